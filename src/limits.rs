@@ -1,0 +1,148 @@
+//! Every limit on input, with its default.
+
+use std::fmt;
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// One of the [`Limits`]. Each counts size or work, never time, so a refusal repeats on every
+/// machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Limit {
+    /// Bytes of grammar source. Default: 16 MiB.
+    SourceBytes,
+    /// Levels of brackets, subschemas or chained references. Default: 5,000.
+    Nesting,
+    /// Rules in the compiled grammar. Default: 500,000.
+    Rules,
+    /// The largest count that a repetition may demand, nested ones multiplied. Upper bounds cost
+    /// nothing and have no limit. Default: 1,000,000.
+    Repetition,
+    /// Nodes in all of a grammar's regular expressions. Default: 4,000,000.
+    RegexSize,
+    /// Steps of work to compile or export a grammar. Default: 30,000,000.
+    CompileWork,
+    /// Steps of work for one mask or one token. Default: 30,000,000.
+    MaskWork,
+}
+
+impl Limit {
+    /// Every limit.
+    pub const ALL: &'static [Limit] = &[
+        Self::SourceBytes,
+        Self::Nesting,
+        Self::Rules,
+        Self::Repetition,
+        Self::RegexSize,
+        Self::CompileWork,
+        Self::MaskWork,
+    ];
+
+    /// The name in messages and on the command line, such as `compile-work`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::SourceBytes => "source-bytes",
+            Self::Nesting => "nesting",
+            Self::Rules => "rules",
+            Self::Repetition => "repetition",
+            Self::RegexSize => "regex-size",
+            Self::CompileWork => "compile-work",
+            Self::MaskWork => "mask-work",
+        }
+    }
+
+    fn default_value(self) -> u64 {
+        match self {
+            Self::SourceBytes => 16 << 20,
+            Self::Nesting => 5_000,
+            Self::Rules => 500_000,
+            Self::Repetition => 1_000_000,
+            Self::RegexSize => 4_000_000,
+            Self::CompileWork | Self::MaskWork => 30_000_000,
+        }
+    }
+
+    pub(crate) fn exceeded(self, value: u64) -> Error {
+        Error::new(ErrorKind::Limit, format!("the grammar is past the `{self}` limit of {value}"))
+            .with_hint(format!(
+                "raise it with `--limit {self}=N` or `Limits::with(Limit::{self:?}, N)`"
+            ))
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// How much a grammar may ask for. Past a limit comes an error of kind [`ErrorKind::Limit`]; a
+/// limit never changes what a grammar matches.
+///
+/// ```
+/// use tokenmask::{Limit, Limits};
+///
+/// let limits = Limits::default().with(Limit::SourceBytes, 64 << 10);
+/// assert_eq!(limits.get(Limit::SourceBytes), 65_536);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Limits([u64; Limit::ALL.len()]);
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self(std::array::from_fn(|index| Limit::ALL[index].default_value()))
+    }
+}
+
+impl Limits {
+    /// These limits, with one changed.
+    #[must_use]
+    pub fn with(mut self, limit: Limit, value: u64) -> Self {
+        self.0[limit as usize] = value;
+        self
+    }
+
+    /// The value of one limit.
+    pub fn get(&self, limit: Limit) -> u64 {
+        self.0[limit as usize]
+    }
+
+    pub(crate) fn check(&self, limit: Limit, amount: usize) -> Result<()> {
+        if amount as u64 > self.get(limit) { Err(limit.exceeded(self.get(limit))) } else { Ok(()) }
+    }
+
+    /// A full tank for one of the two limits on work.
+    pub(crate) fn fuel(&self, limit: Limit) -> Fuel {
+        Fuel { limit, capacity: self.get(limit), spent: 0 }
+    }
+}
+
+/// Counts work against a limit. One step is about one hash-table operation.
+#[derive(Clone, Debug)]
+pub(crate) struct Fuel {
+    limit: Limit,
+    capacity: u64,
+    spent: u64,
+}
+
+impl Fuel {
+    pub(crate) fn spend(&mut self, steps: usize) -> Result<()> {
+        self.charge(steps);
+        if self.spent > self.capacity { Err(self.limit.exceeded(self.capacity)) } else { Ok(()) }
+    }
+
+    /// Counts work in code that can't fail; the next [`Fuel::spend`] reports an overrun.
+    pub(crate) fn charge(&mut self, steps: usize) {
+        self.spent = self.spent.saturating_add(steps as u64);
+    }
+
+    pub(crate) fn spent(&self) -> u64 {
+        self.spent
+    }
+}
+
+/// Runs one level of a recursion whose depth the input decides, on a new stack segment if this
+/// one is nearly used up.
+pub(crate) fn deeper<T>(level: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(128 << 10, 2 << 20, level)
+}
