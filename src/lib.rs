@@ -2,6 +2,10 @@
 
 mod error;
 mod limits;
+mod mask;
+mod vocab;
 
 pub use error::{Error, ErrorKind, Place, Result, Warning};
 pub use limits::{Limit, Limits};
+pub use mask::TokenMask;
+pub use vocab::{TokenId, Vocabulary, VocabularyBuilder};
