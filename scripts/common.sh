@@ -1,0 +1,64 @@
+# Shared by the scripts in this folder, which source it. All messages go to stderr.
+# shellcheck shell=bash
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${TOKENMASK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tokenmask}
+
+say() { echo "tokenmask: $*" >&2; }
+have() { command -v "$1" >/dev/null; }
+
+# Installs Debian packages, after saying which.
+install_packages() {
+    if ! have apt-get; then
+        say "install these with your package manager, then run this again: $*"
+        exit 1
+    fi
+    local sudo=()
+    [ "$(id -u)" = 0 ] || sudo=(sudo)
+    say "installing with apt-get: $*"
+    "${sudo[@]}" apt-get update -qq >&2
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "$@" >&2
+}
+
+have_libclang() {
+    [ -n "${LIBCLANG_PATH:-}" ] || [ "$(uname)" = Darwin ] ||
+        compgen -G '/usr/lib/llvm-*/lib/libclang.so' >/dev/null ||
+        compgen -G '/usr/lib*/libclang.so*' >/dev/null
+}
+
+# Makes sure that llama.cpp can be built, and that it is built through ccache if that is here.
+need_build_tools() {
+    if ! have cargo; then
+        say "Rust is missing; install it from https://rustup.rs"
+        exit 1
+    fi
+    local missing=()
+    have cmake || missing+=(cmake)
+    have make || missing+=(make)
+    have c++ || missing+=(g++)
+    have_libclang || missing+=(libclang-dev)
+    [ ${#missing[@]} = 0 ] || install_packages "${missing[@]}"
+    if have ccache; then
+        export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
+    fi
+}
+
+# Sets $python to an interpreter in the cache that has the packages in a requirements file.
+need_python() {
+    local requirements=$root/scripts/$1 venv=$cache/venv
+    python=$venv/bin/python
+    cmp -s "$requirements" "$venv/$1" && return
+    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3 python3-venv
+    say "installing the Python packages of scripts/$1 into $venv"
+    [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
+    "$python" -m pip install --quiet --requirement "$requirements" >&2
+    cp "$requirements" "$venv/$1"
+}
+
+# Makes a folder in the cache for work in progress, so that an interrupted run leaves no result.
+scratch_folder() {
+    mkdir -p "$cache"
+    scratch=$(mktemp -d "$cache/partial.XXXXXX")
+    trap 'rm -rf "$scratch"' EXIT
+}
