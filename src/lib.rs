@@ -1,6 +1,7 @@
 //! Constrained decoding: a grammar gives a token mask at each step.
 
 mod error;
+mod grammar;
 mod limits;
 mod mask;
 mod vocab;

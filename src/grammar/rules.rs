@@ -25,7 +25,11 @@ pub(crate) enum Expr {
     Rule(RuleId),
     Seq(Vec<ExprId>),
     Alt(Vec<ExprId>),
-    Repeat { item: ExprId, min: u32, max: Option<u32> },
+    Repeat {
+        item: ExprId,
+        min: u32,
+        max: Option<u32>,
+    },
     Unordered(Box<Unordered>),
     /// A JSON array or object, from its opening bracket to its closing one, with [`Expr::Fresh`]
     /// after some of its items or keys. The place is the keyword that asked for it.
@@ -33,7 +37,10 @@ pub(crate) enum Expr {
     /// The matcher looks ahead to the end of the items that are open. So the front end must see
     /// to it that each item still *required* after those has more values to choose from than
     /// there can be items before it.
-    Guarded { container: ExprId, place: Place },
+    Guarded {
+        container: ExprId,
+        place: Place,
+    },
     /// Matches no text. Holds if the array item or object key that ends here differs, as a JSON
     /// value, from each one before it in the same [`Expr::Guarded`] container.
     Fresh,
@@ -148,7 +155,12 @@ impl Rules {
     }
 
     /// Declares and defines a rule, and refers to it.
-    pub(crate) fn named(&mut self, name: impl Into<String>, place: Option<Place>, body: ExprId) -> ExprId {
+    pub(crate) fn named(
+        &mut self,
+        name: impl Into<String>,
+        place: Option<Place>,
+        body: ExprId,
+    ) -> ExprId {
         let rule = self.declare(name, place);
         self.define(rule, body);
         self.add(Expr::Rule(rule))

@@ -1,0 +1,4 @@
+//! Grammars, from source text to the rules that a matcher runs.
+
+pub(crate) mod regex;
+pub(crate) mod rules;

@@ -1,0 +1,126 @@
+//! Emptiness and short matches. Both are read off the shape where they can be, and found by a
+//! search through the derivatives where intersection and difference hide them.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::{Node, Regexes, Rx};
+use crate::error::Result;
+use crate::limits::deeper;
+
+/// Each state that a search met, with the index of the one before it and the symbol between.
+type Trail = IndexMap<Rx, (usize, u32), FxBuildHasher>;
+
+impl Regexes {
+    /// Whether `rx` matches no text at all.
+    pub(crate) fn is_empty(&mut self, rx: Rx) -> Result<bool> {
+        if let Some(live) = self.facts(rx).live {
+            return Ok(!live);
+        }
+        let empty = deeper(|| match self.node(rx).clone() {
+            Node::Concat(head, rest) => Ok(self.is_empty(head)? || self.is_empty(rest)?),
+            Node::Repeat { item, .. } => self.is_empty(item),
+            Node::Alt(choices) => {
+                choices.iter().try_fold(true, |empty, &choice| Ok(empty && self.is_empty(choice)?))
+            }
+            _ => Ok(self.search(rx, |facts| facts.live == Some(true))?.is_none()),
+        })?;
+        self.facts[rx.0 as usize].live = Some(!empty);
+        Ok(empty)
+    }
+
+    /// A short match: the shortest for a plain expression, and nearly so for others.
+    pub(crate) fn shortest(&mut self, rx: Rx) -> Result<Option<String>> {
+        if self.is_empty(rx)? {
+            return Ok(None);
+        }
+        let mut symbols = Vec::new();
+        self.write_shortest(rx, &mut symbols)?;
+        Ok(symbols.into_iter().map(char::from_u32).collect())
+    }
+
+    /// Appends a short match of `rx`, which must have one.
+    pub(crate) fn write_shortest(&mut self, rx: Rx, out: &mut Vec<u32>) -> Result<()> {
+        let mut pending = vec![rx];
+        while let Some(rx) = pending.pop() {
+            self.fuel.spend(1)?;
+            match self.node(rx).clone() {
+                _ if self.is_nullable(rx) => {}
+                Node::Set(id) => out.extend(self.char_set(id).example()),
+                Node::Concat(head, rest) => pending.extend([rest, head]),
+                Node::Repeat { item, min, .. } => {
+                    self.fuel.spend(min as usize)?;
+                    pending.extend(std::iter::repeat_n(item, min as usize));
+                }
+                Node::Alt(choices) => {
+                    self.fuel.spend(choices.len() / 4)?;
+                    let mut best = Rx::NOTHING;
+                    for &choice in choices.iter() {
+                        let shorter = self.facts(choice).min_len < self.facts(best).min_len;
+                        if (shorter || best == Rx::NOTHING) && !self.is_empty(choice)? {
+                            best = choice;
+                        }
+                    }
+                    pending.push(best);
+                }
+                _ => {
+                    let found = self.search(rx, |facts| facts.nullable || facts.plain)?;
+                    if let Some((symbols, rest)) = found {
+                        out.extend(symbols);
+                        pending.push(rest);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The symbols that lead from `start` to a live state that `is_goal`, and that state.
+    ///
+    /// It goes first where the least is left to match. Breadth first would visit every pair of
+    /// pattern state and count on its way to a `minLength`.
+    fn search(
+        &mut self,
+        start: Rx,
+        is_goal: impl Fn(&super::Facts) -> bool,
+    ) -> Result<Option<(Vec<u32>, Rx)>> {
+        let mut trail = Trail::default();
+        trail.insert(start, (0, 0));
+        let mut queue = BinaryHeap::from([Reverse((0, 0))]);
+        while let Some(Reverse((_, index))) = queue.pop() {
+            let Some((&state, _)) = trail.get_index(index) else { continue };
+            if is_goal(self.facts(state)) {
+                return Ok(Some((self.retrace(&trail, index), state)));
+            }
+            for &set in self.partition(state).sets.iter() {
+                self.fuel.spend(2)?;
+                let Some(symbol) = self.char_set(set).example() else { continue };
+                let next = self.derive(state, symbol)?;
+                let facts = self.facts(next);
+                if facts.live != Some(false) && !trail.contains_key(&next) {
+                    queue.push(Reverse((facts.min_len, trail.len())));
+                    trail.insert(next, (index, symbol));
+                }
+            }
+        }
+        for state in trail.keys() {
+            self.facts[state.0 as usize].live = Some(false);
+        }
+        Ok(None)
+    }
+
+    /// The symbols along the trail to `index`. Marks the states on the way as live.
+    fn retrace(&mut self, trail: &Trail, mut index: usize) -> Vec<u32> {
+        let mut symbols = Vec::new();
+        while let Some((state, &(before, symbol))) = trail.get_index(index).filter(|_| index > 0) {
+            self.facts[state.0 as usize].live = Some(true);
+            symbols.push(symbol);
+            index = before;
+        }
+        symbols.reverse();
+        symbols
+    }
+}

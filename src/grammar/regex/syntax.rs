@@ -1,0 +1,81 @@
+//! Regular expressions in the syntax of the `regex` crate, which is llguidance's.
+
+use regex_syntax::hir::{Class, Hir, HirKind, Look};
+
+use super::{CharSet, Regexes, Rx};
+use crate::error::{Error, ErrorKind, Place, Result};
+use crate::limits::deeper;
+
+/// Whether the part in hand can only stand at the text's start, and at its end.
+#[derive(Clone, Copy)]
+struct Edges {
+    start: bool,
+    end: bool,
+}
+
+impl Regexes {
+    /// Reads a pattern that must match a text in full.
+    pub(crate) fn parse(&mut self, pattern: &str) -> Result<Rx> {
+        let hir = regex_syntax::parse(pattern).map_err(|error| {
+            let (cause, offset) = match &error {
+                regex_syntax::Error::Parse(error) => {
+                    (error.kind().to_string(), error.span().start.offset)
+                }
+                regex_syntax::Error::Translate(error) => {
+                    (error.kind().to_string(), error.span().start.offset)
+                }
+                other => (other.to_string(), 0),
+            };
+            Error::new(ErrorKind::InvalidGrammar, cause).at(Place::in_text(pattern, offset))
+        })?;
+        self.add_hir(&hir)
+    }
+
+    /// The texts that `hir` matches in full. `^` and `$` are taken only where they say nothing.
+    pub(crate) fn add_hir(&mut self, hir: &Hir) -> Result<Rx> {
+        self.translate(hir, Edges { start: true, end: true })
+    }
+
+    fn translate(&mut self, hir: &Hir, edges: Edges) -> Result<Rx> {
+        self.fuel.spend(1)?;
+        deeper(|| match hir.kind() {
+            HirKind::Empty => Ok(Rx::EMPTY),
+            HirKind::Literal(literal) => Ok(self.literal(&String::from_utf8_lossy(&literal.0))),
+            HirKind::Class(Class::Unicode(class)) => {
+                Ok(self.set(CharSet::new(class.iter().map(|r| (r.start().into(), r.end().into())))))
+            }
+            HirKind::Class(Class::Bytes(class)) => {
+                Ok(self.set(CharSet::new(class.iter().map(|r| (r.start().into(), r.end().into())))))
+            }
+            HirKind::Look(Look::Start) if edges.start => Ok(Rx::EMPTY),
+            HirKind::Look(Look::End) if edges.end => Ok(Rx::EMPTY),
+            HirKind::Look(_) => Err(Error::new(
+                ErrorKind::Unsupported,
+                "a word boundary, or an anchor inside the pattern, can't be enforced",
+            )
+            .with_hint("the pattern always matches the whole text, so anchors can be left out")),
+            HirKind::Repetition(repetition) => {
+                let item = self.translate(&repetition.sub, Edges { start: false, end: false })?;
+                Ok(self.repeat(item, repetition.min, repetition.max))
+            }
+            HirKind::Capture(capture) => self.translate(&capture.sub, edges),
+            HirKind::Concat(parts) => {
+                let is = |look| move |part: &&Hir| *part.kind() == HirKind::Look(look);
+                let leading = parts.iter().take_while(is(Look::Start)).count();
+                let trailing = parts.iter().rev().take_while(is(Look::End)).count();
+                let translate = |(index, part)| {
+                    let start = edges.start && index <= leading;
+                    let end = edges.end && index + 1 + trailing >= parts.len();
+                    self.translate(part, Edges { start, end })
+                };
+                let parts = parts.iter().enumerate().map(translate).collect::<Result<Vec<_>>>()?;
+                Ok(self.seq(&parts))
+            }
+            HirKind::Alternation(choices) => {
+                let choices = choices.iter().map(|choice| self.translate(choice, edges));
+                let choices = choices.collect::<Result<Vec<_>>>()?;
+                Ok(self.alt(&choices))
+            }
+        })
+    }
+}
