@@ -1,9 +1,12 @@
 //! The set of allowed tokens, and the kernels that apply it to logits.
 
+mod kernels;
+
 use std::fmt;
 
 use bitvec::prelude::{BitBox, BitVec, Lsb0};
 
+use self::kernels::Kernel;
 use crate::error::{Error, ErrorKind, Result};
 use crate::vocab::TokenId;
 
@@ -65,11 +68,7 @@ impl TokenMask {
             let message = format!("{} logits for {} tokens", logits.len(), self.len());
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        for (token, logit) in logits.iter_mut().enumerate() {
-            if !self.is_allowed(token as TokenId) {
-                *logit = f32::NEG_INFINITY;
-            }
-        }
+        Kernel::best().apply(self.words(), logits);
         Ok(())
     }
 }

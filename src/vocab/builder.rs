@@ -72,7 +72,8 @@ impl VocabularyBuilder {
             bytes: self.bytes,
             classes,
             end_tokens: self.end_tokens,
-            by_bytes: OnceLock::new(),
+            sorted_special: OnceLock::new(),
+            sorted_text: OnceLock::new(),
             tok_env: OnceLock::new(),
         };
         let longest_marker = "?<[4294967295]>".len();

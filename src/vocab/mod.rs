@@ -1,6 +1,10 @@
 //! A model's tokens: their bytes, and which of them are special or end the output.
 
 mod builder;
+mod search;
+#[cfg(test)]
+mod tests;
+mod tokenizer_json;
 
 use std::any::{Any, TypeId};
 use std::fmt;
@@ -44,12 +48,13 @@ struct Tokens {
     offsets: Vec<u32>,
     classes: Vec<Class>,
     end_tokens: Vec<TokenId>,
-    /// Every id, ordered by bytes, with special tokens first among equals.
-    by_bytes: OnceLock<Vec<TokenId>>,
+    /// The ids of one class, ordered by their bytes.
+    sorted_special: OnceLock<Vec<TokenId>>,
+    sorted_text: OnceLock<Vec<TokenId>>,
     tok_env: OnceLock<TokEnv>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Class {
     Special,
     Text,
@@ -74,7 +79,7 @@ impl Vocabulary {
     /// 256 is the end token.
     pub fn bytes() -> Self {
         static BYTES: LazyLock<Vocabulary> = LazyLock::new(|| {
-            let tokens = (0..=u8::MAX).map(|byte| vec![byte]).chain([b"<|end|>".to_vec()]);
+            let tokens = (0..=u8::MAX).map(|byte| vec![byte]).chain([b"<|endoftext|>".to_vec()]);
             Vocabulary::builder(tokens).end_tokens([256]).build().expect("token 256 exists")
         });
         BYTES.clone()
@@ -100,18 +105,6 @@ impl Vocabulary {
     /// The tokens that end the output, in ascending order. There is at least one.
     pub fn end_tokens(&self) -> &[TokenId] {
         &self.tokens.end_tokens
-    }
-
-    /// The token whose whole text this is. A special token wins over an ordinary one.
-    pub fn token_named(&self, text: &str) -> Option<TokenId> {
-        let tokens = &*self.tokens;
-        let sorted = tokens.by_bytes.get_or_init(|| {
-            let mut ids: Vec<_> = (0..self.len() as TokenId).collect();
-            ids.sort_by_key(|&id| (tokens.get(id), tokens.classes[id as usize]));
-            ids
-        });
-        let first = *sorted.get(sorted.partition_point(|&id| tokens.get(id) < text.as_bytes()))?;
-        (!text.is_empty() && tokens.get(first) == text.as_bytes()).then_some(first)
     }
 
     /// The same tokens, with new and empty caches that hold about `bytes` at most.
@@ -155,6 +148,14 @@ impl Vocabulary {
         let value = Arc::clone(slot.get_or_init(|| Arc::new(init())));
         value.downcast().expect("a slot holds the type that is its key")
     }
+}
+
+/// Whether a token that was added to a tokenizer without the `special` flag is special all the same.
+///
+/// Such tokens are markers (`<tool_call>`, `[PAD7]`) or plain text (runs of spaces, words). Taken
+/// as text, a marker would be allowed inside any JSON string.
+pub(crate) fn is_marker(name: &[u8]) -> bool {
+    matches!(name, [b'<', _, .., b'>'] | [b'[', _, .., b']'] | [b'|', _, .., b'|'])
 }
 
 impl Tokens {

@@ -1,0 +1,49 @@
+//! Where the tests and benchmarks find the data that is not in the repository.
+#![allow(dead_code, reason = "each test binary uses its own part")]
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+/// Runs a script that prints a path, after fetching what belongs there if need be.
+fn fetched_by(script: &str) -> PathBuf {
+    // The two scripts share a Python environment, which the first of them creates.
+    static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts").join(script);
+    let output = Command::new("bash").arg(&script).stderr(Stdio::inherit()).output();
+    let output = output.expect("bash runs");
+    assert!(output.status.success(), "{} failed", script.display());
+    String::from_utf8(output.stdout).expect("a UTF-8 path").trim_end().into()
+}
+
+/// SmolLM2-135M-Instruct as GGUF. Its `tokenizer.json` lies beside it.
+pub fn model_path() -> &'static Path {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("model"));
+    &PATH
+}
+
+fn vocabularies() -> &'static Path {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("vocabularies"));
+    &PATH
+}
+
+/// A vocabulary-only GGUF: `llama-bpe` (Llama 3), `qwen35`, `gemma-4`, `llama-spm`, …
+pub fn vocabulary_path(name: &str) -> PathBuf {
+    vocabularies().join(format!("ggml-vocab-{name}.gguf"))
+}
+
+/// The folder of real chat templates.
+pub fn templates_path() -> PathBuf {
+    vocabularies().join("templates")
+}
+
+/// A public case file, such as `maskbench.jsonl.gz`. A test that calls this is `#[ignore]`d, and
+/// `scripts/test` runs it when the folder exists.
+pub fn shared_cases(name: &str) -> PathBuf {
+    let beside_checkout = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/cases");
+    let folder = std::env::var_os("TOKENMASK_CASES").map_or_else(beside_checkout, PathBuf::from);
+    let path = folder.join(name);
+    assert!(path.exists(), "{} is missing; set TOKENMASK_CASES to its folder", path.display());
+    path
+}
