@@ -4,9 +4,12 @@ mod error;
 mod grammar;
 mod limits;
 mod mask;
+mod matcher;
 mod vocab;
 
 pub use error::{Error, ErrorKind, Place, Result, Warning};
+pub use grammar::{Grammar, GrammarBuilder};
 pub use limits::{Limit, Limits};
 pub use mask::TokenMask;
+pub use matcher::{Engine, Matcher, MatcherBuilder};
 pub use vocab::{TokenId, Vocabulary, VocabularyBuilder};

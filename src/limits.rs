@@ -15,8 +15,8 @@ pub enum Limit {
     Nesting,
     /// Rules in the compiled grammar. Default: 500,000.
     Rules,
-    /// The largest count that a repetition may demand, nested ones multiplied. Upper bounds cost
-    /// nothing and have no limit. Default: 1,000,000.
+    /// The most items or characters that one part of a grammar may demand, nested repetitions
+    /// multiplied. Upper bounds cost nothing, and may be up to 4,294,967,295. Default: 1,000,000.
     Repetition,
     /// Nodes in all of a grammar's regular expressions. Default: 4,000,000.
     RegexSize,

@@ -1,4 +1,107 @@
-//! Grammars, from source text to the rules that a matcher runs.
+//! Grammars, from source text to the program that a matcher runs.
 
+mod builder;
+mod gbnf;
+pub(crate) mod lark;
+pub(crate) mod lexemes;
+pub(crate) mod lower;
+pub(crate) mod program;
 pub(crate) mod regex;
 pub(crate) mod rules;
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use self::builder::GrammarBuilder;
+use self::lark::Lark;
+use self::program::Program;
+use self::rules::Rules;
+use crate::error::{Result, Warning};
+
+/// A compiled set of texts, for any vocabulary.
+///
+/// A clone is cheap. Matchers on one grammar and its clones share what they work out, so keep a
+/// grammar that will be used again.
+///
+/// ```
+/// use tokenmask::{ErrorKind, Grammar};
+///
+/// let answer = Grammar::gbnf(r#"root ::= "yes" | "no""#)?;
+/// let error = Grammar::gbnf("root ::= answer").unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::InvalidGrammar);
+/// assert_eq!(error.place().unwrap().to_string(), "line 1, column 10");
+/// # Ok::<(), tokenmask::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Each constructor refuses a grammar that is malformed, that can't be enforced, that no text
+/// matches, or that is past the [`Limits`](crate::Limits), and says where.
+#[derive(Clone)]
+pub struct Grammar {
+    pub(crate) form: Form,
+    warnings: Arc<[Warning]>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Form {
+    Program(Arc<Program>),
+    Lark(Arc<Lark>),
+}
+
+impl Grammar {
+    /// Starts a grammar with options.
+    pub fn builder() -> GrammarBuilder {
+        GrammarBuilder::default()
+    }
+
+    /// The JSON texts that a schema finds valid.
+    pub fn json_schema(schema: &Value) -> Result<Self> {
+        Self::builder().json_schema(schema)
+    }
+
+    /// A grammar in llama.cpp's GBNF, with the meaning that llama.cpp gives it.
+    pub fn gbnf(source: &str) -> Result<Self> {
+        Self::builder().gbnf(source)
+    }
+
+    /// A grammar in llguidance's Lark, with the meaning that llguidance gives it.
+    pub fn lark(source: &str) -> Result<Self> {
+        Self::builder().lark(source)
+    }
+
+    /// The texts that a pattern, in the `regex` crate's syntax, matches in full.
+    pub fn regex(pattern: &str) -> Result<Self> {
+        Self::builder().regex(pattern)
+    }
+
+    /// A grammar string as llama.cpp takes it: Lark if it starts with `%llguidance`, else GBNF.
+    pub fn parse(source: &str) -> Result<Self> {
+        Self::builder().parse(source)
+    }
+
+    /// What was noticed while compiling, such as a `format` that is not enforced.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    pub(crate) fn from_rules(rules: Rules, warnings: Vec<Warning>) -> Result<Self> {
+        Ok(Self { form: Form::Program(Program::new(rules)?.into()), warnings: warnings.into() })
+    }
+
+    /// `None` for Lark.
+    pub(crate) fn rules(&self) -> Option<&Rules> {
+        match &self.form {
+            Form::Program(program) => Some(&program.rules),
+            Form::Lark(_) => None,
+        }
+    }
+}
+
+impl fmt::Debug for Grammar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Grammar").field("warnings", &self.warnings).finish_non_exhaustive()
+    }
+}

@@ -4,6 +4,8 @@
 //! cutting it into [`Expr::Text`] pieces does. Expressions live in an arena, and each refers only
 //! to earlier ones; recursion goes through [`Expr::Rule`].
 
+use rustc_hash::FxHashMap;
+
 use super::regex::{Regexes, Rx};
 use crate::error::{Place, Result};
 use crate::limits::{Limit, Limits};
@@ -96,6 +98,9 @@ pub(crate) struct Rules {
     pub(crate) regexes: Regexes,
     exprs: Vec<Expr>,
     rules: Vec<Rule>,
+    /// Expressions that are best run as one automaton, with the equal regular expression. They
+    /// keep their shape as well, for exports and reports.
+    pub(crate) merged: FxHashMap<ExprId, Rx>,
     pub(crate) start: ExprId,
     /// The front end vouches that a greedy lexer, given each [`Expr::Text`] as a lexeme, matches
     /// the same texts. Such rules are run as they are cut; others are cut anew.
@@ -114,6 +119,7 @@ impl Rules {
             regexes: Regexes::new(limits.fuel(Limit::CompileWork)),
             exprs: vec![Expr::Text(Rx::NOTHING), Expr::Text(Rx::EMPTY)],
             rules: Vec::new(),
+            merged: FxHashMap::default(),
             start: Self::NOTHING,
             greedy_safe: false,
             limits,
@@ -152,6 +158,15 @@ impl Rules {
 
     pub(crate) fn define(&mut self, rule: RuleId, body: ExprId) {
         self.rules[rule.0 as usize].body = body;
+    }
+
+    pub(crate) fn set_place(&mut self, rule: RuleId, place: Place) {
+        self.rules[rule.0 as usize].place = Some(place);
+    }
+
+    /// Changes an expression for all its users. The new one must have no parts.
+    pub(crate) fn replace(&mut self, id: ExprId, expr: Expr) {
+        self.exprs[id.0 as usize] = expr;
     }
 
     /// Declares and defines a rule, and refers to it.
@@ -230,5 +245,49 @@ impl Rules {
                 entries.chain(set.other).chain([set.separator]).collect()
             }
         }
+    }
+
+    /// Copies another grammar in, and gives its start.
+    pub(crate) fn embed(&mut self, other: &Rules) -> ExprId {
+        let (first_expr, first_rule) = (self.exprs.len() as u32, self.rules.len() as u32);
+        let moved = |id: ExprId| if id <= Self::EMPTY { id } else { ExprId(id.0 + first_expr) };
+        let mut done = FxHashMap::default();
+        let mut import = |this: &mut Self, rx| {
+            this.regexes.import(&other.regexes, rx, &mut done, &Regexes::same_set)
+        };
+        for expr in &other.exprs {
+            let expr = match expr.clone() {
+                Expr::Text(rx) => Expr::Text(import(self, rx)),
+                Expr::Rule(rule) => Expr::Rule(RuleId(rule.0 + first_rule)),
+                expr => expr.map_parts(moved),
+            };
+            self.add(expr);
+        }
+        for (&id, &rx) in &other.merged {
+            let rx = import(self, rx);
+            self.merged.insert(moved(id), rx);
+        }
+        let rules = other.rules.iter().map(|rule| Rule { body: moved(rule.body), ..rule.clone() });
+        self.rules.extend(rules);
+        moved(other.start)
+    }
+}
+
+impl Expr {
+    /// The same expression with each part replaced. A reference has no parts here.
+    pub(crate) fn map_parts(mut self, mut replace: impl FnMut(ExprId) -> ExprId) -> Self {
+        let replace = |part: &mut ExprId| *part = replace(*part);
+        match &mut self {
+            Self::Text(_) | Self::Token(_) | Self::Rule(_) | Self::Fresh => {}
+            Self::Seq(parts) | Self::Alt(parts) => parts.iter_mut().for_each(replace),
+            Self::Repeat { item, .. } | Self::Guarded { container: item, .. } => {
+                std::iter::once(item).for_each(replace);
+            }
+            Self::Unordered(set) => {
+                let entries = set.members.iter_mut().map(|member| &mut member.entry);
+                entries.chain(&mut set.other).chain([&mut set.separator]).for_each(replace);
+            }
+        }
+        self
     }
 }

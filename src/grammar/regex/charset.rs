@@ -50,6 +50,13 @@ impl CharSet {
         self.0.get(index).is_some_and(|&(low, _)| low <= symbol)
     }
 
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        self.0.iter().any(|&(low, high)| {
+            let index = other.0.partition_point(|&(_, end)| end < low);
+            other.0.get(index).is_some_and(|&(start, _)| start <= high)
+        })
+    }
+
     /// The member, if there is just one.
     pub(crate) fn single(&self) -> Option<char> {
         match self.0[..] {

@@ -70,6 +70,13 @@ pub(crate) struct Facts {
     first: [u64; 2],
 }
 
+impl Facts {
+    /// It surely has infinitely many matches.
+    pub(crate) fn is_endless(&self) -> bool {
+        self.plain && self.max_len == UNBOUNDED
+    }
+}
+
 pub(crate) const UNBOUNDED: u32 = u32::MAX;
 
 /// One bit for each ASCII symbol; all others share the last.
@@ -233,6 +240,24 @@ impl Regexes {
         match self.node(rx) {
             Node::Set(id) => Some(self.char_set(*id)),
             _ => None,
+        }
+    }
+
+    /// The parts of a concatenation, as [`Regexes::seq`] was given them.
+    pub(crate) fn chain(&self, mut rx: Rx) -> Vec<Rx> {
+        let mut parts = Vec::new();
+        while let Node::Concat(head, rest) = *self.node(rx) {
+            parts.push(head);
+            rx = rest;
+        }
+        parts.push(rx);
+        parts
+    }
+
+    pub(crate) fn choice_count(&self, rx: Rx) -> usize {
+        match self.node(rx) {
+            Node::Alt(choices) => choices.len(),
+            _ => 1,
         }
     }
 

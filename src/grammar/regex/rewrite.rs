@@ -8,7 +8,7 @@ use crate::limits::deeper;
 
 impl Node {
     /// The same node with each part replaced, simplified anew in `regexes`.
-    fn rebuild(self, regexes: &mut Regexes, mut part: impl FnMut(&mut Regexes, Rx) -> Rx) -> Rx {
+    pub(crate) fn rebuild(self, regexes: &mut Regexes, mut part: impl FnMut(&mut Regexes, Rx) -> Rx) -> Rx {
         let mut each = |regexes: &mut Regexes, parts: &[Rx]| -> Vec<Rx> {
             parts.iter().map(|&rx| part(regexes, rx)).collect()
         };
@@ -61,16 +61,15 @@ impl Regexes {
         mapped
     }
 
-    /// Like [`Regexes::map_sets`], for an expression of another arena. `done` has an entry for
-    /// each expression of `source`.
+    /// Like [`Regexes::map_sets`], for an expression of another arena.
     pub(crate) fn import(
         &mut self,
         source: &Self,
         rx: Rx,
-        done: &mut [Option<Rx>],
+        done: &mut FxHashMap<Rx, Rx>,
         spell: &impl Fn(&mut Self, &CharSet) -> Rx,
     ) -> Rx {
-        if let Some(known) = done[rx.0 as usize] {
+        if let Some(&known) = done.get(&rx) {
             return known;
         }
         let imported = match source.node(rx).clone() {
@@ -79,7 +78,7 @@ impl Regexes {
                 deeper(|| node.rebuild(self, |this, part| this.import(source, part, done, spell)))
             }
         };
-        done[rx.0 as usize] = Some(imported);
+        done.insert(rx, imported);
         imported
     }
 

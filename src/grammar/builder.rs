@@ -1,0 +1,76 @@
+//! Compiling a grammar with options.
+
+use serde_json::Value;
+
+use super::lark::Lark;
+use super::rules::Rules;
+use super::{Form, Grammar, gbnf};
+use crate::error::Result;
+use crate::limits::{Limit, Limits};
+
+/// Compiles grammars with options; see [`Grammar::builder`]. Each method that makes a grammar
+/// is described under the same name on [`Grammar`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct GrammarBuilder {
+    limits: Limits,
+    start_rule: String,
+}
+
+impl Default for GrammarBuilder {
+    fn default() -> Self {
+        Self { limits: Limits::default(), start_rule: "root".into() }
+    }
+}
+
+impl GrammarBuilder {
+    /// Sets the limits on compiling the grammar, and on the matchers that run it.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Names the GBNF rule that a whole text matches. Default: `root`.
+    pub fn start_rule(mut self, name: &str) -> Self {
+        self.start_rule = name.into();
+        self
+    }
+
+    /// See [`Grammar::json_schema`].
+    pub fn json_schema(&self, schema: &Value) -> Result<Grammar> {
+        self.lark(&format!("start: %json {schema}"))
+    }
+
+    /// See [`Grammar::gbnf`].
+    pub fn gbnf(&self, source: &str) -> Result<Grammar> {
+        self.limits.check(Limit::SourceBytes, source.len())?;
+        let (rules, warnings) = gbnf::parse(source, &self.start_rule, self.limits)?;
+        Grammar::from_rules(rules, warnings)
+    }
+
+    /// See [`Grammar::lark`].
+    pub fn lark(&self, source: &str) -> Result<Grammar> {
+        self.limits.check(Limit::SourceBytes, source.len())?;
+        let (lark, warnings) = Lark::new(source, self.limits)?;
+        Ok(Grammar { form: Form::Lark(lark.into()), warnings: warnings.into() })
+    }
+
+    /// See [`Grammar::regex`].
+    pub fn regex(&self, pattern: &str) -> Result<Grammar> {
+        self.limits.check(Limit::SourceBytes, pattern.len())?;
+        let mut rules = Rules::new(self.limits);
+        let rx = rules.regexes.parse(pattern)?;
+        rules.start = rules.text(rx);
+        rules.greedy_safe = true;
+        Grammar::from_rules(rules, Vec::new())
+    }
+
+    /// See [`Grammar::parse`].
+    pub fn parse(&self, source: &str) -> Result<Grammar> {
+        if source.trim_start_matches('\u{FEFF}').trim_start().starts_with("%llguidance") {
+            self.lark(source)
+        } else {
+            self.gbnf(source)
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The characters and words of GBNF source.
+
+use crate::error::{Error, ErrorKind, Place, Result};
+
+/// A position in GBNF source. It counts lines as it goes, so that a place costs nothing.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<'a> {
+    source: &'a str,
+    offset: usize,
+    line: usize,
+    column: usize,
+}
+
+impl<'a> Cursor<'a> {
+    pub(super) fn new(source: &'a str) -> Self {
+        let offset = source.len() - source.trim_start_matches('\u{FEFF}').len();
+        Self { source, offset, line: 1, column: 1 }
+    }
+
+    pub(super) fn place(&self) -> Place {
+        Place::Text { offset: self.offset, line: self.line, column: self.column }
+    }
+
+    pub(super) fn error(&self, message: impl Into<String>, hint: impl Into<String>) -> Error {
+        Error::new(ErrorKind::InvalidGrammar, message).at(self.place()).with_hint(hint)
+    }
+
+    pub(super) fn expected(&self, what: &str, hint: &str) -> Error {
+        let found = match self.peek() {
+            None => "the end of the grammar".to_string(),
+            Some('\r' | '\n') => "the end of the line".to_string(),
+            Some(c) => format!("{c:?}"),
+        };
+        self.error(format!("expected {what}, found {found}"), hint)
+    }
+
+    pub(super) fn rest(&self) -> &'a str {
+        &self.source[self.offset..]
+    }
+
+    pub(super) fn peek(&self) -> Option<char> {
+        self.rest().chars().next()
+    }
+
+    pub(super) fn bump(&mut self) -> Option<char> {
+        let c = self.peek()?;
+        self.offset += c.len_utf8();
+        self.column += 1;
+        if c == '\n' {
+            (self.line, self.column) = (self.line + 1, 1);
+        }
+        Some(c)
+    }
+
+    /// Skips `text`, which is ASCII on one line, if it comes next.
+    pub(super) fn eat(&mut self, text: &str) -> bool {
+        let found = self.rest().starts_with(text);
+        if found {
+            self.offset += text.len();
+            self.column += text.len();
+        }
+        found
+    }
+
+    pub(super) fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
+        let start = self.offset;
+        while self.peek().is_some_and(&wanted) {
+            self.bump();
+        }
+        &self.source[start..self.offset]
+    }
+
+    /// Skips blanks and comments, and with `across_lines` line ends too.
+    pub(super) fn skip_space(&mut self, across_lines: bool) {
+        loop {
+            self.take_while(|c| matches!(c, ' ' | '\t') || across_lines && matches!(c, '\r' | '\n'));
+            if self.peek() != Some('#') {
+                return;
+            }
+            self.take_while(|c| !matches!(c, '\r' | '\n'));
+        }
+    }
+
+    /// A rule's name, which is empty if none comes next.
+    pub(super) fn name(&mut self) -> &'a str {
+        self.take_while(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
+    }
+
+    /// A whole number, if one comes next.
+    pub(super) fn number(&mut self) -> Result<Option<u32>> {
+        let start = *self;
+        let digits = self.take_while(|c| c.is_ascii_digit());
+        let too_large = |_| start.error("the number is too large", format!("the largest is {}", u32::MAX));
+        (!digits.is_empty()).then(|| digits.parse().map_err(too_large)).transpose()
+    }
+
+    /// One character of a literal or class, or `None` at the end of the source. An escape may
+    /// name a value that is no character.
+    pub(super) fn character(&mut self) -> Result<Option<u32>> {
+        let start = *self;
+        let digits = match self.bump() {
+            Some('\\') => match self.bump() {
+                Some('x') => 2,
+                Some('u') => 4,
+                Some('U') => 8,
+                Some('t') => return Ok(Some(0x09)),
+                Some('n') => return Ok(Some(0x0A)),
+                Some('r') => return Ok(Some(0x0D)),
+                Some(c @ ('\\' | '"' | '[' | ']' | '-')) => return Ok(Some(c as u32)),
+                None => return Ok(None),
+                Some(c) => {
+                    return Err(start.error(
+                        format!("unknown escape `\\{}`", c.escape_debug()),
+                        r#"the escapes are \t \n \r \\ \" \[ \] \- \xHH \uHHHH and \UHHHHHHHH"#,
+                    ));
+                }
+            },
+            plain => return Ok(plain.map(u32::from)),
+        };
+        let value = (0..digits).try_fold(0, |value, _| Some(value << 4 | self.bump()?.to_digit(16)?));
+        let short = || start.error(format!("the escape needs {digits} hex digits"), "pad it with zeros");
+        value.map(Some).ok_or_else(short)
+    }
+}

@@ -1,0 +1,378 @@
+//! [`Matcher`]: follows a text token by token, and says which tokens may come next.
+
+mod builder;
+mod reference;
+mod terminals;
+mod twin;
+
+use std::fmt;
+
+pub use self::builder::{Engine, MatcherBuilder};
+use self::reference::Reference;
+use self::twin::Twin;
+use crate::error::{Error, ErrorKind, Result};
+use crate::grammar::Grammar;
+use crate::mask::TokenMask;
+use crate::vocab::{TokenId, Vocabulary};
+
+/// Follows one output through a grammar.
+///
+/// No call that fails changes it, but for [`rollback`](Self::rollback) as described there, and
+/// [`reset`](Self::reset) always works. Clones are independent of each other.
+///
+/// ```
+/// use tokenmask::{Grammar, Matcher, Vocabulary};
+///
+/// let vocabulary = Vocabulary::builder(["y", "es", "no", "</s>"]).end_tokens([3]).build()?;
+/// let mut matcher = Matcher::new(&vocabulary, &Grammar::regex("yes|no")?)?;
+/// assert_eq!(matcher.compute_mask()?.iter().collect::<Vec<_>>(), [0, 2]);
+/// matcher.consume(0)?;
+/// assert!(matcher.consume(2).is_err());
+/// matcher.consume(1)?;
+/// assert!(matcher.is_accepting());
+/// # Ok::<(), tokenmask::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Matcher {
+    vocabulary: Vocabulary,
+    runs: Runs,
+    tokens: Vec<TokenId>,
+    /// How many of the tokens come before the first end token.
+    text_tokens: usize,
+    is_accepting: bool,
+    accepts_empty: bool,
+    budget: Option<Budget>,
+    /// Allocated when first asked for, and valid while `has_mask`.
+    mask: Option<TokenMask>,
+    has_mask: bool,
+}
+
+/// The engines that follow the text. There is at least one.
+#[derive(Clone)]
+struct Runs {
+    twin: Option<Twin>,
+    /// Where it is present, the masks are its own.
+    reference: Option<Box<Reference>>,
+    /// The twin refuses tokens that the reference doesn't, even with no budget.
+    twin_filters: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Budget {
+    /// The most tokens that the whole text may have.
+    total: usize,
+    /// The number of tokens at which it first took a token out of a mask.
+    steered_at: Option<usize>,
+}
+
+impl Matcher {
+    /// A matcher at the start of a text. The first one on a vocabulary indexes its tokens, which
+    /// takes about a tenth of a second.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Vocabulary`] if the grammar names a token that the vocabulary lacks.
+    pub fn new(vocabulary: &Vocabulary, grammar: &Grammar) -> Result<Self> {
+        Self::builder(vocabulary, grammar).build()
+    }
+
+    /// Starts a matcher with options.
+    pub fn builder<'a>(vocabulary: &'a Vocabulary, grammar: &'a Grammar) -> MatcherBuilder<'a> {
+        MatcherBuilder { vocabulary, grammar, engine: Engine::default() }
+    }
+
+    fn with_engines(vocabulary: &Vocabulary, mut runs: Runs) -> Result<Self> {
+        let is_accepting = runs.is_accepting()?;
+        Ok(Self {
+            vocabulary: vocabulary.clone(),
+            runs,
+            tokens: Vec::new(),
+            text_tokens: 0,
+            is_accepting,
+            accepts_empty: is_accepting,
+            budget: None,
+            mask: None,
+            has_mask: false,
+        })
+    }
+
+    /// The vocabulary that its tokens are from.
+    pub fn vocabulary(&self) -> &Vocabulary {
+        &self.vocabulary
+    }
+
+    /// The tokens consumed so far.
+    pub fn tokens(&self) -> &[TokenId] {
+        &self.tokens
+    }
+
+    /// Whether the text so far matches the grammar in full.
+    pub fn is_accepting(&self) -> bool {
+        self.is_accepting || self.is_finished()
+    }
+
+    /// Whether an end token has been consumed. After one, only end tokens are allowed.
+    pub fn is_finished(&self) -> bool {
+        self.tokens.len() > self.text_tokens
+    }
+
+    /// Every token that can come next. It is never empty, and is kept until the state changes.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::DeadEnd`] if no token can, which takes a Lark grammar or a vocabulary that
+    /// can't spell the rest. [`ErrorKind::Limit`] past [`Limit::MaskWork`](crate::Limit).
+    pub fn compute_mask(&mut self) -> Result<&TokenMask> {
+        let mut mask = self.mask.take().unwrap_or_else(|| TokenMask::none(self.vocabulary.len()));
+        let filled = if self.has_mask { Ok(()) } else { self.fill(mask.words_mut()) };
+        self.has_mask = filled.is_ok();
+        let mask = self.mask.insert(mask);
+        filled.map(|()| &*mask)
+    }
+
+    /// Writes the mask into `words`: token `t` is bit `t % 32` of word `t / 32`. Words past the
+    /// vocabulary are cleared, and after an error so are all.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidArgument`] if `words` is too short, and as for
+    /// [`compute_mask`](Self::compute_mask).
+    pub fn fill_mask(&mut self, words: &mut [u32]) -> Result<()> {
+        let needed = self.vocabulary.len().div_ceil(32);
+        let result = match (words.split_at_mut_checked(needed), &self.mask) {
+            (Some((words, padding)), cached) => {
+                padding.fill(0);
+                match cached.as_ref().filter(|_| self.has_mask) {
+                    Some(mask) => {
+                        words.copy_from_slice(mask.words());
+                        Ok(())
+                    }
+                    None => self.fill(words),
+                }
+            }
+            (None, _) => Err(Error::new(ErrorKind::InvalidArgument, format!("a mask takes {needed} words, not {}", words.len()))),
+        };
+        result.inspect_err(|_| words.fill(0))
+    }
+
+    fn fill(&mut self, words: &mut [u32]) -> Result<()> {
+        if self.is_finished() {
+            words.fill(0);
+            self.vocabulary.end_tokens().iter().for_each(|&token| words[token as usize / 32] |= 1 << (token % 32));
+            return Ok(());
+        }
+        let left = self.tokens_left();
+        let steered = self.runs.fill(words, left, self.vocabulary.end_tokens())?;
+        if let Some(budget) = self.budget.as_mut().filter(|_| steered) {
+            budget.steered_at.get_or_insert(self.text_tokens);
+        }
+        let has_any = words.chunks(64).any(|chunk| chunk.iter().fold(0, |all, word| all | word) != 0);
+        if has_any { Ok(()) } else { Err(dead_end()) }
+    }
+
+    /// Moves past a token.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::TokenRefused`] if the mask doesn't allow it, and
+    /// [`ErrorKind::InvalidArgument`] if the vocabulary has no such token.
+    pub fn consume(&mut self, token: TokenId) -> Result<()> {
+        if self.try_consume(token)? {
+            return Ok(());
+        }
+        let text = self.vocabulary.token_bytes(token).unwrap_or_default();
+        let message = format!("token {token} ({:?}) is not allowed after {} tokens", String::from_utf8_lossy(text), self.tokens.len());
+        Err(Error::new(ErrorKind::TokenRefused, message))
+    }
+
+    fn try_consume(&mut self, token: TokenId) -> Result<bool> {
+        if token as usize >= self.vocabulary.len() {
+            let message = format!("there is no token {token} among {}", self.vocabulary.len());
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        if self.vocabulary.end_tokens().contains(&token) {
+            if !self.is_accepting() && !self.runs.may_end_with(token)? {
+                return Ok(false);
+            }
+        } else {
+            if self.is_finished() || !self.runs.consume(token, self.tokens_left(), &self.tokens)? {
+                return Ok(false);
+            }
+            match self.runs.is_accepting() {
+                Ok(is_accepting) => self.is_accepting = is_accepting,
+                Err(error) => return self.runs.rewind(&self.tokens).and(Err(error)),
+            }
+            self.text_tokens += 1;
+        }
+        self.tokens.push(token);
+        self.has_mask = false;
+        Ok(true)
+    }
+
+    /// How many of `draft`'s first tokens could be consumed in turn, as for speculative decoding.
+    /// The matcher stays where it is.
+    pub fn validate(&mut self, draft: &[TokenId]) -> Result<usize> {
+        let (before, had_mask) = (self.tokens.len(), self.has_mask);
+        let refusal = draft.iter().map(|&token| self.try_consume(token)).find(|taken| !matches!(taken, Ok(true)));
+        let allowed = self.tokens.len() - before;
+        self.rollback(allowed)?;
+        self.has_mask = had_mask;
+        refusal.transpose().map(|_| allowed)
+    }
+
+    /// Takes back the last `count` tokens.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidArgument`] if it has consumed fewer. Going back far may replay the
+    /// text; should that meet a limit, the matcher is reset.
+    pub fn rollback(&mut self, count: usize) -> Result<()> {
+        let kept = self.tokens.len().checked_sub(count).ok_or_else(|| {
+            Error::new(ErrorKind::InvalidArgument, format!("can't take back {count} of {} tokens", self.tokens.len()))
+        })?;
+        self.tokens.truncate(kept);
+        self.has_mask &= count == 0;
+        if kept < self.text_tokens {
+            self.text_tokens = kept;
+            let rewound = self.runs.rewind(&self.tokens).and_then(|()| self.runs.is_accepting());
+            self.is_accepting = rewound.inspect_err(|_| self.reset())?;
+        }
+        if let Some(budget) = &mut self.budget {
+            budget.steered_at.take_if(|at| *at > kept);
+        }
+        Ok(())
+    }
+
+    /// Makes it as new: at the start of a text, with no budget.
+    pub fn reset(&mut self) {
+        self.runs.restart(self.accepts_empty);
+        self.tokens.clear();
+        (self.text_tokens, self.is_accepting) = (0, self.accepts_empty);
+        (self.budget, self.has_mask) = (None, false);
+    }
+
+    /// The text that must come next, which may end inside a character. It is empty wherever there
+    /// is a choice, ending included. A very long one comes in parts.
+    pub fn forced_bytes(&mut self) -> Result<Vec<u8>> {
+        let is_finished = self.is_finished();
+        self.runs.twin.as_mut().filter(|_| !is_finished).map_or(Ok(Vec::new()), Twin::forced_bytes)
+    }
+
+    /// Few tokens after which an end token is allowed.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::DeadEnd`] if none is found, and [`ErrorKind::Unsupported`] for a Lark grammar
+    /// that only llguidance can follow.
+    pub fn ending(&mut self) -> Result<Vec<TokenId>> {
+        if self.is_accepting() {
+            return Ok(Vec::new());
+        }
+        self.twin()?.ending()?.ok_or_else(dead_end)
+    }
+
+    fn twin(&mut self) -> Result<&mut Twin> {
+        self.runs.twin.as_mut().ok_or_else(|| {
+            Error::new(ErrorKind::Unsupported, "endings can't be worked out for this Lark grammar")
+        })
+    }
+
+    /// Sees to it that the text is complete within `tokens` more tokens, the end token not
+    /// counted: a token is allowed only if an ending still fits after it. No mask changes until
+    /// that matters. `None` lifts the budget.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Budget`], naming a budget that works, if no ending that short is found; and as
+    /// for [`ending`](Self::ending).
+    pub fn set_budget(&mut self, tokens: Option<usize>) -> Result<()> {
+        if let Some(tokens) = tokens {
+            let ending = self.ending()?;
+            if ending.len() > tokens {
+                let message = format!("the shortest ending found takes {} tokens, but the budget is {tokens}", ending.len());
+                return Err(Error::new(ErrorKind::Budget, message).with_hint(format!("allow at least {} tokens", ending.len())));
+            }
+            self.twin()?.set_plan(ending);
+        }
+        self.budget = tokens.map(|tokens| Budget { total: self.text_tokens.saturating_add(tokens), steered_at: None });
+        self.has_mask = false;
+        Ok(())
+    }
+
+    fn tokens_left(&self) -> Option<usize> {
+        self.budget.map(|budget| budget.total.saturating_sub(self.text_tokens))
+    }
+
+    /// Whether the budget has taken a token out of a mask.
+    pub fn has_steered(&self) -> bool {
+        self.budget.is_some_and(|budget| budget.steered_at.is_some())
+    }
+
+    /// Works out masks that may be needed from here on, so that they are only copied later, for
+    /// this matcher and others on the same grammar. It changes no mask. `work` is in the steps of
+    /// [`Limit::MaskWork`](crate::Limit); a million take some tens of milliseconds.
+    pub fn prepare(&mut self, work: u64) -> Result<()> {
+        let runs = &mut self.runs;
+        runs.twin.as_mut().filter(|_| runs.reference.is_none()).map_or(Ok(()), |twin| twin.prepare(work))
+    }
+}
+
+impl Runs {
+    fn is_accepting(&mut self) -> Result<bool> {
+        let by_reference = self.reference.as_mut().map_or(Ok(true), |reference| reference.is_accepting())?;
+        Ok(by_reference && self.twin.as_ref().is_none_or(|twin| twin.is_accepting))
+    }
+
+    fn may_end_with(&mut self, token: TokenId) -> Result<bool> {
+        let by_twin = self.twin.as_mut().map_or(Ok(true), |twin| twin.may_end_with(token))?;
+        Ok(by_twin && self.reference.as_mut().map_or(Ok(true), |reference| reference.may_end_with(token))?)
+    }
+
+    /// Says whether the budget removed a token.
+    fn fill(&mut self, words: &mut [u32], left: Option<usize>, end_tokens: &[TokenId]) -> Result<bool> {
+        let twin = self.twin.as_mut().filter(|_| self.twin_filters || left.is_some());
+        let Some(reference) = &mut self.reference else { return twin.map_or(Ok(false), |twin| twin.fill(words, left)) };
+        reference.fill(words, end_tokens)?;
+        let Some(twin) = twin else { return Ok(false) };
+        let mut filter = vec![0; words.len()];
+        let steered = twin.fill(&mut filter, left)?;
+        words.iter_mut().zip(filter).for_each(|(word, filter)| *word &= filter);
+        Ok(steered)
+    }
+
+    /// Both engines take the token, or neither does. `before` is the tokens that they have taken.
+    fn consume(&mut self, token: TokenId, left: Option<usize>, before: &[TokenId]) -> Result<bool> {
+        if !self.reference.as_mut().map_or(Ok(true), |reference| reference.consume(token))? {
+            return Ok(false);
+        }
+        let taken = self.twin.as_mut().map_or(Ok(true), |twin| twin.consume(token, left));
+        if !matches!(taken, Ok(true)) {
+            self.reference.iter_mut().for_each(|reference| reference.rewind(before.len()));
+        }
+        taken
+    }
+
+    fn rewind(&mut self, kept: &[TokenId]) -> Result<()> {
+        self.reference.iter_mut().for_each(|reference| reference.rewind(kept.len()));
+        self.twin.as_mut().map_or(Ok(()), |twin| twin.rewind(kept))
+    }
+
+    fn restart(&mut self, is_accepting: bool) {
+        self.reference.iter_mut().for_each(|reference| reference.rewind(0));
+        if let Some(twin) = &mut self.twin {
+            twin.restart();
+            twin.is_accepting = is_accepting;
+        }
+    }
+}
+
+fn dead_end() -> Error {
+    Error::new(ErrorKind::DeadEnd, "no token can continue the text to a match")
+        .with_hint("`tokenmask check --model` looks for dead ends and for text that a model can't spell")
+}
+
+impl fmt::Debug for Matcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Matcher").field("tokens", &self.tokens).field("is_accepting", &self.is_accepting()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,47 @@
+//! A grammar's token terminals, looked up in a vocabulary.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::grammar::program::Program;
+use crate::grammar::rules::{TokenName, TokenTerm};
+use crate::vocab::{TokenId, Vocabulary};
+
+/// The tokens that one terminal matches, as sorted ranges.
+#[derive(Clone, Debug)]
+pub(crate) struct TokenTerminal(pub(crate) Vec<RangeInclusive<TokenId>>);
+
+impl TokenTerminal {
+    pub(super) fn all_of(program: &Program, vocabulary: &Vocabulary) -> Result<Arc<[Self]>> {
+        program.tokens.iter().map(|term| Self::new(term, vocabulary)).collect()
+    }
+
+    fn new(term: &TokenTerm, vocabulary: &Vocabulary) -> Result<Self> {
+        let count = vocabulary.len() as TokenId;
+        let (token, name) = match &term.name {
+            TokenName::Id(id) => ((*id < count).then_some(*id), format!("with id {id}")),
+            TokenName::Text(text) => (vocabulary.token_named(text), format!("{text:?}")),
+        };
+        let token = token.ok_or_else(|| {
+            let error = Error::new(ErrorKind::Vocabulary, format!("the vocabulary has no token {name}"))
+                .with_hint("use a model that has it, or match it as text");
+            term.place.iter().cloned().fold(error, Error::at)
+        })?;
+        if !term.negated {
+            return Ok(Self(vec![token..=token]));
+        }
+        let mut gaps = [vocabulary.end_tokens(), &[token, count]].concat();
+        gaps.sort_unstable();
+        let starts = std::iter::once(0).chain(gaps.iter().map(|gap| gap + 1));
+        Ok(Self(starts.zip(&gaps).filter(|(start, gap)| start < *gap).map(|(start, gap)| start..=gap - 1).collect()))
+    }
+
+    pub(super) fn contains(&self, token: TokenId) -> bool {
+        self.0.iter().any(|range| range.contains(&token))
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = TokenId> + '_ {
+        self.0.iter().cloned().flatten()
+    }
+}

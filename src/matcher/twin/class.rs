@@ -1,0 +1,71 @@
+//! The classes of characters that long runs of tokens are made of.
+
+use std::ops::RangeInclusive;
+
+/// A state that treats a whole class alike takes or refuses thousands of tokens at a stroke.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Class {
+    /// What a JSON string holds without escapes.
+    Plain,
+    Letters,
+    Lower,
+    Upper,
+    Digits,
+    NonAscii,
+}
+
+/// The bytes allowed at each position of one character.
+type Spelling = &'static [RangeInclusive<u8>];
+
+const TAIL: RangeInclusive<u8> = 0x80..=0xBF;
+const PLAIN: &[Spelling] = &[
+    &[0x20..=0x21],
+    &[0x23..=0x5B],
+    &[0x5D..=0x7E],
+    &[0xC2..=0xDF, TAIL],
+    &[0xE0..=0xE0, 0xA0..=0xBF, TAIL],
+    &[0xE1..=0xEC, TAIL, TAIL],
+    &[0xED..=0xED, 0x80..=0x9F, TAIL],
+    &[0xEE..=0xEF, TAIL, TAIL],
+    &[0xF0..=0xF0, 0x90..=0xBF, TAIL, TAIL],
+    &[0xF1..=0xF3, TAIL, TAIL, TAIL],
+    &[0xF4..=0xF4, 0x80..=0x8F, TAIL, TAIL],
+];
+
+impl Class {
+    pub(super) const ALL: [Self; 6] = [Self::Plain, Self::Letters, Self::Lower, Self::Upper, Self::Digits, Self::NonAscii];
+
+    pub(super) fn spellings(self) -> &'static [Spelling] {
+        match self {
+            Self::Plain => PLAIN,
+            Self::Letters => &[&[b'a'..=b'z'], &[b'A'..=b'Z']],
+            Self::Lower => &[&[b'a'..=b'z']],
+            Self::Upper => &[&[b'A'..=b'Z']],
+            Self::Digits => &[&[b'0'..=b'9']],
+            Self::NonAscii => &PLAIN[3..],
+        }
+    }
+
+    /// The classes to try within this one, where a state doesn't treat all of it alike.
+    pub(super) fn finer(self) -> &'static [Self] {
+        match self {
+            Self::Plain => &[Self::Letters, Self::Digits, Self::NonAscii],
+            Self::Letters => &[Self::Lower, Self::Upper],
+            _ => &[],
+        }
+    }
+
+    /// The length in characters of a text that is wholly of this class.
+    pub(super) fn run_len(self, text: &[u8]) -> Option<usize> {
+        let mut rest = text;
+        let mut len = 0;
+        while !rest.is_empty() {
+            let fits = |spelling: &&Spelling| {
+                spelling.len() <= rest.len() && spelling.iter().zip(rest).all(|(range, byte)| range.contains(byte))
+            };
+            rest = &rest[self.spellings().iter().find(fits)?.len()..];
+            len += 1;
+        }
+        (len > 0).then_some(len)
+    }
+}

@@ -1,0 +1,190 @@
+//! The default engine: the masks of llguidance's matcher, each worked out once.
+//!
+//! `docs/architecture.md` walks through the parts. In short: [`lexicon`] and [`scan`] know single
+//! terminals, and serve all grammars; [`chart`] and [`closure`] know one grammar's states;
+//! [`masks`] joins the two; [`guard`] and [`budget`] take tokens away; [`lanes`] owns the memory.
+
+mod budget;
+mod byte_set;
+mod chart;
+mod class;
+mod closure;
+mod costs;
+mod ending;
+mod guard;
+mod lanes;
+mod lexicon;
+mod masks;
+mod prepare;
+mod progress;
+mod reach;
+mod runner;
+mod scan;
+mod slices;
+mod token_set;
+mod tracker;
+mod transfer;
+mod trie;
+mod visitor;
+
+use std::sync::Arc;
+
+use self::budget::Fit;
+use self::chart::StateId;
+use self::runner::{Position, Runner};
+use self::tracker::Cursor;
+use self::visitor::Visitor;
+use super::terminals::TokenTerminal;
+use crate::error::{ErrorKind, Result};
+use crate::grammar::program::Program;
+use crate::limits::{Limit, Limits};
+use crate::vocab::{TokenId, Vocabulary};
+
+/// An ending that fits in the budget, and how many of its tokens have come.
+type Plan = Option<(Arc<[TokenId]>, usize)>;
+
+#[derive(Clone)]
+pub(super) struct Twin {
+    visitor: Visitor,
+    pub(super) is_accepting: bool,
+    /// The states before the latest tokens, as far back as they are in the present cache.
+    states: Vec<StateId>,
+    /// With guards: the cursor before each token.
+    cursors: Vec<Cursor>,
+    /// Each plan, with the number of tokens after which it was made.
+    plans: Vec<(usize, Plan)>,
+    tokens: usize,
+}
+
+impl Twin {
+    pub(super) fn new(vocabulary: &Vocabulary, program: Arc<Program>, token_terminals: Arc<[TokenTerminal]>) -> Result<Self> {
+        let visitor = Visitor::new(vocabulary, program, token_terminals);
+        let mut twin = Self { visitor, is_accepting: false, states: Vec::new(), cursors: Vec::new(), plans: Vec::new(), tokens: 0 };
+        twin.is_accepting = twin.run(|runner, at| Ok(runner.is_accepting(at.state)))?;
+        twin.visitor.restart();
+        Ok(twin)
+    }
+
+    fn run<T>(&mut self, work: impl FnOnce(&mut Runner, &mut Position) -> Result<T>) -> Result<T> {
+        self.visitor.run(&mut self.states, |runner, position, _| work(runner, position))
+    }
+
+    /// The first token of the plan that holds here.
+    fn planned(&self) -> Plan {
+        self.plans.last().filter(|(tokens, _)| *tokens == self.tokens).and_then(|(_, plan)| plan.clone())
+    }
+
+    /// Writes the mask. `left` is the budget; the result says whether it removed a token.
+    pub(super) fn fill(&mut self, mask: &mut [u32], left: Option<usize>) -> Result<bool> {
+        let plan = self.planned().and_then(|(tokens, done)| tokens.get(done).copied());
+        self.run(|runner, &mut position| {
+            let tokens = runner.mask(position.state)?;
+            runner.scans.sets.write(tokens, mask);
+            if runner.program.has_guards {
+                runner.apply_guards(position, mask)?;
+            }
+            left.map_or(Ok(false), |left| runner.apply_budget(position, left, plan, mask))
+        })
+    }
+
+    /// Takes a token that isn't an end token, or changes nothing and gives `false`.
+    pub(super) fn consume(&mut self, token: TokenId, left: Option<usize>) -> Result<bool> {
+        let plan = self.planned();
+        let taken = self.visitor.run(&mut self.states, |runner, position, states| {
+            let plan = match left {
+                None => Some(None),
+                Some(left) => plan_after(runner, *position, token, left, plan)?,
+            };
+            let Some(plan) = plan else { return Ok(None) };
+            let Some(next) = runner.advance(*position, token)? else { return Ok(None) };
+            states.push(position.state);
+            self.cursors.extend(runner.program.has_guards.then_some(position.cursor));
+            *position = next;
+            Ok(Some((plan, runner.is_accepting(next.state))))
+        })?;
+        let Some((plan, is_accepting)) = taken else { return Ok(false) };
+        self.is_accepting = is_accepting;
+        self.tokens += 1;
+        self.plans.extend(plan.is_some().then_some((self.tokens, plan)));
+        Ok(true)
+    }
+
+    pub(super) fn may_end_with(&mut self, token: TokenId) -> Result<bool> {
+        self.run(|runner, position| runner.may_end_with(position.state, token))
+    }
+
+    /// Goes back to just after `kept`, the first of the tokens that it has taken.
+    pub(super) fn rewind(&mut self, kept: &[TokenId]) -> Result<()> {
+        self.plans.truncate(self.plans.partition_point(|(tokens, _)| *tokens <= kept.len()));
+        let undone = self.tokens - kept.len();
+        if undone == 0 {
+            return Ok(());
+        }
+        if let Some(index) = self.states.len().checked_sub(undone).filter(|_| !kept.is_empty()) {
+            let cursor = self.cursors.get(kept.len()).copied().unwrap_or_default();
+            self.visitor.go_back(Position { state: self.states[index], cursor });
+            self.states.truncate(index);
+            self.cursors.truncate(kept.len());
+            self.tokens = kept.len();
+        } else {
+            let plans = std::mem::take(&mut self.plans);
+            self.restart();
+            for &token in kept {
+                self.consume(token, None)?;
+            }
+            self.plans = plans;
+        }
+        self.is_accepting = self.run(|runner, position| Ok(runner.is_accepting(position.state)))?;
+        Ok(())
+    }
+
+    /// Goes back to the start. The caller knows whether that is accepting.
+    pub(super) fn restart(&mut self) {
+        self.visitor.restart();
+        self.states.clear();
+        self.cursors.clear();
+        self.plans.clear();
+        self.tokens = 0;
+    }
+
+    pub(super) fn ending(&mut self) -> Result<Option<Vec<TokenId>>> {
+        let planned = self.planned().map(|(tokens, done)| tokens[done..].to_vec());
+        let found = self.run(|runner, position| runner.ending(*position))?;
+        Ok(found.into_iter().chain(planned).min_by_key(Vec::len))
+    }
+
+    /// Keeps `ending` as the plan from here.
+    pub(super) fn set_plan(&mut self, ending: Vec<TokenId>) {
+        self.plans.push((self.tokens, Some((ending.into(), 0))));
+    }
+
+    pub(super) fn forced_bytes(&mut self) -> Result<Vec<u8>> {
+        self.run(|runner, position| runner.forced_bytes(*position))
+    }
+
+    pub(super) fn prepare(&mut self, work: u64) -> Result<()> {
+        // Leave room for the text itself, or the cache would be retired with all that is prepared.
+        let room = self.visitor.cache_share() / 8 * 7;
+        self.run(|runner, position| {
+            runner.lexicon.regexes.fuel = Limits::default().with(Limit::MaskWork, work).fuel(Limit::MaskWork);
+            match runner.prepare(position.state, room) {
+                Err(error) if error.kind() == ErrorKind::Limit => Ok(()),
+                result => result,
+            }
+        })
+    }
+}
+
+/// The plan after `token`, or `None` if no ending would fit.
+fn plan_after(runner: &mut Runner, position: Position, token: TokenId, left: usize, plan: Plan) -> Result<Option<Plan>> {
+    let Some(next) = runner.advance(position, token)?.filter(|_| left > 0) else { return Ok(None) };
+    Ok(match runner.fit(next, left - 1)? {
+        Fit::Easily => Some(None),
+        Fit::With(ending) => Some(Some((ending.into(), 0))),
+        Fit::No => {
+            let plan = if plan.is_some() { plan } else { runner.ending(position)?.map(|ending| (ending.into(), 0)) };
+            let goes_on = |(tokens, done): &(Arc<[TokenId]>, usize)| tokens.get(*done) == Some(&token) && tokens.len() - done <= left;
+            plan.filter(goes_on).map(|(tokens, done)| Some((tokens, done + 1)))
+        }
+    })
+}

@@ -1,0 +1,141 @@
+//! Moves from state to state. The other files of the twin add to [`Runner`].
+
+use super::byte_set::ByteSet;
+use super::chart::{Chart, ContextId, NO_STATE, StateId, Thread};
+use super::closure::{Closure, Workspace};
+use super::lexicon::{DEAD, DONE, Lexicon};
+use super::scan::Scans;
+use super::tracker::{Cursor, Tracker};
+use super::trie::Trie;
+use crate::error::Result;
+use crate::grammar::program::Program;
+use crate::matcher::terminals::TokenTerminal;
+use crate::vocab::{TokenId, Vocabulary};
+
+/// One matcher's hold on a cache, for the length of one call.
+pub(super) struct Runner<'a> {
+    pub(super) program: &'a Program,
+    pub(super) token_terminals: &'a [TokenTerminal],
+    pub(super) vocabulary: &'a Vocabulary,
+    pub(super) trie: &'a Trie,
+    pub(super) lexicon: &'a mut Lexicon,
+    pub(super) scans: &'a mut Scans,
+    pub(super) chart: &'a mut Chart,
+    pub(super) workspace: &'a mut Workspace,
+    pub(super) tracker: &'a mut Tracker,
+}
+
+/// All that a text so far means for what may follow.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Position {
+    pub(super) state: StateId,
+    pub(super) cursor: Cursor,
+}
+
+impl Runner<'_> {
+    pub(super) fn start(&mut self) -> Result<StateId> {
+        let start = match self.chart.memo.start {
+            Some(known) => known,
+            None => self.closure(false).run(&[])?,
+        };
+        Ok(*self.chart.memo.start.insert(start))
+    }
+
+    fn closure(&mut self, repeated: bool) -> Closure<'_> {
+        Closure { program: self.program, chart: self.chart, lexicon: self.lexicon, work: self.workspace, repeated }
+    }
+
+    /// The state once the terminals that these sorted contexts wait for have ended.
+    pub(super) fn resume(&mut self, contexts: &[ContextId], repeated: bool) -> Result<StateId> {
+        if contexts.is_empty() {
+            return Ok(NO_STATE);
+        }
+        let key = (self.chart.memo.lists.intern(contexts), repeated);
+        if let Some(&known) = self.chart.memo.resumed.get(&key) {
+            return Ok(known);
+        }
+        let state = self.closure(repeated).run(contexts)?;
+        self.chart.memo.resumed.insert(key, state);
+        Ok(state)
+    }
+
+    /// `repeated` says that a JSON value which ends with this byte equals an earlier sibling.
+    #[inline]
+    pub(super) fn step(&mut self, state: StateId, byte: u8, repeated: bool) -> Result<StateId> {
+        match self.chart.memo.steps.get(&(state, byte, repeated)) {
+            Some(&known) => Ok(known),
+            None => self.step_anew(state, byte, repeated),
+        }
+    }
+
+    fn step_anew(&mut self, state: StateId, byte: u8, repeated: bool) -> Result<StateId> {
+        let (mut going_on, mut ended) = (Vec::new(), Vec::new());
+        self.lexicon.spend(8 + self.chart.texts(state).len() / 2)?;
+        for thread in self.chart.texts(state) {
+            let terminal = self.lexicon.next(thread.terminal, byte)?;
+            going_on.extend((!matches!(terminal, DEAD | DONE)).then_some(Thread { terminal, ..*thread }));
+            ended.extend(self.lexicon.is_accepting(terminal).then_some(thread.context));
+        }
+        ended.sort_unstable();
+        ended.dedup();
+        let resumed = self.resume(&ended, repeated)?;
+        let next = self.with_threads(resumed, going_on, Vec::new(), false);
+        self.chart.memo.steps.insert((state, byte, repeated), next);
+        Ok(next)
+    }
+
+    fn with_threads(&mut self, state: StateId, mut texts: Vec<Thread>, mut tokens: Vec<Thread>, accepting: bool) -> StateId {
+        if texts.is_empty() && tokens.is_empty() && !accepting {
+            return state;
+        }
+        texts.extend_from_slice(self.chart.texts(state));
+        tokens.extend_from_slice(self.chart.tokens(state));
+        let accepting = accepting || self.chart.state(state).accepting;
+        self.chart.intern(&mut texts, &mut tokens, accepting)
+    }
+
+    /// The state after a token, read as text and as a token terminal alike. Guards don't apply.
+    pub(super) fn step_token(&mut self, state: StateId, token: TokenId) -> Result<StateId> {
+        let text = self.vocabulary.text_bytes(token);
+        let mut next = if text.is_empty() { NO_STATE } else { state };
+        for &byte in text {
+            next = self.step(next, byte, false)?;
+        }
+        self.with_token_terminals(state, token, next)
+    }
+
+    /// Adds to `as_text` what follows if `token` matches one of `state`'s token terminals.
+    pub(super) fn with_token_terminals(&mut self, state: StateId, token: TokenId, as_text: StateId) -> Result<StateId> {
+        if self.token_terminals.is_empty() {
+            return Ok(as_text);
+        }
+        let matches = |thread: &&Thread| self.token_terminals[thread.terminal as usize].contains(token);
+        let mut ended: Vec<_> = self.chart.tokens(state).iter().filter(matches).map(|thread| thread.context).collect();
+        ended.sort_unstable();
+        ended.dedup();
+        let resumed = self.resume(&ended, false)?;
+        let (texts, tokens) = (self.chart.texts(as_text).to_vec(), self.chart.tokens(as_text).to_vec());
+        Ok(self.with_threads(resumed, texts, tokens, self.chart.state(as_text).accepting))
+    }
+
+    /// Holds every byte that `state` can go on with.
+    pub(super) fn first_bytes(&mut self, state: StateId) -> ByteSet {
+        if let Some(&known) = self.chart.memo.first_bytes.get(&state) {
+            return known;
+        }
+        let each = self.chart.texts(state).iter().map(|thread| self.lexicon.alphabet(thread.terminal).first);
+        let bytes = each.fold(ByteSet::EMPTY, ByteSet::union);
+        self.chart.memo.first_bytes.insert(state, bytes);
+        bytes
+    }
+
+    pub(super) fn is_accepting(&self, state: StateId) -> bool {
+        self.chart.state(state).accepting
+    }
+
+    /// Whether the output may end with this end token. A grammar may name it as its last terminal.
+    pub(super) fn may_end_with(&mut self, state: StateId, token: TokenId) -> Result<bool> {
+        let named = self.with_token_terminals(state, token, NO_STATE)?;
+        Ok(self.is_accepting(state) || self.is_accepting(named))
+    }
+}

@@ -1,0 +1,69 @@
+//! Copies a state from one cache to another, with all that it refers to and nothing else.
+
+use rustc_hash::FxHashMap;
+
+use super::chart::{Chart, ContextId, Contexts, Item, StateId, Thread};
+use super::lanes::Cache;
+use crate::error::Result;
+use crate::grammar::program::Slot;
+use crate::grammar::regex::Regexes;
+use crate::limits::{Limit, deeper};
+
+/// A state, and the index of its chart in some cache.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Seat {
+    pub(super) chart: usize,
+    pub(super) state: StateId,
+}
+
+pub(super) fn transfer(from: &Cache, seat: Seat, to: &mut Cache) -> Result<Seat> {
+    let source = &from.charts[seat.chart].0;
+    let chart = to.chart_for(&source.program);
+    to.lexicon.regexes.fuel = source.program.rules.limits.fuel(Limit::MaskWork);
+    let mut copier = Copier { source, target: &mut to.charts[chart].0, copies: FxHashMap::default() };
+    let mut imported = FxHashMap::default();
+    let mut texts = Vec::new();
+    for thread in source.texts(seat.state) {
+        let rx = from.lexicon.rx(thread.terminal);
+        let rx = to.lexicon.regexes.import(&from.lexicon.regexes, rx, &mut imported, &Regexes::same_set);
+        texts.push(Thread { terminal: to.lexicon.state(rx)?, context: copier.context(thread.context) });
+    }
+    let copy = |thread: &Thread| Thread { context: copier.context(thread.context), ..*thread };
+    let mut tokens = source.tokens(seat.state).iter().map(copy).collect();
+    let state = copier.target.intern(&mut texts, &mut tokens, source.state(seat.state).accepting);
+    Ok(Seat { chart, state })
+}
+
+struct Copier<'a> {
+    source: &'a Chart,
+    target: &'a mut Chart,
+    /// `None` while a context is being copied, until it turns out to be part of itself.
+    copies: FxHashMap<ContextId, Option<ContextId>>,
+}
+
+impl Copier<'_> {
+    fn context(&mut self, context: ContextId) -> ContextId {
+        if context == Contexts::TOP {
+            return context;
+        }
+        if let Some(copy) = self.copies.get_mut(&context) {
+            return *copy.get_or_insert_with(|| self.target.contexts.reserve());
+        }
+        self.copies.insert(context, None);
+        let items = self.source.contexts.items(context).iter();
+        let mut items: Vec<_> = items.map(|&item| deeper(|| self.item(item))).collect();
+        items.sort_unstable();
+        let guarded = self.source.contexts.get(context).guarded;
+        let copy = self.target.contexts.finish(&items, guarded, self.copies[&context]);
+        self.copies.insert(context, Some(copy));
+        copy
+    }
+
+    fn item(&mut self, item: Item) -> Item {
+        let progress = match self.source.program.slots.get(item.slot as usize) {
+            Some(Slot::Choose(_) | Slot::Took(..)) => self.target.taken.intern(self.source.taken.get(item.progress)),
+            _ => item.progress,
+        };
+        Item { slot: item.slot, progress, context: self.context(item.context) }
+    }
+}

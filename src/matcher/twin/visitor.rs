@@ -1,0 +1,136 @@
+//! A matcher's place in a cache, and its moves from one cache to another.
+
+use std::sync::{Arc, MutexGuard};
+
+use super::chart::StateId;
+use super::lanes::{Cache, Lane, Lanes};
+use super::runner::{Position, Runner};
+use super::tracker::{Cursor, Tracker};
+use super::transfer::{Seat, transfer};
+use crate::error::Result;
+use crate::grammar::program::Program;
+use crate::limits::Limit;
+use crate::matcher::terminals::TokenTerminal;
+use crate::vocab::Vocabulary;
+
+#[derive(Clone)]
+pub(super) struct Visitor {
+    guest: Guest,
+    /// `None` at the start of a text, so that an idle matcher keeps no retired cache alive.
+    lane: Option<Arc<Lane>>,
+}
+
+#[derive(Clone)]
+struct Guest {
+    vocabulary: Vocabulary,
+    lanes: Arc<Lanes>,
+    program: Arc<Program>,
+    token_terminals: Arc<[TokenTerminal]>,
+    /// `None` at the start of a text.
+    seat: Option<Seat>,
+    cursor: Cursor,
+    tracker: Tracker,
+    /// The size of the cache if this matcher found it empty, and had moved in.
+    own_bytes: usize,
+}
+
+impl Visitor {
+    pub(super) fn new(vocabulary: &Vocabulary, program: Arc<Program>, token_terminals: Arc<[TokenTerminal]>) -> Self {
+        let guest = Guest {
+            vocabulary: vocabulary.clone(),
+            lanes: Lanes::of(vocabulary),
+            program,
+            token_terminals,
+            seat: None,
+            cursor: Cursor::default(),
+            tracker: Tracker::default(),
+            own_bytes: 0,
+        };
+        Self { guest, lane: None }
+    }
+
+    pub(super) fn cache_share(&self) -> usize {
+        self.guest.lanes.share()
+    }
+
+    pub(super) fn restart(&mut self) {
+        (self.lane, self.guest.seat) = (None, None);
+        (self.guest.cursor, self.guest.own_bytes) = (Cursor::default(), 0);
+    }
+
+    /// `position` must be one that it has had in its present cache.
+    pub(super) fn go_back(&mut self, position: Position) {
+        self.guest.seat.iter_mut().for_each(|seat| seat.state = position.state);
+        self.guest.cursor = position.cursor;
+    }
+
+    /// Runs `work` in the matcher's cache, after a move if that is retired or in use. `history`
+    /// holds states, so a move clears it.
+    pub(super) fn run<T>(
+        &mut self,
+        history: &mut Vec<StateId>,
+        work: impl FnOnce(&mut Runner, &mut Position, &mut Vec<StateId>) -> Result<T>,
+    ) -> Result<T> {
+        let guest = &mut self.guest;
+        if let Some(cache) = self.lane.as_ref().and_then(|lane| lane.try_lock()).filter(|cache| !cache.is_retired) {
+            return guest.visit(cache, history, work);
+        }
+        // By way of a private cache, so as never to hold two locks.
+        let mut luggage = None;
+        if let Some((lane, seat)) = self.lane.as_ref().zip(guest.seat) {
+            let mut cache = Cache::default();
+            let seat = transfer(&lane.lock(), seat, &mut cache)?;
+            luggage = Some((cache, seat));
+        }
+        loop {
+            let lane = guest.lanes.pick(self.lane.as_ref());
+            let mut cache = lane.lock();
+            if cache.is_retired {
+                continue;
+            }
+            let was_empty = cache.charts.is_empty();
+            guest.seat = luggage.as_ref().map(|(from, seat)| transfer(from, *seat, &mut cache)).transpose()?;
+            guest.own_bytes = guest.seat.filter(|_| was_empty).map_or(0, |seat| cache.measure(seat.chart));
+            self.lane = Some(Arc::clone(&lane));
+            history.clear();
+            return guest.visit(cache, history, work);
+        }
+    }
+}
+
+impl Guest {
+    fn visit<T>(
+        &mut self,
+        mut cache: MutexGuard<Cache>,
+        history: &mut Vec<StateId>,
+        work: impl FnOnce(&mut Runner, &mut Position, &mut Vec<StateId>) -> Result<T>,
+    ) -> Result<T> {
+        let cache = &mut *cache;
+        let chart = self.seat.map_or_else(|| cache.chart_for(&self.program), |seat| seat.chart);
+        cache.lexicon.regexes.fuel = self.program.rules.limits.fuel(Limit::MaskWork);
+        let mut runner = Runner {
+            program: &self.program,
+            token_terminals: &self.token_terminals,
+            vocabulary: &self.vocabulary,
+            trie: &self.lanes.trie,
+            lexicon: &mut cache.lexicon,
+            scans: &mut cache.scans,
+            chart: &mut cache.charts[chart].0,
+            workspace: &mut cache.workspace,
+            tracker: &mut self.tracker,
+        };
+        let state = self.seat.map_or_else(|| runner.start(), |seat| Ok(seat.state));
+        let result = state.and_then(|state| {
+            let mut position = Position { state, cursor: self.cursor };
+            let result = work(&mut runner, &mut position, history);
+            (self.seat, self.cursor) = (Some(Seat { chart, state: position.state }), position.cursor);
+            result
+        });
+        // A state that alone is past the limit must not make every call start a new cache.
+        let has_grown = cache.lexicon.regexes.fuel.spent() > 0;
+        if has_grown && cache.measure(chart) > self.lanes.share().max(2 * self.own_bytes) {
+            cache.retire();
+        }
+        result
+    }
+}
