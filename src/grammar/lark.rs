@@ -22,19 +22,25 @@ pub(crate) struct Lark {
 impl Lark {
     pub(super) fn new(source: &str, limits: Limits) -> Result<(Self, Vec<Warning>)> {
         // A blank keeps offsets as they are, where a byte-order mark would be a syntax error.
-        let source = source.strip_prefix('\u{FEFF}').map_or(source.into(), |rest| format!("   {rest}"));
+        let source =
+            source.strip_prefix('\u{FEFF}').map_or(source.into(), |rest| format!("   {rest}"));
         let lark = Self { source, limits };
         // Most definitions of a large grammar are side by side, not chained.
         limits.check(Limit::Nesting, lark.definitions() / 4)?;
-        let GrammarInit::Internal(_, lexer) = lark.compile(None)? else { return Ok((lark, Vec::new())) };
+        let GrammarInit::Internal(_, lexer) = lark.compile(None)? else {
+            return Ok((lark, Vec::new()));
+        };
         // Token names are checked when the grammar meets a vocabulary.
-        let warnings = lexer.render_warnings().into_iter().filter(|text| !text.starts_with("no tokenizer"));
+        let warnings =
+            lexer.render_warnings().into_iter().filter(|text| !text.starts_with("no tokenizer"));
         Ok((lark, warnings.map(|text| Warning::new(text, None)).collect()))
     }
 
     /// At least as many as the longest chain of references has links.
     fn definitions(&self) -> usize {
-        self.source.lines().filter(|line| line.contains(':')).count() + self.source.matches("\"$ref\"").count() + self.source.matches("\\u00").count().min(self.source.matches("\":").count())
+        self.source.lines().filter(|line| line.contains(':')).count()
+            + self.source.matches("\"$ref\"").count()
+            + self.source.matches("\\u00").count().min(self.source.matches("\":").count())
     }
 
     /// Runs `work` on a stack that llguidance's recursion over this grammar fits in.
@@ -63,7 +69,8 @@ impl Lark {
             let offset = before.map(str::len).sum::<usize>() + column.saturating_sub(1);
             Some((cause, Place::in_text(&self.source, offset)))
         };
-        let (cause, place) = located().map_or((message, None), |(cause, place)| (cause, Some(place)));
+        let (cause, place) =
+            located().map_or((message, None), |(cause, place)| (cause, Some(place)));
         let error = if is_about_limits(cause) {
             Limit::CompileWork.exceeded(self.limits.get(Limit::CompileWork))
         } else {
@@ -92,7 +99,9 @@ pub(crate) fn parser_limits(limits: &Limits) -> ParserLimits {
 /// llguidance's errors are only text.
 pub(crate) fn is_about_limits(message: &str) -> bool {
     let first_line = message.lines().next().unwrap_or_default();
-    ["fuel", "too big", "too large", "oo many", "Current row has"].iter().any(|words| first_line.contains(words))
+    ["fuel", "too big", "too large", "oo many", "Current row has"]
+        .iter()
+        .any(|words| first_line.contains(words))
 }
 
 /// Keeps the first line: the rest is an excerpt, a dump of state or a backtrace.

@@ -5,7 +5,9 @@ use std::ops::RangeInclusive;
 use llguidance::api::GrammarInit;
 use llguidance::derivre::{ExprRef, RegexAst};
 use llguidance::earley::lexerspec::LexerSpec;
-use llguidance::earley::{Grammar, ParamCond, ParamExpr, ParamRef, ParamValue, SymIdx, SymbolProps};
+use llguidance::earley::{
+    Grammar, ParamCond, ParamExpr, ParamRef, ParamValue, SymIdx, SymbolProps,
+};
 use rustc_hash::FxHashMap;
 
 use super::lark::from_llguidance;
@@ -41,12 +43,16 @@ pub(crate) fn lower(program: &Program, tokens: &[Vec<RangeInclusive<u32>>]) -> R
     lowering.grammar.sym_props_mut(lowering.symbols[0]).is_start = true;
     for (index, symbol) in lowering.symbols.clone().into_iter().enumerate() {
         for &first in program.alternatives(index as u32) {
-            let steps = program.steps(first).filter_map(|slot| lowering.step(slot, tokens).transpose());
+            let steps =
+                program.steps(first).filter_map(|slot| lowering.step(slot, tokens).transpose());
             let steps = steps.collect::<Result<_>>()?;
             lowering.grammar.add_rule(symbol, steps).map_err(internal)?;
         }
     }
-    Ok(Lowered { grammar: GrammarInit::Internal(lowering.grammar, lowering.lexer), is_loose: lowering.is_loose })
+    Ok(Lowered {
+        grammar: GrammarInit::Internal(lowering.grammar, lowering.lexer),
+        is_loose: lowering.is_loose,
+    })
 }
 
 fn internal(error: impl std::fmt::Display) -> Error {
@@ -141,14 +147,18 @@ impl Lowering<'_> {
         let separator = self.symbols[set.separator as usize];
         let bits = |wanted: fn(Count) -> bool| {
             let entries = set.entries.iter().take(64).enumerate();
-            entries.filter(|(_, entry)| wanted(entry.count)).fold(0_u64, |bits, (bit, _)| bits | 1 << bit)
+            entries
+                .filter(|(_, entry)| wanted(entry.count))
+                .fold(0_u64, |bits, (bit, _)| bits | 1 << bit)
         };
-        let (required, members) = (bits(|count| count == Count::Once), bits(|count| count != Count::Any));
+        let (required, members) =
+            (bits(|count| count == Count::Once), bits(|count| count != Count::Any));
         let repeats = set.entries.iter().any(|entry| entry.count == Count::Any);
         let counts = set.min > required.count_ones().max(1) || set.max.is_some();
         if set.entries.len() > 64 || counts {
             self.is_loose = true;
-            let entries: Vec<_> = set.entries.iter().map(|entry| [self.symbols[entry.symbol as usize]]).collect();
+            let entries: Vec<_> =
+                set.entries.iter().map(|entry| [self.symbols[entry.symbol as usize]]).collect();
             let entry = self.rule(&entries.iter().map(|entry| &entry[..]).collect::<Vec<_>>())?;
             let next = self.rule(&[&[separator, entry]])?;
             let more = self.repeat(next, 0, None)?;
@@ -158,19 +168,31 @@ impl Lowering<'_> {
         let (whole, entry, rest) = (self.fresh()?, self.fresh()?, self.fresh()?);
         self.grammar.make_parametric(entry).map_err(internal)?;
         self.grammar.make_parametric(rest).map_err(internal)?;
-        let mut add = |symbol, condition, steps| self.grammar.add_rule_ext(symbol, condition, steps).map_err(internal);
-        let bit_is = |bit: usize, value| ParamCond::EQ(ParamRef::single_bit(bit as u8), ParamValue(value));
+        let mut add = |symbol, condition, steps| {
+            self.grammar.add_rule_ext(symbol, condition, steps).map_err(internal)
+        };
+        let bit_is =
+            |bit: usize, value| ParamCond::EQ(ParamRef::single_bit(bit as u8), ParamValue(value));
         for (bit, member) in set.entries.iter().enumerate() {
             let (condition, after) = match member.count {
                 Count::Any => (ParamCond::GE(ParamRef::full(), ParamValue(0)), ParamExpr::SelfRef),
                 _ => (bit_is(bit, 0), ParamExpr::BitOr(ParamValue(1 << bit))),
             };
-            add(entry, condition, vec![(self.symbols[member.symbol as usize], ParamExpr::Null), (rest, after)])?;
+            add(
+                entry,
+                condition,
+                vec![(self.symbols[member.symbol as usize], ParamExpr::Null), (rest, after)],
+            )?;
         }
-        let each_required = (0..64).filter(|bit| required >> bit & 1 == 1).map(|bit| bit_is(bit, 1));
+        let each_required =
+            (0..64).filter(|bit| required >> bit & 1 == 1).map(|bit| bit_is(bit, 1));
         let complete = each_required.reduce(|a, b| ParamCond::And(a.into(), b.into()));
         add(rest, complete.unwrap_or(ParamCond::True), Vec::new())?;
-        let has_room = if repeats { ParamCond::True } else { ParamCond::NE(ParamRef::full(), ParamValue(members)) };
+        let has_room = if repeats {
+            ParamCond::True
+        } else {
+            ParamCond::NE(ParamRef::full(), ParamValue(members))
+        };
         add(rest, has_room, vec![(separator, ParamExpr::Null), (entry, ParamExpr::SelfRef)])?;
         add(whole, ParamCond::True, vec![(entry, ParamExpr::Const(ParamValue(0)))])?;
         if required == 0 && set.min == 0 {
@@ -186,7 +208,9 @@ impl Lowering<'_> {
         let regex = RegexAst::ExprRef(self.regex(rx, false)?);
         let lexeme = self.lexer.add_greedy_lexeme(String::new(), regex, false, None, usize::MAX);
         let symbol = self.fresh()?;
-        self.grammar.make_terminal(symbol, lexeme.map_err(internal)?, &self.lexer).map_err(internal)?;
+        self.grammar
+            .make_terminal(symbol, lexeme.map_err(internal)?, &self.lexer)
+            .map_err(internal)?;
         self.lexemes.insert(rx, symbol);
         Ok(symbol)
     }

@@ -150,7 +150,10 @@ impl Matcher {
                     None => self.fill(words),
                 }
             }
-            (None, _) => Err(Error::new(ErrorKind::InvalidArgument, format!("a mask takes {needed} words, not {}", words.len()))),
+            (None, _) => Err(Error::new(
+                ErrorKind::InvalidArgument,
+                format!("a mask takes {needed} words, not {}", words.len()),
+            )),
         };
         result.inspect_err(|_| words.fill(0))
     }
@@ -158,7 +161,10 @@ impl Matcher {
     fn fill(&mut self, words: &mut [u32]) -> Result<()> {
         if self.is_finished() {
             words.fill(0);
-            self.vocabulary.end_tokens().iter().for_each(|&token| words[token as usize / 32] |= 1 << (token % 32));
+            self.vocabulary
+                .end_tokens()
+                .iter()
+                .for_each(|&token| words[token as usize / 32] |= 1 << (token % 32));
             return Ok(());
         }
         let left = self.tokens_left();
@@ -166,7 +172,8 @@ impl Matcher {
         if let Some(budget) = self.budget.as_mut().filter(|_| steered) {
             budget.steered_at.get_or_insert(self.text_tokens);
         }
-        let has_any = words.chunks(64).any(|chunk| chunk.iter().fold(0, |all, word| all | word) != 0);
+        let has_any =
+            words.chunks(64).any(|chunk| chunk.iter().fold(0, |all, word| all | word) != 0);
         if has_any { Ok(()) } else { Err(dead_end()) }
     }
 
@@ -181,7 +188,11 @@ impl Matcher {
             return Ok(());
         }
         let text = self.vocabulary.token_bytes(token).unwrap_or_default();
-        let message = format!("token {token} ({:?}) is not allowed after {} tokens", String::from_utf8_lossy(text), self.tokens.len());
+        let message = format!(
+            "token {token} ({:?}) is not allowed after {} tokens",
+            String::from_utf8_lossy(text),
+            self.tokens.len()
+        );
         Err(Error::new(ErrorKind::TokenRefused, message))
     }
 
@@ -213,7 +224,10 @@ impl Matcher {
     /// The matcher stays where it is.
     pub fn validate(&mut self, draft: &[TokenId]) -> Result<usize> {
         let (before, had_mask) = (self.tokens.len(), self.has_mask);
-        let refusal = draft.iter().map(|&token| self.try_consume(token)).find(|taken| !matches!(taken, Ok(true)));
+        let refusal = draft
+            .iter()
+            .map(|&token| self.try_consume(token))
+            .find(|taken| !matches!(taken, Ok(true)));
         let allowed = self.tokens.len() - before;
         self.rollback(allowed)?;
         self.has_mask = had_mask;
@@ -228,7 +242,10 @@ impl Matcher {
     /// text; should that meet a limit, the matcher is reset.
     pub fn rollback(&mut self, count: usize) -> Result<()> {
         let kept = self.tokens.len().checked_sub(count).ok_or_else(|| {
-            Error::new(ErrorKind::InvalidArgument, format!("can't take back {count} of {} tokens", self.tokens.len()))
+            Error::new(
+                ErrorKind::InvalidArgument,
+                format!("can't take back {count} of {} tokens", self.tokens.len()),
+            )
         })?;
         self.tokens.truncate(kept);
         self.has_mask &= count == 0;
@@ -289,12 +306,19 @@ impl Matcher {
         if let Some(tokens) = tokens {
             let ending = self.ending()?;
             if ending.len() > tokens {
-                let message = format!("the shortest ending found takes {} tokens, but the budget is {tokens}", ending.len());
-                return Err(Error::new(ErrorKind::Budget, message).with_hint(format!("allow at least {} tokens", ending.len())));
+                let message = format!(
+                    "the shortest ending found takes {} tokens, but the budget is {tokens}",
+                    ending.len()
+                );
+                return Err(Error::new(ErrorKind::Budget, message)
+                    .with_hint(format!("allow at least {} tokens", ending.len())));
             }
             self.twin()?.set_plan(ending);
         }
-        self.budget = tokens.map(|tokens| Budget { total: self.text_tokens.saturating_add(tokens), steered_at: None });
+        self.budget = tokens.map(|tokens| Budget {
+            total: self.text_tokens.saturating_add(tokens),
+            steered_at: None,
+        });
         self.has_mask = false;
         Ok(())
     }
@@ -313,25 +337,40 @@ impl Matcher {
     /// [`Limit::MaskWork`](crate::Limit); a million take some tens of milliseconds.
     pub fn prepare(&mut self, work: u64) -> Result<()> {
         let runs = &mut self.runs;
-        runs.twin.as_mut().filter(|_| runs.reference.is_none()).map_or(Ok(()), |twin| twin.prepare(work))
+        runs.twin
+            .as_mut()
+            .filter(|_| runs.reference.is_none())
+            .map_or(Ok(()), |twin| twin.prepare(work))
     }
 }
 
 impl Runs {
     fn is_accepting(&mut self) -> Result<bool> {
-        let by_reference = self.reference.as_mut().map_or(Ok(true), |reference| reference.is_accepting())?;
+        let by_reference =
+            self.reference.as_mut().map_or(Ok(true), |reference| reference.is_accepting())?;
         Ok(by_reference && self.twin.as_ref().is_none_or(|twin| twin.is_accepting))
     }
 
     fn may_end_with(&mut self, token: TokenId) -> Result<bool> {
         let by_twin = self.twin.as_mut().map_or(Ok(true), |twin| twin.may_end_with(token))?;
-        Ok(by_twin && self.reference.as_mut().map_or(Ok(true), |reference| reference.may_end_with(token))?)
+        Ok(by_twin
+            && self
+                .reference
+                .as_mut()
+                .map_or(Ok(true), |reference| reference.may_end_with(token))?)
     }
 
     /// Says whether the budget removed a token.
-    fn fill(&mut self, words: &mut [u32], left: Option<usize>, end_tokens: &[TokenId]) -> Result<bool> {
+    fn fill(
+        &mut self,
+        words: &mut [u32],
+        left: Option<usize>,
+        end_tokens: &[TokenId],
+    ) -> Result<bool> {
         let twin = self.twin.as_mut().filter(|_| self.twin_filters || left.is_some());
-        let Some(reference) = &mut self.reference else { return twin.map_or(Ok(false), |twin| twin.fill(words, left)) };
+        let Some(reference) = &mut self.reference else {
+            return twin.map_or(Ok(false), |twin| twin.fill(words, left));
+        };
         reference.fill(words, end_tokens)?;
         let Some(twin) = twin else { return Ok(false) };
         let mut filter = vec![0; words.len()];
@@ -367,12 +406,16 @@ impl Runs {
 }
 
 fn dead_end() -> Error {
-    Error::new(ErrorKind::DeadEnd, "no token can continue the text to a match")
-        .with_hint("`tokenmask check --model` looks for dead ends and for text that a model can't spell")
+    Error::new(ErrorKind::DeadEnd, "no token can continue the text to a match").with_hint(
+        "`tokenmask check --model` looks for dead ends and for text that a model can't spell",
+    )
 }
 
 impl fmt::Debug for Matcher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Matcher").field("tokens", &self.tokens).field("is_accepting", &self.is_accepting()).finish_non_exhaustive()
+        f.debug_struct("Matcher")
+            .field("tokens", &self.tokens)
+            .field("is_accepting", &self.is_accepting())
+            .finish_non_exhaustive()
     }
 }

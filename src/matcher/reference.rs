@@ -28,7 +28,11 @@ impl Clone for Reference {
     fn clone(&self) -> Self {
         Self {
             template: Arc::clone(&self.template),
-            current: self.current.as_ref().filter(|_| !self.tokens.is_empty()).map(llguidance::Matcher::deep_clone),
+            current: self
+                .current
+                .as_ref()
+                .filter(|_| !self.tokens.is_empty())
+                .map(llguidance::Matcher::deep_clone),
             tokens: self.tokens.clone(),
             ..*self
         }
@@ -36,10 +40,15 @@ impl Clone for Reference {
 }
 
 impl Reference {
-    pub(super) fn new(vocabulary: &Vocabulary, grammar: GrammarInit, limits: Limits) -> Result<Self> {
+    pub(super) fn new(
+        vocabulary: &Vocabulary,
+        grammar: GrammarInit,
+        limits: Limits,
+    ) -> Result<Self> {
         let factory = vocabulary.shared(|| {
             let slices = SlicedBiasComputer::general_slices();
-            let factory = ParserFactory::new(vocabulary.tok_env(), InferenceCapabilities::default(), &slices);
+            let factory =
+                ParserFactory::new(vocabulary.tok_env(), InferenceCapabilities::default(), &slices);
             factory.map_err(|error| from_llguidance(ErrorKind::Vocabulary, error))
         });
         let parser = factory.as_ref().as_ref().map_err(Error::clone)?.create_parser_from_init_ext(
@@ -49,7 +58,9 @@ impl Reference {
             parser_limits(&limits),
         );
         let parser = parser.map_err(|error| match error.to_string() {
-            message if is_about_limits(&message) => Limit::CompileWork.exceeded(limits.get(Limit::CompileWork)),
+            message if is_about_limits(&message) => {
+                Limit::CompileWork.exceeded(limits.get(Limit::CompileWork))
+            }
             message => from_llguidance(ErrorKind::Unsupported, message),
         })?;
         let lexer = parser.parser.grammar().lexer_spec();
@@ -59,12 +70,16 @@ impl Reference {
         Ok(Self { template, current: None, tokens: Vec::new(), can_roll_back, limits })
     }
 
-    fn run<T, E: ToString>(&mut self, work: impl FnOnce(&mut llguidance::Matcher) -> Result<T, E>) -> Result<T> {
+    fn run<T, E: ToString>(
+        &mut self,
+        work: impl FnOnce(&mut llguidance::Matcher) -> Result<T, E>,
+    ) -> Result<T> {
         let mut matcher = match self.current.take() {
             Some(matcher) => matcher,
             None => {
                 let mut matcher = self.template.deep_clone();
-                let replayed = self.tokens.iter().try_for_each(|&token| matcher.consume_token(token));
+                let replayed =
+                    self.tokens.iter().try_for_each(|&token| matcher.consume_token(token));
                 replayed.map_err(|error| self.error(&error.to_string()))?;
                 matcher
             }
@@ -115,7 +130,10 @@ impl Reference {
                 return Ok(accepting);
             }
             let mut probe = matcher.deep_clone();
-            probe.consume_token(token).and_then(|()| probe.is_accepting()).or_else(|_| matcher.is_accepting())
+            probe
+                .consume_token(token)
+                .and_then(|()| probe.is_accepting())
+                .or_else(|_| matcher.is_accepting())
         })
     }
 
@@ -124,12 +142,14 @@ impl Reference {
         let undone = self.tokens.len() - kept;
         self.tokens.truncate(kept);
         if undone > 0 {
-            self.current = self.current.take().filter(|_| self.can_roll_back && kept > 0).and_then(|mut matcher| {
-                matcher.rollback(undone).ok()?;
-                // It would serve the last mask again if the new state looked alike.
-                matcher.invalidate_bias_cache();
-                Some(matcher)
-            });
+            self.current = self.current.take().filter(|_| self.can_roll_back && kept > 0).and_then(
+                |mut matcher| {
+                    matcher.rollback(undone).ok()?;
+                    // It would serve the last mask again if the new state looked alike.
+                    matcher.invalidate_bias_cache();
+                    Some(matcher)
+                },
+            );
         }
     }
 }

@@ -24,8 +24,9 @@ impl TokenTerminal {
             TokenName::Text(text) => (vocabulary.token_named(text), format!("{text:?}")),
         };
         let token = token.ok_or_else(|| {
-            let error = Error::new(ErrorKind::Vocabulary, format!("the vocabulary has no token {name}"))
-                .with_hint("use a model that has it, or match it as text");
+            let error =
+                Error::new(ErrorKind::Vocabulary, format!("the vocabulary has no token {name}"))
+                    .with_hint("use a model that has it, or match it as text");
             term.place.iter().cloned().fold(error, Error::at)
         })?;
         if !term.negated {
@@ -34,7 +35,13 @@ impl TokenTerminal {
         let mut gaps = [vocabulary.end_tokens(), &[token, count]].concat();
         gaps.sort_unstable();
         let starts = std::iter::once(0).chain(gaps.iter().map(|gap| gap + 1));
-        Ok(Self(starts.zip(&gaps).filter(|(start, gap)| start < *gap).map(|(start, gap)| start..=gap - 1).collect()))
+        Ok(Self(
+            starts
+                .zip(&gaps)
+                .filter(|(start, gap)| start < *gap)
+                .map(|(start, gap)| start..=gap - 1)
+                .collect(),
+        ))
     }
 
     pub(super) fn contains(&self, token: TokenId) -> bool {

@@ -28,7 +28,11 @@ fn only_usable_ordinary_tokens_match_text() {
 #[test]
 fn bad_marks_are_refused() {
     let builder = Vocabulary::builder(["a"]);
-    for bad in [builder.clone(), builder.clone().end_tokens([1]), builder.end_tokens([0]).special_tokens([9])] {
+    for bad in [
+        builder.clone(),
+        builder.clone().end_tokens([1]),
+        builder.end_tokens([0]).special_tokens([9]),
+    ] {
         assert_eq!(bad.build().unwrap_err().kind(), ErrorKind::Vocabulary);
     }
 }
@@ -51,7 +55,8 @@ fn clones_share_values_but_a_new_cache_limit_does_not() {
 #[test]
 fn special_names_are_found_longest_first() {
     let tokens = ["<a>", "<a>b", "<c>", "<é>"];
-    let vocabulary = Vocabulary::builder(tokens).special_tokens([0, 1]).end_tokens([3]).build().unwrap();
+    let vocabulary =
+        Vocabulary::builder(tokens).special_tokens([0, 1]).end_tokens([3]).build().unwrap();
     assert_eq!(vocabulary.special_at("<a>bc"), Some((1, 4)));
     assert_eq!(vocabulary.special_at("<a>c"), Some((0, 3)));
     assert_eq!(vocabulary.special_at("<é>"), Some((3, 4)));
@@ -100,7 +105,10 @@ fn unusable_files_name_their_fault() {
         (json!({}), "missing field `model`"),
         (json!({"model": {"vocab": {"a": 0}}, "decoder": {"type": "WordPiece"}}), "WordPiece"),
         (json!({"model": {"vocab": {"a": 0}}, "decoder": {"type": "ByteLevel"}}), "no end token"),
-        (json!({"model": {"vocab": {"a": 4_000_000_000u32}}, "decoder": {"type": "ByteLevel"}}), "limit"),
+        (
+            json!({"model": {"vocab": {"a": 4_000_000_000u32}}, "decoder": {"type": "ByteLevel"}}),
+            "limit",
+        ),
     ] {
         let error = read(&file, &[]).unwrap_err();
         assert!(error.message().contains(cause), "{error}");

@@ -115,18 +115,25 @@ impl Vocabulary {
         }
 
         let find = |name: &str, among: &mut dyn Iterator<Item = TokenId>| {
-            let mut named = among.filter(|&id| tokens.get(id as usize).is_some_and(|t| t == name.as_bytes()));
+            let mut named =
+                among.filter(|&id| tokens.get(id as usize).is_some_and(|t| t == name.as_bytes()));
             named.next()
         };
         let ends: Vec<_> = if end_tokens.is_empty() {
             let find = |name| find(name, &mut special.iter().copied());
             // Where `<|return|>` ends the output, `<|end|>` ends only one message of it.
             let ends_output = |name| name != "<|end|>" || find("<|return|>").is_none();
-            USUAL_END_TOKENS.iter().copied().filter(|&name| ends_output(name)).filter_map(find).collect()
+            USUAL_END_TOKENS
+                .iter()
+                .copied()
+                .filter(|&name| ends_output(name))
+                .filter_map(find)
+                .collect()
         } else {
             let named = end_tokens.iter().map(|name| {
-                find(name, &mut special.iter().copied().chain(0..=last as TokenId))
-                    .ok_or_else(|| refuse(format!("the end token {name:?} is not in the vocabulary")))
+                find(name, &mut special.iter().copied().chain(0..=last as TokenId)).ok_or_else(
+                    || refuse(format!("the end token {name:?} is not in the vocabulary")),
+                )
             });
             named.collect::<Result<_>>()?
         };

@@ -73,7 +73,9 @@ impl<'a> Cursor<'a> {
     /// Skips blanks and comments, and with `across_lines` line ends too.
     pub(super) fn skip_space(&mut self, across_lines: bool) {
         loop {
-            self.take_while(|c| matches!(c, ' ' | '\t') || across_lines && matches!(c, '\r' | '\n'));
+            self.take_while(|c| {
+                matches!(c, ' ' | '\t') || across_lines && matches!(c, '\r' | '\n')
+            });
             if self.peek() != Some('#') {
                 return;
             }
@@ -90,7 +92,8 @@ impl<'a> Cursor<'a> {
     pub(super) fn number(&mut self) -> Result<Option<u32>> {
         let start = *self;
         let digits = self.take_while(|c| c.is_ascii_digit());
-        let too_large = |_| start.error("the number is too large", format!("the largest is {}", u32::MAX));
+        let too_large =
+            |_| start.error("the number is too large", format!("the largest is {}", u32::MAX));
         (!digits.is_empty()).then(|| digits.parse().map_err(too_large)).transpose()
     }
 
@@ -117,8 +120,10 @@ impl<'a> Cursor<'a> {
             },
             plain => return Ok(plain.map(u32::from)),
         };
-        let value = (0..digits).try_fold(0, |value, _| Some(value << 4 | self.bump()?.to_digit(16)?));
-        let short = || start.error(format!("the escape needs {digits} hex digits"), "pad it with zeros");
+        let value =
+            (0..digits).try_fold(0, |value, _| Some(value << 4 | self.bump()?.to_digit(16)?));
+        let short =
+            || start.error(format!("the escape needs {digits} hex digits"), "pad it with zeros");
         value.map(Some).ok_or_else(short)
     }
 }

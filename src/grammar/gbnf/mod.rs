@@ -68,7 +68,9 @@ impl<'a> Parser<'a> {
         let body = self.choices(0)?;
         if !matches!(self.cursor.peek(), None | Some('\r' | '\n')) {
             let hint = match self.cursor.peek() {
-                Some(':') => "each rule starts on its own line, and the one before can't end in `|`",
+                Some(':') => {
+                    "each rule starts on its own line, and the one before can't end in `|`"
+                }
                 _ => "text goes in double quotes",
             };
             return Err(self.cursor.expected("an item or the end of the line", hint));
@@ -96,8 +98,12 @@ impl<'a> Parser<'a> {
         let Some((missing, name)) = self.names.iter().find(|(_, name)| !is_defined(name)) else {
             return Ok(());
         };
-        let is_near = |other: &str| other.len().max(missing.len()) <= 64 && strsim::osa_distance(other, missing) <= 2.min(missing.len() / 2);
-        let hint = match self.names.iter().find(|(other, name)| is_defined(name) && is_near(other)) {
+        let is_near = |other: &str| {
+            other.len().max(missing.len()) <= 64
+                && strsim::osa_distance(other, missing) <= 2.min(missing.len() / 2)
+        };
+        let hint = match self.names.iter().find(|(other, name)| is_defined(name) && is_near(other))
+        {
             Some((other, _)) => format!("did you mean `{other}`?"),
             None => "define it, or put it in double quotes if it is text".to_string(),
         };
@@ -126,7 +132,10 @@ impl<'a> Parser<'a> {
             self.rules.spend(1).map_err(|error| error.at(start.place()))?;
             if let Some((min, max)) = self.bounds(depth > 0)? {
                 let item = items.pop().ok_or_else(|| {
-                    start.error("there is nothing to repeat", "put an item before it, or put it in double quotes")
+                    start.error(
+                        "there is nothing to repeat",
+                        "put an item before it, or put it in double quotes",
+                    )
                 })?;
                 let allowed = self.rules.limits.check(Limit::Repetition, min as usize);
                 allowed.map_err(|error| error.at(start.place()))?;
@@ -157,7 +166,8 @@ impl<'a> Parser<'a> {
             cursor.skip_space(across_lines);
             number
         };
-        let min = number(&mut self.cursor)?.ok_or_else(|| self.cursor.expected("a number", HINT))?;
+        let min =
+            number(&mut self.cursor)?.ok_or_else(|| self.cursor.expected("a number", HINT))?;
         let max = if self.cursor.eat(",") { number(&mut self.cursor)? } else { Some(min) };
         if !self.cursor.eat("}") {
             return Err(self.cursor.expected("`}`", HINT));

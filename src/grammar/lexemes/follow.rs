@@ -19,7 +19,9 @@ pub(super) fn overrunning(rules: &mut Rules, pairs: &mut Pairs) -> Result<Vec<Ex
     let graph = Graph::new(rules)?;
     let is_long = |&&(_, rx): &&(ExprId, Rx)| rules.regexes.as_set(rx).is_none() && rx > Rx::EMPTY;
     let long: Vec<_> = graph.lexemes.iter().filter(is_long).map(|&(id, _)| id).collect();
-    let mut allowance = Allowance((rules.limits.get(Limit::CompileWork) / 2).saturating_sub(rules.regexes.fuel.spent()));
+    let mut allowance = Allowance(
+        (rules.limits.get(Limit::CompileWork) / 2).saturating_sub(rules.regexes.fuel.spent()),
+    );
     let before = allowance.0;
     let found = if long.is_empty() { None } else { graph.analyse(rules, pairs, &mut allowance) };
     rules.regexes.fuel.charge((before - allowance.0) as usize);
@@ -50,7 +52,9 @@ impl Graph {
         graph.exprs.insert(rules.start);
         while let Some(&id) = graph.exprs.get_index(graph.parts.len()) {
             rules.spend(1)?;
-            graph.parts.push(rules.parts(id).into_iter().map(|part| graph.exprs.insert_full(part).0).collect());
+            graph.parts.push(
+                rules.parts(id).into_iter().map(|part| graph.exprs.insert_full(part).0).collect(),
+            );
             match *rules.expr(id) {
                 Expr::Text(rx) => graph.lexemes.push((id, rx)),
                 // A token ends the lexeme before it, and is followed like a lexeme with no text.
@@ -71,7 +75,11 @@ impl Graph {
     }
 
     /// For each expression, whether it can be empty, and the lexemes that it can start with.
-    fn firsts(&self, rules: &Rules, allowance: &mut Allowance) -> Option<(Vec<bool>, Vec<Lexemes>)> {
+    fn firsts(
+        &self,
+        rules: &Rules,
+        allowance: &mut Allowance,
+    ) -> Option<(Vec<bool>, Vec<Lexemes>)> {
         allowance.take(self.pass())?;
         let mut nullable = vec![false; self.exprs.len()];
         let mut first = vec![self.none(); self.exprs.len()];
@@ -128,14 +136,24 @@ impl Graph {
         Some((first.into_iter().next()?, follow))
     }
 
-    fn analyse(&self, rules: &mut Rules, pairs: &mut Pairs, allowance: &mut Allowance) -> Option<Vec<ExprId>> {
+    fn analyse(
+        &self,
+        rules: &mut Rules,
+        pairs: &mut Pairs,
+        allowance: &mut Allowance,
+    ) -> Option<Vec<ExprId>> {
         let (start, follow) = self.follows(rules, allowance)?;
         // A row is a set of lexemes that the parser waits for. Each lexeme leads to one.
         let mut rows = IndexSet::<_, FxBuildHasher>::from_iter([&start]);
-        let row_of = |(id, _): &(ExprId, Rx)| Some(rows.insert_full(&follow[self.exprs.get_index_of(id)?]).0);
+        let row_of = |(id, _): &(ExprId, Rx)| {
+            Some(rows.insert_full(&follow[self.exprs.get_index_of(id)?]).0)
+        };
         let row_after: Vec<usize> = self.lexemes.iter().map(row_of).collect::<Option<_>>()?;
-        let leads: Vec<_> = self.lexemes.iter().map(|&(_, rx)| pairs.leads(&mut rules.regexes, rx)).collect();
-        let row_leads = |row: &&Lexemes| row.iter_ones().fold(LeadBytes::default(), |all, one| all | leads[one]);
+        let leads: Vec<_> =
+            self.lexemes.iter().map(|&(_, rx)| pairs.leads(&mut rules.regexes, rx)).collect();
+        let row_leads = |row: &&Lexemes| {
+            row.iter_ones().fold(LeadBytes::default(), |all, one| all | leads[one])
+        };
         let row_leads: Vec<_> = rows.iter().map(row_leads).collect();
 
         // Two rows are waited for together after two lexemes that match the same text.
@@ -169,5 +187,7 @@ impl Graph {
 /// Adds `more` to `set`, and says whether that changed it.
 fn absorb(set: &mut Lexemes, more: &Lexemes) -> bool {
     let words = set.as_raw_mut_slice().iter_mut().zip(more.as_raw_slice());
-    words.fold(false, |changed, (word, more)| changed | (std::mem::replace(word, *word | more) & more != *more))
+    words.fold(false, |changed, (word, more)| {
+        changed | (std::mem::replace(word, *word | more) & more != *more)
+    })
 }

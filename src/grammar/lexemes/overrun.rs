@@ -41,7 +41,13 @@ impl Pairs {
         })
     }
 
-    pub(super) fn meet(&mut self, regexes: &mut Regexes, a: Rx, b: Rx, allowance: &mut Allowance) -> Option<Meeting> {
+    pub(super) fn meet(
+        &mut self,
+        regexes: &mut Regexes,
+        a: Rx,
+        b: Rx,
+        allowance: &mut Allowance,
+    ) -> Option<Meeting> {
         allowance.take(1)?;
         if let Some(&known) = self.meetings.get(&(a, b)) {
             return Some(known);
@@ -91,7 +97,11 @@ impl Pairs {
         let wide = deeper(|| match regexes.node(rx).clone() {
             Node::Repeat { item, min, max } => {
                 let item = self.widen(regexes, item);
-                regexes.repeat(item, min.min(LARGEST_COUNT), max.filter(|&max| max <= LARGEST_COUNT))
+                regexes.repeat(
+                    item,
+                    min.min(LARGEST_COUNT),
+                    max.filter(|&max| max <= LARGEST_COUNT),
+                )
             }
             Node::Minus(from, what) => {
                 let from = self.widen(regexes, from);
@@ -105,7 +115,8 @@ impl Pairs {
 }
 
 fn lead_bytes(set: &CharSet) -> LeadBytes {
-    let lead = |symbol| char::from_u32(symbol).map_or(0, |c| c.encode_utf8(&mut [0; 4]).as_bytes()[0]);
+    let lead =
+        |symbol| char::from_u32(symbol).map_or(0, |c| c.encode_utf8(&mut [0; 4]).as_bytes()[0]);
     let mut bytes = LeadBytes::ZERO;
     for &(low, high) in set.ranges() {
         bytes[usize::from(lead(low))..=usize::from(lead(high))].fill(true);

@@ -50,7 +50,9 @@ impl Builder<'_> {
         let mut guarded = false;
         match self.program.rules.expr(body).clone() {
             _ if self.program.rules.merged.contains_key(&body) => self.alternative(body)?,
-            Expr::Alt(choices) => choices.iter().try_for_each(|&choice| self.alternative(choice))?,
+            Expr::Alt(choices) => {
+                choices.iter().try_for_each(|&choice| self.alternative(choice))?
+            }
             Expr::Guarded { container, .. } => {
                 (guarded, self.program.has_guards) = (true, true);
                 self.alternative(container)?;

@@ -21,7 +21,11 @@ pub(crate) fn times(count: u32, each: Cost) -> Cost {
 
 impl Program {
     /// `price` is asked about [`Slot::Text`] and [`Slot::Token`].
-    pub(crate) fn symbol_costs(&self, fuel: &mut Fuel, price: impl Fn(Slot) -> Cost) -> Result<Vec<Cost>> {
+    pub(crate) fn symbol_costs(
+        &self,
+        fuel: &mut Fuel,
+        price: impl Fn(Slot) -> Cost,
+    ) -> Result<Vec<Cost>> {
         let count = self.symbols.len();
         let mut uses = Vec::new();
         for user in 0..count as SymbolId {
@@ -67,11 +71,21 @@ impl Program {
     }
 
     /// The cost of the steps from `slot` to the end of its alternative, none of them begun.
-    pub(crate) fn cost_from(&self, slot: u32, costs: &[Cost], price: &impl Fn(Slot) -> Cost) -> Cost {
+    pub(crate) fn cost_from(
+        &self,
+        slot: u32,
+        costs: &[Cost],
+        price: &impl Fn(Slot) -> Cost,
+    ) -> Cost {
         self.steps(slot).map(|step| self.step_cost(step, costs, price)).fold(0, plus)
     }
 
-    pub(crate) fn step_cost(&self, step: Slot, costs: &[Cost], price: &impl Fn(Slot) -> Cost) -> Cost {
+    pub(crate) fn step_cost(
+        &self,
+        step: Slot,
+        costs: &[Cost],
+        price: &impl Fn(Slot) -> Cost,
+    ) -> Cost {
         match step {
             Slot::Text(_) | Slot::Token(_) => price(step),
             Slot::Call(symbol) => costs[symbol as usize],
@@ -85,7 +99,13 @@ impl Program {
 impl Set {
     /// The cost of finishing the set after `taken` entries. `separated` says that a separator
     /// has just been matched, so that an entry must come.
-    pub(crate) fn cost(&self, costs: &[Cost], taken: u32, is_used: impl Fn(usize) -> bool, separated: bool) -> Cost {
+    pub(crate) fn cost(
+        &self,
+        costs: &[Cost],
+        taken: u32,
+        is_used: impl Fn(usize) -> bool,
+        separated: bool,
+    ) -> Cost {
         let (mut total, mut coming) = (0, 0);
         let mut optional = Vec::new();
         let mut repeatable = NEVER;
@@ -106,6 +126,8 @@ impl Set {
         optional.truncate((wanted - coming) as usize);
         total = plus(total, times(wanted - coming - optional.len() as u32, repeatable));
         let separators = wanted.saturating_sub((taken == 0 || separated).into());
-        optional.into_iter().fold(plus(total, times(separators, costs[self.separator as usize])), plus)
+        optional
+            .into_iter()
+            .fold(plus(total, times(separators, costs[self.separator as usize])), plus)
     }
 }

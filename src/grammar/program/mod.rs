@@ -21,7 +21,11 @@ pub(crate) enum Slot {
     /// An index into [`Program::tokens`].
     Token(u32),
     Call(SymbolId),
-    Loop { body: SymbolId, min: u32, max: Option<u32> },
+    Loop {
+        body: SymbolId,
+        min: u32,
+        max: Option<u32>,
+    },
     Fresh,
     End,
     /// The start of a [`Set`], by its index in [`Program::sets`].
@@ -127,7 +131,10 @@ impl Program {
 
     /// About how much memory it holds.
     pub(crate) fn bytes(&self) -> usize {
-        self.rules.regexes.bytes() + self.rules.exprs().len() * 96 + self.rules.rules().len() * 160 + self.slots.len() * 32
+        self.rules.regexes.bytes()
+            + self.rules.exprs().len() * 96
+            + self.rules.rules().len() * 160
+            + self.slots.len() * 32
     }
 
     /// Removes each alternative and entry that no text matches: entering one is a dead end.
@@ -155,10 +162,13 @@ impl Program {
     }
 
     fn unsatisfiable(&self) -> Error {
-        let error = Error::new(ErrorKind::Unsatisfiable, "no text matches the grammar")
-            .with_hint("look for a rule that always refers to itself, or a class with no characters");
+        let error = Error::new(ErrorKind::Unsatisfiable, "no text matches the grammar").with_hint(
+            "look for a rule that always refers to itself, or a class with no characters",
+        );
         match self.rules.expr(self.rules.start) {
-            super::rules::Expr::Rule(rule) => self.rules.rule(*rule).place.iter().cloned().fold(error, Error::at),
+            super::rules::Expr::Rule(rule) => {
+                self.rules.rule(*rule).place.iter().cloned().fold(error, Error::at)
+            }
             _ => error,
         }
     }

@@ -8,7 +8,11 @@ use crate::limits::deeper;
 
 impl Node {
     /// The same node with each part replaced, simplified anew in `regexes`.
-    pub(crate) fn rebuild(self, regexes: &mut Regexes, mut part: impl FnMut(&mut Regexes, Rx) -> Rx) -> Rx {
+    pub(crate) fn rebuild(
+        self,
+        regexes: &mut Regexes,
+        mut part: impl FnMut(&mut Regexes, Rx) -> Rx,
+    ) -> Rx {
         let mut each = |regexes: &mut Regexes, parts: &[Rx]| -> Vec<Rx> {
             parts.iter().map(|&rx| part(regexes, rx)).collect()
         };

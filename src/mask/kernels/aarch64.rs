@@ -20,7 +20,10 @@ fn neon(words: &[u32], logits: &mut [f32]) {
             // SAFETY: `bits` and `lanes` are 4 lanes each, the width of the loads and the store.
             unsafe {
                 let allowed = vtstq_u32(word, vld1q_u32(bits.as_ptr()));
-                vst1q_f32(lanes.as_mut_ptr(), vbslq_f32(allowed, vld1q_f32(lanes.as_ptr()), refused));
+                vst1q_f32(
+                    lanes.as_mut_ptr(),
+                    vbslq_f32(allowed, vld1q_f32(lanes.as_ptr()), refused),
+                );
             }
         }
     });

@@ -19,7 +19,9 @@ fn avx512(words: &[u32], logits: &mut [f32]) {
     apply_with(words, logits, |word, block| {
         for (half, lanes) in block.as_chunks_mut::<16>().0.iter_mut().enumerate() {
             // SAFETY: `lanes` is 16 floats, the width of the store, which needs no alignment.
-            unsafe { _mm512_mask_storeu_ps(lanes.as_mut_ptr(), !(word >> (16 * half)) as u16, refused) }
+            unsafe {
+                _mm512_mask_storeu_ps(lanes.as_mut_ptr(), !(word >> (16 * half)) as u16, refused)
+            }
         }
     });
 }

@@ -27,14 +27,19 @@ pub(super) enum Fit {
 
 impl Runner<'_> {
     pub(super) fn fit(&mut self, position: Position, left: usize) -> Result<Fit> {
-        if !self.program.has_guards && (self.cost(position.state, Unit::Tokens)? as usize) <= left.min(Cost::MAX as usize - 1) {
+        if !self.program.has_guards
+            && (self.cost(position.state, Unit::Tokens)? as usize)
+                <= left.min(Cost::MAX as usize - 1)
+        {
             return Ok(Fit::Easily);
         }
         // This ending is the same for all strings that are new, which lets one token stand for
         // thousands. It fails only if it goes on to repeat the string itself.
         if position.cursor.in_text() && !position.cursor.at_risk {
             let anonymous = Position { cursor: position.cursor.anonymous(), ..position };
-            if let Some(ending) = self.ending(anonymous)? && self.is_ending(position, &ending)? {
+            if let Some(ending) = self.ending(anonymous)?
+                && self.is_ending(position, &ending)?
+            {
                 return Ok(if ending.len() <= left { Fit::With(ending) } else { Fit::No });
             }
         }
@@ -51,8 +56,16 @@ impl Runner<'_> {
 
     /// Clears the tokens after which no ending fits, when `left` tokens may still come, this one
     /// included. Says whether it cleared any. `plan` is the first token of an ending that fits.
-    pub(super) fn apply_budget(&mut self, position: Position, left: usize, plan: Option<TokenId>, mask: &mut [u32]) -> Result<bool> {
-        if !self.program.has_guards && (self.worst(position.state)? as usize) < left.min(Cost::MAX as usize) {
+    pub(super) fn apply_budget(
+        &mut self,
+        position: Position,
+        left: usize,
+        plan: Option<TokenId>,
+        mask: &mut [u32],
+    ) -> Result<bool> {
+        if !self.program.has_guards
+            && (self.worst(position.state)? as usize) < left.min(Cost::MAX as usize)
+        {
             return Ok(false);
         }
         let before = mask.to_vec();
@@ -60,7 +73,9 @@ impl Runner<'_> {
         for (next, tokens) in self.successors(position.state)? {
             if self.program.has_guards {
                 self.apply_guarded_budget(position, tokens, left, &risky, mask)?;
-            } else if left == 0 || matches!(self.fit(Position { state: next, ..position }, left - 1)?, Fit::No) {
+            } else if left == 0
+                || matches!(self.fit(Position { state: next, ..position }, left - 1)?, Fit::No)
+            {
                 self.scans.sets.iter(tokens).for_each(|token| clear_bit(mask, token));
             }
         }
@@ -75,25 +90,45 @@ impl Runner<'_> {
     }
 
     /// For tokens that all lead to one state of the grammar, but differ for the guards.
-    fn apply_guarded_budget(&mut self, position: Position, tokens: TokenSet, left: usize, risky: &FxHashSet<TokenId>, mask: &mut [u32]) -> Result<()> {
+    fn apply_guarded_budget(
+        &mut self,
+        position: Position,
+        tokens: TokenSet,
+        left: usize,
+        risky: &FxHashSet<TokenId>,
+        mask: &mut [u32],
+    ) -> Result<()> {
         let vocabulary = self.vocabulary;
         let special: &[u8] = if position.cursor.is_on() { b"\"\\" } else { b"[{" };
         let is_ordinary = |token| {
             let stays = position.cursor.in_text() || !position.cursor.is_on();
-            stays && !vocabulary.text_bytes(token).iter().any(|byte| special.contains(byte)) && !risky.contains(&token)
+            stays
+                && !vocabulary.text_bytes(token).iter().any(|byte| special.contains(byte))
+                && !risky.contains(&token)
         };
         // The verdict on ordinary tokens, and the text of the ending behind it.
         let mut shared: Option<(bool, Vec<u8>)> = None;
-        for token in self.scans.sets.iter(tokens).filter(|&token| has_bit(mask, token)).collect::<Vec<_>>() {
+        for token in
+            self.scans.sets.iter(tokens).filter(|&token| has_bit(mask, token)).collect::<Vec<_>>()
+        {
             let (text, ordinary) = (vocabulary.text_bytes(token), is_ordinary(token));
-            let may_repeat = |ending: &[u8]| position.cursor.is_on() && ending.windows(text.len().max(1)).any(|part| part == text);
+            let may_repeat = |ending: &[u8]| {
+                position.cursor.is_on()
+                    && ending.windows(text.len().max(1)).any(|part| part == text)
+            };
             let fits = match &shared {
                 Some((fits, ending)) if ordinary && !may_repeat(ending) => *fits,
                 _ => {
                     let next = self.advance(position, token)?.filter(|_| left > 0);
                     let fit = next.map(|next| self.fit(next, left - 1)).transpose()?;
-                    let ending = if let Some(Fit::With(ending)) = &fit { Some(ending) } else { None };
-                    let spelled: Vec<u8> = ending.into_iter().flatten().flat_map(|&token| vocabulary.text_bytes(token)).copied().collect();
+                    let ending =
+                        if let Some(Fit::With(ending)) = &fit { Some(ending) } else { None };
+                    let spelled: Vec<u8> = ending
+                        .into_iter()
+                        .flatten()
+                        .flat_map(|&token| vocabulary.text_bytes(token))
+                        .copied()
+                        .collect();
                     if ordinary && shared.is_none() && !may_repeat(&spelled) {
                         shared = Some((ending.is_some(), spelled));
                     }
@@ -171,8 +206,12 @@ impl Runner<'_> {
         while let Some((node, lex)) = pending.pop() {
             let node = trie.node(node);
             let reaches = &mut self.scans.reaches;
-            if let Some(group) = trie.group(node) && reaches.settle(self.lexicon, trie, lex, group)?.is_some() {
-                reaches.follow(self.lexicon, lex, group.class, group.longest(), |lex| _ = found.insert(lex))?;
+            if let Some(group) = trie.group(node)
+                && reaches.settle(self.lexicon, trie, lex, group)?.is_some()
+            {
+                reaches.follow(self.lexicon, lex, group.class, group.longest(), |lex| {
+                    _ = found.insert(lex)
+                })?;
                 continue;
             }
             self.lexicon.spend(1)?;

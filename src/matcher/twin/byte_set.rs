@@ -33,7 +33,9 @@ impl ByteSet {
     pub(super) fn iter(self) -> impl Iterator<Item = u8> {
         (0..4_u8).flat_map(move |index| {
             let nonzero = |word: u64| (word != 0).then_some(word);
-            let rests = std::iter::successors(nonzero(self.0[usize::from(index)]), move |word| nonzero(word & (word - 1)));
+            let rests = std::iter::successors(nonzero(self.0[usize::from(index)]), move |word| {
+                nonzero(word & (word - 1))
+            });
             rests.map(move |word| index * 64 + word.trailing_zeros() as u8)
         })
     }

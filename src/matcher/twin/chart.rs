@@ -100,7 +100,12 @@ impl Contexts {
     }
 
     /// The context with these sorted items. A `reserved` number is filled in, and never shared.
-    pub(super) fn finish(&mut self, items: &[Item], guarded: bool, reserved: Option<ContextId>) -> ContextId {
+    pub(super) fn finish(
+        &mut self,
+        items: &[Item],
+        guarded: bool,
+        reserved: Option<ContextId>,
+    ) -> ContextId {
         let in_guard = guarded || items.iter().any(|item| self.get(item.context).in_guard);
         let context = Context { items: self.items.intern(items), guarded, in_guard };
         if let Some(id) = reserved {
@@ -172,7 +177,12 @@ impl Chart {
         self.threads.get(self.state(state).tokens)
     }
 
-    pub(super) fn intern(&mut self, texts: &mut Vec<Thread>, tokens: &mut Vec<Thread>, accepting: bool) -> StateId {
+    pub(super) fn intern(
+        &mut self,
+        texts: &mut Vec<Thread>,
+        tokens: &mut Vec<Thread>,
+        accepting: bool,
+    ) -> StateId {
         let [texts, tokens] = [texts, tokens].map(|threads| {
             threads.sort_unstable();
             threads.dedup();
@@ -185,10 +195,22 @@ impl Chart {
         let memo = &self.memo;
         let contexts = self.contexts.items.bytes() + self.contexts.len() * 16;
         let states = self.threads.bytes() + self.states.capacity() * 33 + self.taken.bytes();
-        let tables = table_bytes(&memo.imported) + table_bytes(&memo.terminals) + table_bytes(&memo.steps) + table_bytes(&memo.resumed) + table_bytes(&memo.first_bytes) + table_bytes(&memo.beyond);
+        let tables = table_bytes(&memo.imported)
+            + table_bytes(&memo.terminals)
+            + table_bytes(&memo.steps)
+            + table_bytes(&memo.resumed)
+            + table_bytes(&memo.first_bytes)
+            + table_bytes(&memo.beyond);
         let costs: usize = memo.costs.iter().flatten().map(|costs| costs.bytes()).sum();
         let endings = memo.endings.as_ref().map_or(0, |endings| endings.bytes());
         let lists = memo.lists.bytes() + size_of_val(&memo.masks[..]);
-        size_of::<Self>() + self.program.bytes() + contexts + states + tables + costs + endings + lists
+        size_of::<Self>()
+            + self.program.bytes()
+            + contexts
+            + states
+            + tables
+            + costs
+            + endings
+            + lists
     }
 }

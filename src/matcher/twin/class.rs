@@ -33,7 +33,8 @@ const PLAIN: &[Spelling] = &[
 ];
 
 impl Class {
-    pub(super) const ALL: [Self; 6] = [Self::Plain, Self::Letters, Self::Lower, Self::Upper, Self::Digits, Self::NonAscii];
+    pub(super) const ALL: [Self; 6] =
+        [Self::Plain, Self::Letters, Self::Lower, Self::Upper, Self::Digits, Self::NonAscii];
 
     pub(super) fn spellings(self) -> &'static [Spelling] {
         match self {
@@ -61,7 +62,8 @@ impl Class {
         let mut len = 0;
         while !rest.is_empty() {
             let fits = |spelling: &&Spelling| {
-                spelling.len() <= rest.len() && spelling.iter().zip(rest).all(|(range, byte)| range.contains(byte))
+                spelling.len() <= rest.len()
+                    && spelling.iter().zip(rest).all(|(range, byte)| range.contains(byte))
             };
             rest = &rest[self.spellings().iter().find(fits)?.len()..];
             len += 1;

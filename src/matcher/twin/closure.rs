@@ -127,7 +127,9 @@ impl Closure<'_> {
                 self.work.agenda.extend_from_slice(self.chart.contexts.items(item.context));
             }
             Slot::End => self.match_empty((item.context ^ PENDING) as usize),
-            Slot::Open(set) | Slot::Choose(set) | Slot::Took(set, _) => self.process_set(item, set)?,
+            Slot::Open(set) | Slot::Choose(set) | Slot::Took(set, _) => {
+                self.process_set(item, set)?
+            }
         }
         Ok(())
     }
@@ -150,7 +152,10 @@ impl Closure<'_> {
             }
         } else if progress.choices().next().is_some() {
             let progress = self.chart.taken.intern(progress.words());
-            self.expect(Target::Symbol(set.separator), Item { slot: set.choose_slot(), progress, ..item });
+            self.expect(
+                Target::Symbol(set.separator),
+                Item { slot: set.choose_slot(), progress, ..item },
+            );
         }
         Ok(())
     }
@@ -161,10 +166,19 @@ impl Closure<'_> {
         let index = *work.goal_of.entry(target).or_insert_with(|| {
             let index = work.goals.len() as u32;
             let is_through = matches!(target, Target::Text(lex) if self.lexicon.is_accepting(lex));
-            work.goals.push(Goal { target, last_waiter: NO_WAITER, is_through, context: Settling::NotBegun });
+            work.goals.push(Goal {
+                target,
+                last_waiter: NO_WAITER,
+                is_through,
+                context: Settling::NotBegun,
+            });
             if let Target::Symbol(symbol) = target {
                 let starts = self.program.alternatives(symbol).iter();
-                work.agenda.extend(starts.map(|&slot| Item { slot, progress: 0, context: PENDING | index }));
+                work.agenda.extend(starts.map(|&slot| Item {
+                    slot,
+                    progress: 0,
+                    context: PENDING | index,
+                }));
             }
             index
         });
@@ -179,7 +193,9 @@ impl Closure<'_> {
     fn match_empty(&mut self, goal: usize) {
         let Goal { target, mut last_waiter, is_through, .. } = self.work.goals[goal];
         self.work.goals[goal].is_through = true;
-        while let Some(&(waiter, before)) = self.work.waiters.get(last_waiter as usize).filter(|_| !is_through) {
+        while let Some(&(waiter, before)) =
+            self.work.waiters.get(last_waiter as usize).filter(|_| !is_through)
+        {
             self.resume_after_empty(target, waiter);
             last_waiter = before;
         }
@@ -189,7 +205,9 @@ impl Closure<'_> {
     fn resume_after_empty(&mut self, target: Target, waiter: Item) {
         let is_turn = |&slot: &Slot| matches!(slot, Slot::Loop { body, .. } if target == Target::Symbol(body));
         self.work.agenda.push(match self.program.slots.get(waiter.slot as usize) {
-            Some(slot) if is_turn(slot) && waiter.progress > 0 => Item { slot: waiter.slot + 1, progress: 0, ..waiter },
+            Some(slot) if is_turn(slot) && waiter.progress > 0 => {
+                Item { slot: waiter.slot + 1, progress: 0, ..waiter }
+            }
             _ => waiter,
         });
     }
@@ -208,8 +226,11 @@ impl Closure<'_> {
         }
         let items = self.collect_waiters(last_waiter);
         let guarded = matches!(target, Target::Symbol(symbol) if self.program.symbols[symbol as usize].guarded);
-        let Settling::Begun(reserved) = self.work.goals[goal].context else { unreachable!("only this call ends it") };
-        let context = self.chart.contexts.finish(&self.work.items[items.clone()], guarded, reserved);
+        let Settling::Begun(reserved) = self.work.goals[goal].context else {
+            unreachable!("only this call ends it")
+        };
+        let context =
+            self.chart.contexts.finish(&self.work.items[items.clone()], guarded, reserved);
         self.work.items.truncate(items.start);
         self.work.goals[goal].context = Settling::Done(context);
         context
@@ -247,11 +268,21 @@ impl Closure<'_> {
 }
 
 /// The lexicon's state for one of the program's terminals.
-pub(super) fn terminal(program: &Program, chart: &mut Chart, lexicon: &mut Lexicon, rx: Rx) -> Result<Lex> {
+pub(super) fn terminal(
+    program: &Program,
+    chart: &mut Chart,
+    lexicon: &mut Lexicon,
+    rx: Rx,
+) -> Result<Lex> {
     if let Some(&known) = chart.memo.terminals.get(&rx) {
         return Ok(known);
     }
-    let spelled = lexicon.regexes.import(&program.rules.regexes, rx, &mut chart.memo.imported, &Regexes::utf8_set);
+    let spelled = lexicon.regexes.import(
+        &program.rules.regexes,
+        rx,
+        &mut chart.memo.imported,
+        &Regexes::utf8_set,
+    );
     let lex = lexicon.state(spelled)?;
     chart.memo.terminals.insert(rx, lex);
     Ok(lex)

@@ -31,12 +31,17 @@ pub(super) struct Costs {
 
 impl Costs {
     pub(super) fn bytes(&self) -> usize {
-        table_bytes(&self.terminals) + (self.symbols.len() + self.slots.len() + self.contexts.len()) * 4
+        table_bytes(&self.terminals)
+            + (self.symbols.len() + self.slots.len() + self.contexts.len()) * 4
     }
 }
 
 impl Runner<'_> {
-    fn with_costs<T>(&mut self, unit: Unit, work: impl FnOnce(&mut Self, &mut Costs) -> Result<T>) -> Result<T> {
+    fn with_costs<T>(
+        &mut self,
+        unit: Unit,
+        work: impl FnOnce(&mut Self, &mut Costs) -> Result<T>,
+    ) -> Result<T> {
         let mut costs = match self.chart.memo.costs[unit as usize].take() {
             Some(costs) => costs,
             None => self.price_program(unit)?.into(),
@@ -56,15 +61,22 @@ impl Runner<'_> {
 
     /// The thread that has something to match and finishes soonest, with its cost, and whether
     /// it is for a token terminal.
-    pub(super) fn cheapest(&mut self, state: StateId, unit: Unit) -> Result<Option<(Cost, Thread, bool)>> {
+    pub(super) fn cheapest(
+        &mut self,
+        state: StateId,
+        unit: Unit,
+    ) -> Result<Option<(Cost, Thread, bool)>> {
         self.with_costs(unit, |this, costs| {
             let tokens = this.chart.tokens(state).iter();
-            let mut best = tokens.map(|&thread| (plus(1, costs.contexts[thread.context as usize]), thread, true)).min();
+            let mut best = tokens
+                .map(|&thread| (plus(1, costs.contexts[thread.context as usize]), thread, true))
+                .min();
             for thread in this.chart.texts(state).to_vec() {
                 // What follows a terminal that can end here is in the state already. A guard may
                 // have kept it out, and then the terminal must go on.
                 let can_end = this.lexicon.is_accepting(thread.terminal);
-                let own = if can_end { 1 } else { this.price_terminal(thread.terminal, unit, costs)? };
+                let own =
+                    if can_end { 1 } else { this.price_terminal(thread.terminal, unit, costs)? };
                 let choice = (plus(own, costs.contexts[thread.context as usize]), thread, false);
                 best = best.filter(|best| best.0 <= choice.0).or(Some(choice));
             }
@@ -88,7 +100,10 @@ impl Runner<'_> {
         let cost = match unit {
             Unit::Bytes if facts.plain => facts.min_len.min(NEVER - 1),
             Unit::Bytes => self.lexicon.shortest(lex)?.len() as Cost,
-            Unit::Tokens => self.trie.spell(&self.lexicon.shortest(lex)?).map_or(NEVER, |tokens| tokens.len() as Cost),
+            Unit::Tokens => self
+                .trie
+                .spell(&self.lexicon.shortest(lex)?)
+                .map_or(NEVER, |tokens| tokens.len() as Cost),
         };
         Ok(*costs.terminals.entry(lex).or_insert(cost))
     }
@@ -107,7 +122,11 @@ impl Runner<'_> {
         costs.symbols = program.symbol_costs(&mut self.lexicon.regexes.fuel, price)?;
         let mut rest = 0;
         for &slot in program.slots.iter().rev() {
-            rest = if slot == Slot::End { 0 } else { plus(program.step_cost(slot, &costs.symbols, &price), rest) };
+            rest = if slot == Slot::End {
+                0
+            } else {
+                plus(program.step_cost(slot, &costs.symbols, &price), rest)
+            };
             costs.slots.push(rest);
         }
         costs.slots.reverse();
@@ -125,7 +144,8 @@ impl Runner<'_> {
                 let items = self.chart.contexts.items(context as u32);
                 self.lexicon.spend(items.len())?;
                 looks_ahead |= items.iter().any(|item| item.context as usize > context);
-                let cost = items.iter().map(|&item| self.item_cost(item, costs)).min().unwrap_or(NEVER);
+                let cost =
+                    items.iter().map(|&item| self.item_cost(item, costs)).min().unwrap_or(NEVER);
                 improved |= cost < std::mem::replace(&mut costs.contexts[context], cost);
             }
             go_again = improved && looks_ahead;
@@ -135,7 +155,9 @@ impl Runner<'_> {
 
     fn item_cost(&self, item: Item, costs: &Costs) -> Cost {
         let Some(&slot) = self.program.slots.get(item.slot as usize) else { return 0 };
-        let progress = |set: u32| Progress::new(&self.program.sets[set as usize], self.chart.taken.get(item.progress));
+        let progress = |set: u32| {
+            Progress::new(&self.program.sets[set as usize], self.chart.taken.get(item.progress))
+        };
         let own = match slot {
             Slot::Loop { body, min, .. } => {
                 let turns = times(min.saturating_sub(item.progress), costs.symbols[body as usize]);

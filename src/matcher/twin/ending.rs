@@ -48,7 +48,8 @@ pub(super) struct Endings {
 
 impl Endings {
     pub(super) fn bytes(&self) -> usize {
-        let tables = table_bytes(&self.ways) + table_bytes(&self.successors) + table_bytes(&self.landings);
+        let tables =
+            table_bytes(&self.ways) + table_bytes(&self.successors) + table_bytes(&self.landings);
         tables + table_bytes(&self.worst) + self.pieces.bytes() + self.list_bytes
     }
 }
@@ -69,7 +70,10 @@ impl Runner<'_> {
                 tokens.extend((!self.vocabulary.end_tokens().contains(&token)).then_some(token));
                 continue;
             }
-            let text: Vec<u8> = run.iter().filter_map(|piece| if let Piece::Byte(byte) = piece { Some(*byte) } else { None }).collect();
+            let text: Vec<u8> = run
+                .iter()
+                .filter_map(|piece| if let Piece::Byte(byte) = piece { Some(*byte) } else { None })
+                .collect();
             let Some(spelled) = self.trie.spell(&text) else { return Ok(None) };
             tokens.extend(spelled);
         }
@@ -83,9 +87,13 @@ impl Runner<'_> {
         let mut pieces = Vec::new();
         let mut state = position.state;
         while !self.is_accepting(state) {
-            let Some((_, thread, is_token)) = self.cheapest(state, Unit::Tokens)? else { return Ok(None) };
+            let Some((_, thread, is_token)) = self.cheapest(state, Unit::Tokens)? else {
+                return Ok(None);
+            };
             if is_token {
-                pieces.extend(self.token_terminals[thread.terminal as usize].iter().next().map(Piece::Token));
+                pieces.extend(
+                    self.token_terminals[thread.terminal as usize].iter().next().map(Piece::Token),
+                );
             } else {
                 pieces.extend(self.lexicon.shortest(thread.terminal)?.into_iter().map(Piece::Byte));
             }
@@ -98,18 +106,23 @@ impl Runner<'_> {
     /// Depth first, always trying the way that is shortest if guards are left aside.
     pub(super) fn search(&mut self, from: Position, goal: Goal) -> Result<Option<Vec<Piece>>> {
         let length = self.cost(from.state, Unit::Bytes)?;
-        let mut steps_left = if length == NEVER { 0 } else { SEARCH_STEPS * (1 + length as usize / 100) };
+        let mut steps_left =
+            if length == NEVER { 0 } else { SEARCH_STEPS * (1 + length as usize / 100) };
         let mut visited = FxHashSet::default();
         let mut path = Vec::new();
         // Each position on the path, with the number of ways tried from it.
         let mut stack = vec![(from, 0)];
         while let Some((position, tried)) = stack.last_mut() {
             let position = *position;
-            if self.is_accepting(position.state) || goal == Goal::OutOfRisk && !position.cursor.at_risk {
+            if self.is_accepting(position.state)
+                || goal == Goal::OutOfRisk && !position.cursor.at_risk
+            {
                 return Ok(Some(path));
             }
             let ways = self.ways(position.state)?;
-            let Some(&piece) = self.endings().pieces.get(ways).get(*tried).filter(|_| steps_left > 0) else {
+            let Some(&piece) =
+                self.endings().pieces.get(ways).get(*tried).filter(|_| steps_left > 0)
+            else {
                 stack.pop();
                 path.pop();
                 continue;
@@ -119,11 +132,17 @@ impl Runner<'_> {
             self.lexicon.spend(1)?;
             let next = match piece {
                 // Blanks between JSON's tokens help only where they are the shortest way.
-                Piece::Byte(b' ' | b'\t' | b'\r' | b'\n') if *tried > 1 && position.cursor.is_on() && !position.cursor.in_string() => None,
+                Piece::Byte(b' ' | b'\t' | b'\r' | b'\n')
+                    if *tried > 1 && position.cursor.is_on() && !position.cursor.in_string() =>
+                {
+                    None
+                }
                 Piece::Byte(byte) => self.push(position, byte)?,
                 Piece::Token(token) => self.advance(position, token)?,
             };
-            if let Some(next) = next.filter(|next| visited.insert((next.state, next.cursor.meaning()))) {
+            if let Some(next) =
+                next.filter(|next| visited.insert((next.state, next.cursor.meaning())))
+            {
                 stack.push((next, 0));
                 path.push(piece);
             }
@@ -144,7 +163,9 @@ impl Runner<'_> {
             }
         }
         for thread in self.chart.tokens(state).to_vec() {
-            let Some(token) = self.token_terminals[thread.terminal as usize].iter().next() else { continue };
+            let Some(token) = self.token_terminals[thread.terminal as usize].iter().next() else {
+                continue;
+            };
             let next = self.step_token(state, token)?;
             ways.push((self.cost(next, Unit::Bytes)?, (false, false), Piece::Token(token)));
         }
@@ -158,7 +179,10 @@ impl Runner<'_> {
 
     pub(super) fn forced_bytes(&mut self, mut position: Position) -> Result<Vec<u8>> {
         let mut forced = Vec::new();
-        while forced.len() < MOST_FORCED_BYTES && !self.is_accepting(position.state) && self.chart.tokens(position.state).is_empty() {
+        while forced.len() < MOST_FORCED_BYTES
+            && !self.is_accepting(position.state)
+            && self.chart.tokens(position.state).is_empty()
+        {
             let mut only = None;
             for byte in self.first_bytes(position.state).iter() {
                 if let Some(next) = self.push(position, byte)?
@@ -169,7 +193,10 @@ impl Runner<'_> {
                 }
             }
             // Again, since trying the other bytes has overwritten the tracker's logs.
-            let Some(next) = only.map(|byte| self.push(position, byte)).transpose()?.flatten() else { break };
+            let Some(next) = only.map(|byte| self.push(position, byte)).transpose()?.flatten()
+            else {
+                break;
+            };
             forced.extend(only);
             position = next;
         }

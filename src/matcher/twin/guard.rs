@@ -31,7 +31,9 @@ impl Runner<'_> {
 
     fn opens_guard(&mut self, state: StateId, byte: u8) -> Result<bool> {
         for thread in self.chart.texts(state).iter().filter(|_| matches!(byte, b'[' | b'{')) {
-            if self.chart.contexts.get(thread.context).in_guard && self.lexicon.next(thread.terminal, byte)? != super::lexicon::DEAD {
+            if self.chart.contexts.get(thread.context).in_guard
+                && self.lexicon.next(thread.terminal, byte)? != super::lexicon::DEAD
+            {
                 return Ok(true);
             }
         }
@@ -39,7 +41,10 @@ impl Runner<'_> {
     }
 
     fn is_in_guard(&self, state: StateId) -> bool {
-        self.chart.texts(state).iter().any(|thread| self.chart.contexts.get(thread.context).in_guard)
+        self.chart
+            .texts(state)
+            .iter()
+            .any(|thread| self.chart.contexts.get(thread.context).in_guard)
     }
 
     /// The position after a token that isn't an end token, if the grammar and the guards allow it.
@@ -75,7 +80,10 @@ impl Runner<'_> {
             cursor if cursor.in_string() => b"\"",
             _ => b",",
         };
-        let is_suspect = |&token: &TokenId| has_bit(mask, token) && self.vocabulary.text_bytes(token).iter().any(|byte| needs.contains(byte));
+        let is_suspect = |&token: &TokenId| {
+            has_bit(mask, token)
+                && self.vocabulary.text_bytes(token).iter().any(|byte| needs.contains(byte))
+        };
         suspects.extend(self.trie.commas.iter().copied().filter(is_suspect));
         for token in suspects {
             if has_bit(mask, token) && self.advance(position, token)?.is_none() {
@@ -87,7 +95,11 @@ impl Runner<'_> {
 
     /// The tokens during which the risk of a repeat never ends; with `hopeless`, only those that
     /// have no way on.
-    pub(super) fn risky_tokens(&mut self, position: Position, hopeless: bool) -> Result<Vec<TokenId>> {
+    pub(super) fn risky_tokens(
+        &mut self,
+        position: Position,
+        hopeless: bool,
+    ) -> Result<Vec<TokenId>> {
         let mut tokens = Vec::new();
         if position.cursor.at_risk {
             self.walk_risk(position, Trie::ROOT, hopeless, &mut tokens)?;
@@ -95,7 +107,13 @@ impl Runner<'_> {
         Ok(tokens)
     }
 
-    fn walk_risk(&mut self, from: Position, node: NodeId, hopeless: bool, tokens: &mut Vec<TokenId>) -> Result<()> {
+    fn walk_risk(
+        &mut self,
+        from: Position,
+        node: NodeId,
+        hopeless: bool,
+        tokens: &mut Vec<TokenId>,
+    ) -> Result<()> {
         let trie = self.trie;
         let first = self.first_bytes(from.state);
         for child in trie.node(node).children().filter(|&child| first.contains(trie.byte(child))) {

@@ -127,14 +127,17 @@ impl Lanes {
             }
             true
         };
-        let index = (0..count).map(|offset| (favourite + offset) % count).find(&mut is_free).unwrap_or_else(|| {
-            if count == self.most_lanes {
-                return favourite % count;
-            }
-            lanes.push(Arc::default());
-            self.share.store(self.limit / lanes.len(), Ordering::Relaxed);
-            count
-        });
+        let index = (0..count)
+            .map(|offset| (favourite + offset) % count)
+            .find(&mut is_free)
+            .unwrap_or_else(|| {
+                if count == self.most_lanes {
+                    return favourite % count;
+                }
+                lanes.push(Arc::default());
+                self.share.store(self.limit / lanes.len(), Ordering::Relaxed);
+                count
+            });
         FAVOURITE.set(index);
         Arc::clone(&lanes[index])
     }

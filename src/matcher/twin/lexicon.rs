@@ -43,7 +43,8 @@ pub(super) struct Alphabet {
 }
 
 impl Alphabet {
-    const NONE: Self = Self { columns: [0; 256], width: 1, first: ByteSet::EMPTY, low: u8::MAX, high: 0 };
+    const NONE: Self =
+        Self { columns: [0; 256], width: 1, first: ByteSet::EMPTY, low: u8::MAX, high: 0 };
 }
 
 pub(super) struct Lexicon {
@@ -106,7 +107,12 @@ impl Lexicon {
     }
 
     /// Adds the states after each of `bytes` to `found`, where they aren't yet.
-    pub(super) fn targets_of(&mut self, lex: Lex, bytes: &RangeInclusive<u8>, found: &mut Vec<Lex>) -> Result<()> {
+    pub(super) fn targets_of(
+        &mut self,
+        lex: Lex,
+        bytes: &RangeInclusive<u8>,
+        found: &mut Vec<Lex>,
+    ) -> Result<()> {
         let (mut byte, end) = (usize::from(*bytes.start()), usize::from(*bytes.end()));
         while byte <= end {
             let target = self.next(lex, byte as u8)?;
@@ -121,7 +127,8 @@ impl Lexicon {
 
     fn cell(&self, lex: Lex, byte: u8) -> usize {
         let state = &self.states[lex as usize];
-        state.targets as usize + usize::from(self.alphabets[state.alphabet as usize].columns[usize::from(byte)])
+        state.targets as usize
+            + usize::from(self.alphabets[state.alphabet as usize].columns[usize::from(byte)])
     }
 
     #[cold]
@@ -142,7 +149,8 @@ impl Lexicon {
             let state = &mut self.states[lex as usize];
             (state.alphabet, state.targets) = (alphabet, self.targets.len() as u32);
             self.targets.push(DEAD);
-            self.targets.resize(state.targets as usize + self.alphabets[alphabet as usize].width, UNKNOWN);
+            self.targets
+                .resize(state.targets as usize + self.alphabets[alphabet as usize].width, UNKNOWN);
         }
         &self.alphabets[self.states[lex as usize].alphabet as usize]
     }
@@ -156,7 +164,8 @@ impl Lexicon {
                 for &(low, high) in self.regexes.char_set(set).ranges() {
                     alphabet.columns[low as usize..=high as usize].fill(column);
                     (low as u8..=high as u8).for_each(|byte| alphabet.first.insert(byte));
-                    (alphabet.low, alphabet.high) = (alphabet.low.min(low as u8), alphabet.high.max(high as u8));
+                    (alphabet.low, alphabet.high) =
+                        (alphabet.low.min(low as u8), alphabet.high.max(high as u8));
                 }
             }
             self.alphabets.push(alphabet);

@@ -89,7 +89,13 @@ impl Runner<'_> {
     }
 
     /// Takes a large subtrie terminal by terminal, so that the work is shared and groups settle.
-    fn scan_below(&mut self, node: NodeId, state: StateId, gather: &mut Gather, pending: &mut Vec<(NodeId, StateId)>) -> Result<()> {
+    fn scan_below(
+        &mut self,
+        node: NodeId,
+        state: StateId,
+        gather: &mut Gather,
+        pending: &mut Vec<(NodeId, StateId)>,
+    ) -> Result<()> {
         for thread in self.chart.texts(state).to_vec() {
             let scan = self.scans.scan(self.lexicon, self.trie, thread.terminal, node)?;
             gather.add(&self.scans.sets, scan.inside);
@@ -98,7 +104,12 @@ impl Runner<'_> {
         Ok(())
     }
 
-    fn push_exits(&mut self, exits: u32, context: ContextId, pending: &mut Vec<(NodeId, StateId)>) -> Result<()> {
+    fn push_exits(
+        &mut self,
+        exits: u32,
+        context: ContextId,
+        pending: &mut Vec<(NodeId, StateId)>,
+    ) -> Result<()> {
         if exits != 0 {
             let state = self.resume(&[context], false)?;
             pending.extend(self.scans.exits.get(exits).iter().map(|&node| (node, state)));

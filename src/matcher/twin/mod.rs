@@ -57,9 +57,20 @@ pub(super) struct Twin {
 }
 
 impl Twin {
-    pub(super) fn new(vocabulary: &Vocabulary, program: Arc<Program>, token_terminals: Arc<[TokenTerminal]>) -> Result<Self> {
+    pub(super) fn new(
+        vocabulary: &Vocabulary,
+        program: Arc<Program>,
+        token_terminals: Arc<[TokenTerminal]>,
+    ) -> Result<Self> {
         let visitor = Visitor::new(vocabulary, program, token_terminals);
-        let mut twin = Self { visitor, is_accepting: false, states: Vec::new(), cursors: Vec::new(), plans: Vec::new(), tokens: 0 };
+        let mut twin = Self {
+            visitor,
+            is_accepting: false,
+            states: Vec::new(),
+            cursors: Vec::new(),
+            plans: Vec::new(),
+            tokens: 0,
+        };
         twin.is_accepting = twin.run(|runner, at| Ok(runner.is_accepting(at.state)))?;
         twin.visitor.restart();
         Ok(twin)
@@ -71,7 +82,10 @@ impl Twin {
 
     /// The first token of the plan that holds here.
     fn planned(&self) -> Plan {
-        self.plans.last().filter(|(tokens, _)| *tokens == self.tokens).and_then(|(_, plan)| plan.clone())
+        self.plans
+            .last()
+            .filter(|(tokens, _)| *tokens == self.tokens)
+            .and_then(|(_, plan)| plan.clone())
     }
 
     /// Writes the mask. `left` is the budget; the result says whether it removed a token.
@@ -166,7 +180,8 @@ impl Twin {
         // Leave room for the text itself, or the cache would be retired with all that is prepared.
         let room = self.visitor.cache_share() / 8 * 7;
         self.run(|runner, position| {
-            runner.lexicon.regexes.fuel = Limits::default().with(Limit::MaskWork, work).fuel(Limit::MaskWork);
+            runner.lexicon.regexes.fuel =
+                Limits::default().with(Limit::MaskWork, work).fuel(Limit::MaskWork);
             match runner.prepare(position.state, room) {
                 Err(error) if error.kind() == ErrorKind::Limit => Ok(()),
                 result => result,
@@ -176,14 +191,26 @@ impl Twin {
 }
 
 /// The plan after `token`, or `None` if no ending would fit.
-fn plan_after(runner: &mut Runner, position: Position, token: TokenId, left: usize, plan: Plan) -> Result<Option<Plan>> {
+fn plan_after(
+    runner: &mut Runner,
+    position: Position,
+    token: TokenId,
+    left: usize,
+    plan: Plan,
+) -> Result<Option<Plan>> {
     let Some(next) = runner.advance(position, token)?.filter(|_| left > 0) else { return Ok(None) };
     Ok(match runner.fit(next, left - 1)? {
         Fit::Easily => Some(None),
         Fit::With(ending) => Some(Some((ending.into(), 0))),
         Fit::No => {
-            let plan = if plan.is_some() { plan } else { runner.ending(position)?.map(|ending| (ending.into(), 0)) };
-            let goes_on = |(tokens, done): &(Arc<[TokenId]>, usize)| tokens.get(*done) == Some(&token) && tokens.len() - done <= left;
+            let plan = if plan.is_some() {
+                plan
+            } else {
+                runner.ending(position)?.map(|ending| (ending.into(), 0))
+            };
+            let goes_on = |(tokens, done): &(Arc<[TokenId]>, usize)| {
+                tokens.get(*done) == Some(&token) && tokens.len() - done <= left
+            };
             plan.filter(goes_on).map(|(tokens, done)| Some((tokens, done + 1)))
         }
     })

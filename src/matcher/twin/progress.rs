@@ -48,7 +48,8 @@ impl<'a> Progress<'a> {
     /// The entries that may come next: those that leave room for the required ones.
     pub(super) fn choices(&self) -> impl Iterator<Item = usize> + '_ {
         let has_room = self.set.max.is_none_or(|max| self.words[0] + self.missing() < max);
-        (0..self.set.entries.len()).filter(move |&entry| self.is_missing(entry) || has_room && !self.has(entry))
+        (0..self.set.entries.len())
+            .filter(move |&entry| self.is_missing(entry) || has_room && !self.has(entry))
     }
 
     /// See [`Set::cost`].

@@ -31,7 +31,13 @@ pub(super) struct Reaches {
 
 impl Reaches {
     /// What `lex` does with a group's tokens; `None` if it must be asked byte by byte.
-    pub(super) fn settle(&mut self, lexicon: &mut Lexicon, trie: &Trie, lex: Lex, group: &Group) -> Result<Option<Reach>> {
+    pub(super) fn settle(
+        &mut self,
+        lexicon: &mut Lexicon,
+        trie: &Trie,
+        lex: Lex,
+        group: &Group,
+    ) -> Result<Option<Reach>> {
         let first = &lexicon.alphabet(lex).first;
         if !first.overlaps(&group.first_bytes) {
             return Ok(Some(Reach { sure: 0, sharp: true, roomy: false }));
@@ -42,7 +48,8 @@ impl Reaches {
         let reach = match self.known.get(&(lex, group.class)) {
             Some(&known) => known,
             None => {
-                let reach = self.follow(lexicon, lex, group.class, trie.longest(group.class), |_| {})?;
+                let reach =
+                    self.follow(lexicon, lex, group.class, trie.longest(group.class), |_| {})?;
                 *self.known.entry((lex, group.class)).or_insert(reach)
             }
         };
@@ -50,7 +57,14 @@ impl Reaches {
     }
 
     /// Follows all runs of up to `longest` characters at once, and shows `visit` their states.
-    pub(super) fn follow(&mut self, lexicon: &mut Lexicon, lex: Lex, class: Class, longest: usize, mut visit: impl FnMut(Lex)) -> Result<Reach> {
+    pub(super) fn follow(
+        &mut self,
+        lexicon: &mut Lexicon,
+        lex: Lex,
+        class: Class,
+        longest: usize,
+        mut visit: impl FnMut(Lex),
+    ) -> Result<Reach> {
         let (mut states, mut next) = (vec![lex], Vec::new());
         let (mut can_end, mut roomy) = (false, true);
         for len in 0..longest {

@@ -42,7 +42,13 @@ impl Runner<'_> {
     }
 
     fn closure(&mut self, repeated: bool) -> Closure<'_> {
-        Closure { program: self.program, chart: self.chart, lexicon: self.lexicon, work: self.workspace, repeated }
+        Closure {
+            program: self.program,
+            chart: self.chart,
+            lexicon: self.lexicon,
+            work: self.workspace,
+            repeated,
+        }
     }
 
     /// The state once the terminals that these sorted contexts wait for have ended.
@@ -73,7 +79,9 @@ impl Runner<'_> {
         self.lexicon.spend(8 + self.chart.texts(state).len() / 2)?;
         for thread in self.chart.texts(state) {
             let terminal = self.lexicon.next(thread.terminal, byte)?;
-            going_on.extend((!matches!(terminal, DEAD | DONE)).then_some(Thread { terminal, ..*thread }));
+            going_on.extend(
+                (!matches!(terminal, DEAD | DONE)).then_some(Thread { terminal, ..*thread }),
+            );
             ended.extend(self.lexicon.is_accepting(terminal).then_some(thread.context));
         }
         ended.sort_unstable();
@@ -84,7 +92,13 @@ impl Runner<'_> {
         Ok(next)
     }
 
-    fn with_threads(&mut self, state: StateId, mut texts: Vec<Thread>, mut tokens: Vec<Thread>, accepting: bool) -> StateId {
+    fn with_threads(
+        &mut self,
+        state: StateId,
+        mut texts: Vec<Thread>,
+        mut tokens: Vec<Thread>,
+        accepting: bool,
+    ) -> StateId {
         if texts.is_empty() && tokens.is_empty() && !accepting {
             return state;
         }
@@ -105,16 +119,24 @@ impl Runner<'_> {
     }
 
     /// Adds to `as_text` what follows if `token` matches one of `state`'s token terminals.
-    pub(super) fn with_token_terminals(&mut self, state: StateId, token: TokenId, as_text: StateId) -> Result<StateId> {
+    pub(super) fn with_token_terminals(
+        &mut self,
+        state: StateId,
+        token: TokenId,
+        as_text: StateId,
+    ) -> Result<StateId> {
         if self.token_terminals.is_empty() {
             return Ok(as_text);
         }
-        let matches = |thread: &&Thread| self.token_terminals[thread.terminal as usize].contains(token);
-        let mut ended: Vec<_> = self.chart.tokens(state).iter().filter(matches).map(|thread| thread.context).collect();
+        let matches =
+            |thread: &&Thread| self.token_terminals[thread.terminal as usize].contains(token);
+        let mut ended: Vec<_> =
+            self.chart.tokens(state).iter().filter(matches).map(|thread| thread.context).collect();
         ended.sort_unstable();
         ended.dedup();
         let resumed = self.resume(&ended, false)?;
-        let (texts, tokens) = (self.chart.texts(as_text).to_vec(), self.chart.tokens(as_text).to_vec());
+        let (texts, tokens) =
+            (self.chart.texts(as_text).to_vec(), self.chart.tokens(as_text).to_vec());
         Ok(self.with_threads(resumed, texts, tokens, self.chart.state(as_text).accepting))
     }
 
@@ -123,7 +145,11 @@ impl Runner<'_> {
         if let Some(&known) = self.chart.memo.first_bytes.get(&state) {
             return known;
         }
-        let each = self.chart.texts(state).iter().map(|thread| self.lexicon.alphabet(thread.terminal).first);
+        let each = self
+            .chart
+            .texts(state)
+            .iter()
+            .map(|thread| self.lexicon.alphabet(thread.terminal).first);
         let bytes = each.fold(ByteSet::EMPTY, ByteSet::union);
         self.chart.memo.first_bytes.insert(state, bytes);
         bytes

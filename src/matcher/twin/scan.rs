@@ -29,7 +29,13 @@ pub(super) struct Scans {
 }
 
 impl Scans {
-    pub(super) fn scan(&mut self, lexicon: &mut Lexicon, trie: &Trie, lex: Lex, node: NodeId) -> Result<Scan> {
+    pub(super) fn scan(
+        &mut self,
+        lexicon: &mut Lexicon,
+        trie: &Trie,
+        lex: Lex,
+        node: NodeId,
+    ) -> Result<Scan> {
         if let Some(&known) = self.known.get(&(lex, node)) {
             return Ok(known);
         }
@@ -38,7 +44,10 @@ impl Scans {
         let scan = if wider == rx {
             let mut walk = Walk::new(lexicon, trie, &mut self.reaches);
             walk.gather(lex, node)?;
-            Scan { exits: self.exits.intern(&walk.exits), inside: self.sets.store(walk.tokens, trie.words) }
+            Scan {
+                exits: self.exits.intern(&walk.exits),
+                inside: self.sets.store(walk.tokens, trie.words),
+            }
         } else {
             let wider = lexicon.state(wider)?;
             self.narrow(lexicon, trie, (lex, wider), node)?
@@ -49,7 +58,13 @@ impl Scans {
 
     /// Corrects the scan of a state that matches a few texts more. "Any key but these" is a new
     /// state in each object, but differs from "any key" in a handful of tokens.
-    fn narrow(&mut self, lexicon: &mut Lexicon, trie: &Trie, (lex, wider): (Lex, Lex), node: NodeId) -> Result<Scan> {
+    fn narrow(
+        &mut self,
+        lexicon: &mut Lexicon,
+        trie: &Trie,
+        (lex, wider): (Lex, Lex),
+        node: NodeId,
+    ) -> Result<Scan> {
         let base = self.scan(lexicon, trie, wider, node)?;
         let mut walk = Walk::new(lexicon, trie, &mut self.reaches);
         let mut closed = Vec::new();
@@ -58,7 +73,12 @@ impl Scans {
             base.exits
         } else {
             closed.sort_unstable();
-            walk.exits.extend(self.exits.get(base.exits).iter().filter(|exit| closed.binary_search(exit).is_err()));
+            walk.exits.extend(
+                self.exits
+                    .get(base.exits)
+                    .iter()
+                    .filter(|exit| closed.binary_search(exit).is_err()),
+            );
             self.exits.intern(&walk.exits)
         };
         Ok(Scan { exits, inside: self.sets.without(base.inside, &walk.tokens.tokens, trie.words) })
@@ -74,7 +94,9 @@ fn without_exceptions(regexes: &mut Regexes, rx: Rx, depth: usize) -> Rx {
     let is_finite = |regexes: &Regexes, rx| regexes.facts(rx).max_len < UNBOUNDED;
     match *regexes.node(rx) {
         Node::Minus(from, what) if is_finite(regexes, what) => from,
-        Node::Concat(head, rest) if depth > 0 && !regexes.facts(head).plain && is_finite(regexes, rest) => {
+        Node::Concat(head, rest)
+            if depth > 0 && !regexes.facts(head).plain && is_finite(regexes, rest) =>
+        {
             let head = without_exceptions(regexes, head, depth - 1);
             regexes.concat(head, rest)
         }
@@ -134,7 +156,12 @@ impl<'a> Walk<'a> {
 
     /// Where the two states differ below `node`: notes the tokens that only the wider one keeps
     /// inside, the exits of the narrower one, and in `closed` those of the wider one.
-    fn compare(&mut self, (lex, wider): (Lex, Lex), node: NodeId, closed: &mut Vec<NodeId>) -> Result<()> {
+    fn compare(
+        &mut self,
+        (lex, wider): (Lex, Lex),
+        node: NodeId,
+        closed: &mut Vec<NodeId>,
+    ) -> Result<()> {
         let trie = self.trie;
         let node = trie.node(node);
         if let Some(group) = trie.group(node) {

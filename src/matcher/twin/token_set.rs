@@ -108,5 +108,7 @@ pub(super) fn has_bit(mask: &[u32], token: TokenId) -> bool {
 
 pub(super) fn ones(mask: &[u32]) -> impl Iterator<Item = TokenId> + '_ {
     let words = (0..).step_by(32).zip(mask).filter(|&(_, &word)| word != 0);
-    words.flat_map(|(first, &word)| (0..32).filter(move |bit| word >> bit & 1 == 1).map(move |bit| first + bit))
+    words.flat_map(|(first, &word)| {
+        (0..32).filter(move |bit| word >> bit & 1 == 1).map(move |bit| first + bit)
+    })
 }

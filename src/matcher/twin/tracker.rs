@@ -127,7 +127,8 @@ impl Tracker {
                 self.outer.push(cursor.container);
                 let (id, is_object) = (self.outer.len(), byte == b'{');
                 let parent = if cursor.is_on() { id } else { 0 };
-                cursor.container = Container { parent, id, is_object, hash: byte.into(), key: None };
+                cursor.container =
+                    Container { parent, id, is_object, hash: byte.into(), key: None };
                 (cursor.mode, cursor.repeated) = (Mode::BeforeValue, false);
             }
             b']' | b'}' => {
@@ -159,7 +160,10 @@ impl Tracker {
         let word = &self.words[start..];
         let number = str::from_utf8(word).ok().and_then(|word| word.parse::<f64>().ok());
         // Adding zero turns -0 into 0.
-        self.end_value(cursor, number.map_or_else(|| hash(word), |number| hash((number + 0.0).to_bits())));
+        self.end_value(
+            cursor,
+            number.map_or_else(|| hash(word), |number| hash((number + 0.0).to_bits())),
+        );
     }
 
     fn in_string(&mut self, cursor: &mut Cursor, byte: u8) -> Option<()> {

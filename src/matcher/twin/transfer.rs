@@ -20,13 +20,18 @@ pub(super) fn transfer(from: &Cache, seat: Seat, to: &mut Cache) -> Result<Seat>
     let source = &from.charts[seat.chart].0;
     let chart = to.chart_for(&source.program);
     to.lexicon.regexes.fuel = source.program.rules.limits.fuel(Limit::MaskWork);
-    let mut copier = Copier { source, target: &mut to.charts[chart].0, copies: FxHashMap::default() };
+    let mut copier =
+        Copier { source, target: &mut to.charts[chart].0, copies: FxHashMap::default() };
     let mut imported = FxHashMap::default();
     let mut texts = Vec::new();
     for thread in source.texts(seat.state) {
         let rx = from.lexicon.rx(thread.terminal);
-        let rx = to.lexicon.regexes.import(&from.lexicon.regexes, rx, &mut imported, &Regexes::same_set);
-        texts.push(Thread { terminal: to.lexicon.state(rx)?, context: copier.context(thread.context) });
+        let rx =
+            to.lexicon.regexes.import(&from.lexicon.regexes, rx, &mut imported, &Regexes::same_set);
+        texts.push(Thread {
+            terminal: to.lexicon.state(rx)?,
+            context: copier.context(thread.context),
+        });
     }
     let copy = |thread: &Thread| Thread { context: copier.context(thread.context), ..*thread };
     let mut tokens = source.tokens(seat.state).iter().map(copy).collect();
@@ -61,7 +66,9 @@ impl Copier<'_> {
 
     fn item(&mut self, item: Item) -> Item {
         let progress = match self.source.program.slots.get(item.slot as usize) {
-            Some(Slot::Choose(_) | Slot::Took(..)) => self.target.taken.intern(self.source.taken.get(item.progress)),
+            Some(Slot::Choose(_) | Slot::Took(..)) => {
+                self.target.taken.intern(self.source.taken.get(item.progress))
+            }
             _ => item.progress,
         };
         Item { slot: item.slot, progress, context: self.context(item.context) }

@@ -32,7 +32,8 @@ pub(super) struct Node {
 }
 
 impl Node {
-    const LEAF: Self = Self { first: 0, children: 0, token: NONE, group: NONE, groups: 0, is_large: false };
+    const LEAF: Self =
+        Self { first: 0, children: 0, token: NONE, group: NONE, groups: 0, is_large: false };
 
     pub(super) fn token(&self) -> Option<TokenId> {
         (self.token != NONE).then_some(self.token)
@@ -107,7 +108,11 @@ impl Trie {
             groups: Vec::new(),
             longest: [0; Class::ALL.len()],
             words: vocabulary.len().div_ceil(32),
-            commas: tokens.iter().filter(|(text, _)| text.contains(&b',')).map(|&(_, id)| id).collect(),
+            commas: tokens
+                .iter()
+                .filter(|(text, _)| text.contains(&b','))
+                .map(|&(_, id)| id)
+                .collect(),
         };
         tokens.sort_unstable();
         trie.fill(Self::ROOT, tokens, &[Class::Plain], &[]);
@@ -119,8 +124,10 @@ impl Trie {
     fn fill(&mut self, node: NodeId, mut rests: Vec<Rest>, here: &[Class], below: &[Class]) {
         self.nodes[node as usize].is_large = rests.len() >= LARGE_SUBTRIE;
         let mut groups = Vec::new();
-        for &class in here.iter().take_while(|_| rests.len() >= SMALLEST_GROUP).collect::<Vec<_>>() {
-            let (members, others): (Vec<Rest>, _) = rests.iter().partition(|(text, _)| class.run_len(text).is_some());
+        for &class in here.iter().take_while(|_| rests.len() >= SMALLEST_GROUP).collect::<Vec<_>>()
+        {
+            let (members, others): (Vec<Rest>, _) =
+                rests.iter().partition(|(text, _)| class.run_len(text).is_some());
             if members.len() >= SMALLEST_GROUP {
                 groups.push((class, members));
                 rests = others;
@@ -133,7 +140,8 @@ impl Trie {
         self.bytes.extend(children.iter().map(|child| child[0].0[0]));
         self.bytes.resize(self.nodes.len(), 0);
         let parent = &mut self.nodes[node as usize];
-        (parent.first, parent.children, parent.groups) = (first as u32, children.len() as u32, groups.len() as u8);
+        (parent.first, parent.children, parent.groups) =
+            (first as u32, children.len() as u32, groups.len() as u8);
 
         for (child, tokens) in (first..).zip(&children) {
             let mut rests: Vec<Rest> = tokens.iter().map(|&(text, id)| (&text[1..], id)).collect();
@@ -151,11 +159,13 @@ impl Trie {
     }
 
     fn add_group(&mut self, class: Class, members: &[Rest]) -> u32 {
-        let mut by_len: Vec<_> = members.iter().map(|&(text, id)| (class.run_len(text).unwrap_or(0), id)).collect();
+        let mut by_len: Vec<_> =
+            members.iter().map(|&(text, id)| (class.run_len(text).unwrap_or(0), id)).collect();
         by_len.sort_unstable();
         let longest = by_len.last().map_or(0, |&(len, _)| len);
         self.longest[class as usize] = self.longest[class as usize].max(longest);
-        let counts: Vec<_> = (0..=longest).map(|most| by_len.partition_point(|&(len, _)| len <= most)).collect();
+        let counts: Vec<_> =
+            (0..=longest).map(|most| by_len.partition_point(|&(len, _)| len <= most)).collect();
         let tokens: Vec<_> = by_len.into_iter().map(|(_, id)| id).collect();
 
         let mut masks: Vec<(usize, Box<[u32]>)> = Vec::new();
@@ -167,7 +177,8 @@ impl Trie {
                 masks.push((count, mask.into()));
             }
         }
-        let first_bytes = class.spellings().iter().flat_map(|spelling| spelling[0].clone()).collect();
+        let first_bytes =
+            class.spellings().iter().flat_map(|spelling| spelling[0].clone()).collect();
         self.groups.push(Group { class, first_bytes, tokens, counts, masks });
         self.groups.len() as u32 - 1
     }
@@ -218,12 +229,15 @@ impl Trie {
             pending.push((Self::ROOT, start));
             while let Some((node, at)) = pending.pop() {
                 let node = self.node(node);
-                if let Some(token) = node.token().filter(|_| best[at].is_none_or(|known| count + 1 < known.0)) {
+                if let Some(token) =
+                    node.token().filter(|_| best[at].is_none_or(|known| count + 1 < known.0))
+                {
                     best[at] = Some((count + 1, token, start));
                 }
                 let Some(&byte) = text.get(at) else { continue };
                 pending.extend(node.groups().map(|group| (group, at)));
-                pending.extend(self.children_between(node, byte, byte).map(|child| (child, at + 1)));
+                pending
+                    .extend(self.children_between(node, byte, byte).map(|child| (child, at + 1)));
             }
         }
         let mut tokens = Vec::new();

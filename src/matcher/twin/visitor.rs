@@ -35,7 +35,11 @@ struct Guest {
 }
 
 impl Visitor {
-    pub(super) fn new(vocabulary: &Vocabulary, program: Arc<Program>, token_terminals: Arc<[TokenTerminal]>) -> Self {
+    pub(super) fn new(
+        vocabulary: &Vocabulary,
+        program: Arc<Program>,
+        token_terminals: Arc<[TokenTerminal]>,
+    ) -> Self {
         let guest = Guest {
             vocabulary: vocabulary.clone(),
             lanes: Lanes::of(vocabulary),
@@ -72,7 +76,9 @@ impl Visitor {
         work: impl FnOnce(&mut Runner, &mut Position, &mut Vec<StateId>) -> Result<T>,
     ) -> Result<T> {
         let guest = &mut self.guest;
-        if let Some(cache) = self.lane.as_ref().and_then(|lane| lane.try_lock()).filter(|cache| !cache.is_retired) {
+        if let Some(cache) =
+            self.lane.as_ref().and_then(|lane| lane.try_lock()).filter(|cache| !cache.is_retired)
+        {
             return guest.visit(cache, history, work);
         }
         // By way of a private cache, so as never to hold two locks.
@@ -89,8 +95,12 @@ impl Visitor {
                 continue;
             }
             let was_empty = cache.charts.is_empty();
-            guest.seat = luggage.as_ref().map(|(from, seat)| transfer(from, *seat, &mut cache)).transpose()?;
-            guest.own_bytes = guest.seat.filter(|_| was_empty).map_or(0, |seat| cache.measure(seat.chart));
+            guest.seat = luggage
+                .as_ref()
+                .map(|(from, seat)| transfer(from, *seat, &mut cache))
+                .transpose()?;
+            guest.own_bytes =
+                guest.seat.filter(|_| was_empty).map_or(0, |seat| cache.measure(seat.chart));
             self.lane = Some(Arc::clone(&lane));
             history.clear();
             return guest.visit(cache, history, work);
@@ -123,7 +133,8 @@ impl Guest {
         let result = state.and_then(|state| {
             let mut position = Position { state, cursor: self.cursor };
             let result = work(&mut runner, &mut position, history);
-            (self.seat, self.cursor) = (Some(Seat { chart, state: position.state }), position.cursor);
+            (self.seat, self.cursor) =
+                (Some(Seat { chart, state: position.state }), position.cursor);
             result
         });
         // A state that alone is past the limit must not make every call start a new cache.
