@@ -5,6 +5,7 @@ mod grammar;
 mod limits;
 mod mask;
 mod matcher;
+pub mod testing;
 mod vocab;
 
 pub use error::{Error, ErrorKind, Place, Result, Warning};

@@ -1,5 +1,6 @@
 //! [`Matcher`]: follows a text token by token, and says which tokens may come next.
 
+mod batch;
 mod builder;
 mod reference;
 mod terminals;

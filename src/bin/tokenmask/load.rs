@@ -1,0 +1,132 @@
+//! The flags that say how to compile a grammar, and the loading of one.
+
+use std::path::Path;
+
+use clap::ValueEnum;
+use tokenmask::{Engine, Grammar, GrammarBuilder, Limit, Limits, Matcher, Vocabulary};
+
+use crate::input::Source;
+use crate::report::Problem;
+
+/// The flags of every command that compiles grammars.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Grammar options")]
+pub struct CompileArgs {
+    /// The rule to start from [default: root for GBNF, start for Lark]
+    #[arg(long, value_name = "RULE")]
+    start: Option<String>,
+    /// What computes the masks; both give the same ones
+    #[arg(long, value_enum, default_value_t = EngineName::Auto)]
+    engine: EngineName,
+    /// Change a limit on the grammar's size or work; may be repeated
+    #[arg(long = "limit", value_name = "NAME=N", value_parser = parse_limit)]
+    limits: Vec<(Limit, u64)>,
+}
+
+/// The flags of every command that reads one grammar file.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Grammar options")]
+pub struct GrammarArgs {
+    /// The grammar's language [default: from a %llguidance prefix or the extension]
+    #[arg(long, value_enum, ignore_case = true)]
+    kind: Option<Kind>,
+    #[command(flatten)]
+    pub compile: CompileArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum EngineName {
+    Auto,
+    Llguidance,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Kind {
+    #[value(name = "json_schema", aliases = ["json-schema", "json", "schema"])]
+    JsonSchema,
+    Gbnf,
+    Lark,
+    Regex,
+}
+
+/// A compiled grammar, with the file that it came from.
+pub struct Loaded {
+    pub grammar: Grammar,
+    pub source: Source,
+    engine: Engine,
+}
+
+fn parse_limit(setting: &str) -> Result<(Limit, u64), String> {
+    let (name, value) = setting.split_once('=').ok_or("expected NAME=N")?;
+    let limit = Limit::ALL.iter().find(|limit| limit.name() == name).ok_or_else(|| {
+        let names: Vec<_> = Limit::ALL.iter().map(|limit| limit.name()).collect();
+        format!("the limits are {}", names.join(", "))
+    })?;
+    Ok((*limit, value.parse().map_err(|error| format!("N must be a whole number: {error}"))?))
+}
+
+impl CompileArgs {
+    pub fn limits(&self) -> Limits {
+        self.limits.iter().fold(Limits::default(), |all, &(limit, value)| all.with(limit, value))
+    }
+
+    pub fn engine(&self) -> Engine {
+        match self.engine {
+            EngineName::Auto => Engine::Auto,
+            EngineName::Llguidance => Engine::Llguidance,
+        }
+    }
+
+    pub fn builder(&self) -> Result<GrammarBuilder, Problem> {
+        let mut builder = Grammar::builder().limits(self.limits());
+        if let Some(rule) = &self.start {
+            builder = builder.start_rule(rule);
+        }
+        Ok(builder)
+    }
+}
+
+impl GrammarArgs {
+    /// Reads and compiles a grammar, and shows its warnings.
+    pub fn load(&self, path: &Path) -> Result<Loaded, Problem> {
+        let source = Source::read(path)?;
+        let (builder, text) = (self.compile.builder()?, source.text.as_str());
+        let grammar = match self.kind.map_or_else(|| kind_of(path, &source), Ok)? {
+            Kind::JsonSchema => builder.json_schema(&source.json(&self.compile.limits())?),
+            Kind::Gbnf => builder.gbnf(text),
+            Kind::Lark => builder.lark(text),
+            Kind::Regex => builder.regex(without_line_end(text)),
+        };
+        let grammar = grammar.map_err(|error| Problem::from_error(&source, &error))?;
+        for warning in grammar.warnings() {
+            Problem::in_source(&source, warning.place(), warning.message()).show_warning();
+        }
+        Ok(Loaded { grammar, source, engine: self.compile.engine() })
+    }
+}
+
+impl Loaded {
+    pub fn matcher(&self, vocabulary: &Vocabulary) -> Result<Matcher, Problem> {
+        let matcher = Matcher::builder(vocabulary, &self.grammar).engine(self.engine).build();
+        matcher.map_err(|error| Problem::from_error(&self.source, &error))
+    }
+}
+
+fn kind_of(path: &Path, source: &Source) -> Result<Kind, Problem> {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    match extension.as_str() {
+        _ if source.text.trim_start().starts_with("%llguidance") => Ok(Kind::Lark),
+        "json" => Ok(Kind::JsonSchema),
+        "gbnf" => Ok(Kind::Gbnf),
+        "lark" => Ok(Kind::Lark),
+        "regex" => Ok(Kind::Regex),
+        "yaml" | "yml" => Err(Problem::new(format!("{}: YAML is not read", source.name))
+            .with_hint("convert the schema to JSON")),
+        _ => Err(Problem::new(format!("can't tell what kind of grammar {} is", source.name))
+            .with_hint("pass --kind json_schema, gbnf, lark or regex")),
+    }
+}
+
+pub fn without_line_end(text: &str) -> &str {
+    text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text)
+}

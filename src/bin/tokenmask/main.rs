@@ -1,0 +1,48 @@
+//! The `tokenmask` command. Each subcommand has a file of its own.
+
+mod check;
+mod input;
+mod load;
+mod r#match;
+mod report;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use report::{Answer, Failure};
+
+/// serde_json parses and drops a value by recursion. This holds `input::MAX_JSON_DEPTH` levels.
+const STACK_BYTES: usize = 128 << 20;
+
+/// Constrained decoding with JSON Schema, GBNF, Lark and regular expressions.
+#[derive(Parser)]
+#[command(version, after_help = "Exit status: 0 yes, 1 no, 2 bad usage or bad input.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compile a grammar, and report its faults
+    Check(check::Args),
+    /// Match a text against a grammar, and show where it departs
+    Match(r#match::Args),
+    /// Run a file of grammars, each with texts that must and must not match
+    Test(test::Args),
+}
+
+fn run(command: Command) -> Result<Answer, Failure> {
+    match command {
+        Command::Check(args) => check::run(&args),
+        Command::Match(args) => r#match::run(&args),
+        Command::Test(args) => test::run(&args),
+    }
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    report::exit_code(stacker::grow(STACK_BYTES, || run(command)))
+}

@@ -1,0 +1,172 @@
+//! How a command ends, and everything that it writes to stderr.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use miette::{
+    GraphicalReportHandler, LabeledSpan, MietteDiagnostic, NamedSource, Report, Severity,
+};
+use tokenmask::{Error, ErrorKind, Place};
+
+use crate::input::Source;
+
+/// A longer line, as in minified JSON, would flood the terminal.
+const MAX_QUOTED_LINE: usize = 240;
+
+/// What a command found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Answer {
+    Yes,
+    No,
+}
+
+impl From<bool> for Answer {
+    fn from(yes: bool) -> Self {
+        if yes { Self::Yes } else { Self::No }
+    }
+}
+
+/// Why a command has no answer.
+pub enum Failure {
+    Problem(Box<Problem>),
+    /// Nobody reads stdout any more.
+    ClosedOutput,
+}
+
+/// An error or a warning, ready to show.
+pub struct Problem {
+    message: String,
+    hint: Option<String>,
+    quote: Option<(Source, usize)>,
+    status: u8,
+}
+
+impl Problem {
+    pub fn new(message: impl Display) -> Self {
+        Self { message: message.to_string(), hint: None, quote: None, status: 2 }
+    }
+
+    /// A finding in a file, with its line quoted where the place is one in the text.
+    pub fn in_source(source: &Source, place: Option<&Place>, message: impl Display) -> Self {
+        let name = &source.name;
+        let problem = Self::new(match place {
+            Some(place) => format!("{name}, at {place}: {message}"),
+            None => format!("{name}: {message}"),
+        });
+        match place {
+            Some(Place::Text { offset, .. }) => problem.quoting(source, *offset),
+            _ => problem,
+        }
+    }
+
+    /// One of the library's errors about a file.
+    pub fn from_error(source: &Source, error: &Error) -> Self {
+        let Self { hint, status, .. } = Self::from(error.clone());
+        Self { hint, status, ..Self::in_source(source, error.place(), error.message()) }
+    }
+
+    pub fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn quoting(self, source: &Source, offset: usize) -> Self {
+        let Some((before, after)) = source.text.split_at_checked(offset) else { return self };
+        let line = before.rsplit('\n').take(1).chain(after.split('\n').take(1));
+        let fits = line.map(str::len).sum::<usize>() <= MAX_QUOTED_LINE && !source.text.is_empty();
+        Self { quote: fits.then(|| (source.clone(), offset)), ..self }
+    }
+
+    pub fn show_error(&self) {
+        self.show(Severity::Error);
+    }
+
+    pub fn show_warning(&self) {
+        self.show(Severity::Warning);
+    }
+
+    fn show(&self, severity: Severity) {
+        let label = if severity == Severity::Error { "error" } else { "warning" };
+        let message = format!("{label}: {}", printable(&self.message));
+        let mut diagnostic = MietteDiagnostic::new(message).with_severity(severity);
+        diagnostic.help = self.hint.as_deref().map(printable);
+        let report = match &self.quote {
+            None => Report::new(diagnostic),
+            Some((source, offset)) => {
+                let code = NamedSource::new(printable(&source.name), printable(&source.text));
+                Report::new(diagnostic.with_label(LabeledSpan::at_offset(*offset, "here")))
+                    .with_source_code(code)
+            }
+        };
+        let handler = GraphicalReportHandler::new().with_wrap_lines(false).with_context_lines(0);
+        let mut text = String::new();
+        match handler.render_report(&mut text, report.as_ref()) {
+            Ok(()) => note(text.trim_end()),
+            Err(_) => note(report),
+        }
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let message = match error.place() {
+            Some(place) => format!("at {place}: {}", error.message()),
+            None => error.message().to_owned(),
+        };
+        let status = if error.kind() == ErrorKind::DeadEnd { 1 } else { 2 };
+        Self { message, hint: error.hint().map(str::to_owned), quote: None, status }
+    }
+}
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self::Problem(Box::new(problem))
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Problem::from(error).into()
+    }
+}
+
+/// Errors in reading name their file, so a bare one comes from writing the results.
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::ClosedOutput,
+            _ => Problem::new(format!("can't write the output: {error}")).into(),
+        }
+    }
+}
+
+/// Shows a failure. One that a signal would have caused gets the status that a shell gives it.
+pub fn exit_code(outcome: Result<Answer, Failure>) -> ExitCode {
+    ExitCode::from(match outcome {
+        Ok(Answer::Yes) => 0,
+        Ok(Answer::No) => 1,
+        Err(Failure::Problem(problem)) => {
+            problem.show_error();
+            problem.status
+        }
+        Err(Failure::ClosedOutput) => 141,
+    })
+}
+
+/// Writes a line to stderr. Unlike `eprintln!`, it survives a closed one.
+pub fn note(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Replaces the characters that would command a terminal, each by one of the same length in bytes,
+/// so that offsets hold.
+pub fn printable(text: &str) -> String {
+    let replace = |symbol: char| match symbol {
+        '\n' | '\t' => symbol,
+        '\r' => ' ',
+        _ if symbol.is_ascii_control() => '?',
+        _ if symbol.is_control() => '¿',
+        _ => symbol,
+    };
+    text.chars().map(replace).collect()
+}

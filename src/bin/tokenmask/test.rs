@@ -1,0 +1,150 @@
+//! `tokenmask test`
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use indicatif::ProgressBar;
+use serde_json::json;
+use tokenmask::testing::{Case, CaseReport, find_mismatch};
+use tokenmask::{Engine, GrammarBuilder, Limits, Matcher, Vocabulary};
+
+use crate::input::{Source, parse_json};
+use crate::load::CompileArgs;
+use crate::report::{Answer, Failure, Problem, note, printable};
+
+const MAX_QUOTED_CHARS: usize = 100;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file with one JSON case a line (.jsonl or .jsonl.gz), or - for stdin
+    cases: PathBuf,
+    /// Print one JSON object for each case
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    options: CompileArgs,
+}
+
+/// A line that is not a case. It fails under the name that it gives, or else its line number.
+struct BadLine {
+    name: String,
+    error: String,
+}
+
+pub fn run(args: &Args) -> Result<Answer, Failure> {
+    let source = Source::read(&args.cases)?;
+    let total = source.lines().count();
+    if total == 0 {
+        return Err(Problem::new(format!("{} has no cases", source.name)).into());
+    }
+    let (builder, engine) = (args.options.builder()?, args.options.engine());
+    let progress = ProgressBar::new(total as u64);
+    let (mut names, mut passed) = (HashSet::new(), 0);
+
+    for (number, line) in source.lines() {
+        let warn = |message| {
+            let problem = Problem::new(format!("{}, line {number}: {message}", source.name));
+            progress.suspend(|| problem.show_warning());
+        };
+        let output = match read_case(number, line, &args.options.limits(), warn) {
+            Ok(case) => {
+                if !names.insert(case.name.clone()) {
+                    warn(format!("an earlier case is also named {:?}", case.name));
+                }
+                let report = case.run(&builder, engine);
+                passed += usize::from(report.ok);
+                if args.json {
+                    json_line(&case.name, &report, report.error.as_ref().map(ToString::to_string))
+                } else {
+                    failure_lines(&case, &report, &builder, engine)
+                }
+            }
+            Err(bad) if args.json => json_line(&bad.name, &CaseReport::default(), Some(bad.error)),
+            Err(bad) => format!("FAIL {}\n  {}\n", bad.name.escape_debug(), printable(&bad.error)),
+        };
+        if !output.is_empty() {
+            progress.suspend(|| io::stdout().write_all(output.as_bytes()))?;
+        }
+        progress.inc(1);
+    }
+
+    progress.finish_and_clear();
+    let summary = format!("{passed} of {total} cases passed");
+    if args.json {
+        note(summary)
+    } else {
+        writeln!(io::stdout(), "{summary}")?
+    }
+    Ok((passed == total).into())
+}
+
+fn read_case(
+    number: usize,
+    line: &str,
+    limits: &Limits,
+    warn: impl Fn(String),
+) -> Result<Case, BadLine> {
+    let bad = |name: Option<String>, cause: &str| BadLine {
+        name: name.unwrap_or_else(|| format!("line {number}")),
+        error: format!("line {number}: {cause}"),
+    };
+    let value = parse_json(line, limits).map_err(|error| bad(None, &error.in_one_line()))?;
+    let fields = value.as_object().into_iter().flat_map(|fields| fields.keys());
+    for field in fields.filter(|field| !Case::FIELDS.contains(&field.as_str())) {
+        warn(format!("the field {field:?} is ignored; a case has {}", Case::FIELDS.join(", ")));
+    }
+    let name = value["name"].as_str().map(str::to_owned);
+    Case::from_json(value).map_err(|error| bad(name, error.message()))
+}
+
+fn json_line(name: &str, report: &CaseReport, error: Option<String>) -> String {
+    let line = json!({
+        "name": name,
+        "ok": report.ok,
+        "error": error,
+        "wrongly_rejected": report.wrongly_rejected,
+        "wrongly_accepted": report.wrongly_accepted,
+    });
+    format!("{line}\n")
+}
+
+fn failure_lines(
+    case: &Case,
+    report: &CaseReport,
+    builder: &GrammarBuilder,
+    engine: Engine,
+) -> String {
+    if report.ok {
+        return String::new();
+    }
+    let mut lines = vec![format!("FAIL {}", case.name.escape_debug())];
+    match &report.error {
+        Some(error) => lines.push(printable(&error.to_string())),
+        None if case.error => lines.push("the grammar must be refused, but it compiles".into()),
+        None => {}
+    }
+    for &index in &report.wrongly_rejected {
+        let text = &case.accept[index];
+        let mismatch = case.grammar(builder).and_then(|grammar| {
+            let mut matcher =
+                Matcher::builder(&Vocabulary::bytes(), &grammar).engine(engine).build()?;
+            find_mismatch(&mut matcher, text)
+        });
+        lines.push(format!("accept[{index}] is rejected: {}", quote(text)));
+        if let Ok(Some(mismatch)) = mismatch {
+            lines.push(format!("  at {}: {mismatch}", mismatch.place()));
+        }
+    }
+    for &index in &report.wrongly_accepted {
+        lines.push(format!("reject[{index}] is accepted: {}", quote(&case.reject[index])));
+    }
+    lines.join("\n  ") + "\n"
+}
+
+fn quote(text: &str) -> String {
+    match text.char_indices().nth(MAX_QUOTED_CHARS) {
+        Some((end, _)) => format!("{:?}…", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
