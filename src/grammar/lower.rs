@@ -244,6 +244,7 @@ impl Lowering<'_> {
                 let what = RegexAst::Not(RegexAst::Concat(each(&[what], !subtracted)?).into());
                 RegexAst::And(vec![RegexAst::Concat(each(&[from], subtracted)?), what])
             }
+            Node::Table(_) => return Err(internal("a Lark lexeme can't be lowered again")),
             // llguidance's own overflows, and refuses trailing zeros.
             Node::Multiple(_) => {
                 self.is_loose = true;

@@ -60,6 +60,8 @@ pub(crate) struct TokenTerm {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum TokenName {
     Id(u32),
+    /// Any of these, which are sorted and in the vocabulary. Only from Lark.
+    Ids(Vec<std::ops::RangeInclusive<u32>>),
     /// The token's whole text, such as `<think>`.
     Text(String),
 }

@@ -1,12 +1,9 @@
-//! Chooses the engines for a grammar.
+//! A matcher's options.
 
-use super::reference::Reference;
-use super::terminals::TokenTerminal;
-use super::twin::Twin;
-use super::{Matcher, Runs};
+use super::Matcher;
+use super::engines::Engines;
 use crate::error::Result;
-use crate::grammar::program::Program;
-use crate::grammar::{Form, Grammar, lexemes, lower};
+use crate::grammar::Grammar;
 use crate::vocab::Vocabulary;
 
 /// What computes a [`Matcher`]'s masks. Every engine gives the same ones.
@@ -39,48 +36,8 @@ impl MatcherBuilder<'_> {
 
     /// Makes the matcher. The errors are those of [`Matcher::new`].
     pub fn build(self) -> Result<Matcher> {
-        let vocabulary = self.vocabulary;
-        let runs = match &self.grammar.form {
-            Form::Program(program) => {
-                let twin = Twin::new(
-                    vocabulary,
-                    program.clone(),
-                    TokenTerminal::all_of(program, vocabulary)?,
-                )?;
-                match self.engine {
-                    Engine::Auto => Runs { twin: Some(twin), reference: None, twin_filters: true },
-                    Engine::Llguidance => {
-                        let (reference, is_loose) = self.lowered(program)?;
-                        Runs {
-                            twin: Some(twin),
-                            reference: Some(reference),
-                            twin_filters: is_loose,
-                        }
-                    }
-                }
-            }
-            Form::Lark(lark) => {
-                let compiled = lark.compile(Some(vocabulary.tok_env().clone()))?;
-                let reference =
-                    lark.with_stack(|| Reference::new(vocabulary, compiled, lark.limits))?;
-                Runs { twin: None, reference: Some(reference.into()), twin_filters: false }
-            }
-        };
-        Matcher::with_engines(vocabulary, runs)
-    }
-
-    /// llguidance's matcher for a program, and whether it allows more than the program does.
-    fn lowered(&self, program: &Program) -> Result<(Box<Reference>, bool)> {
-        let recut =
-            (!program.rules.greedy_safe).then(|| Program::new(lexemes::cut(&program.rules)?));
-        let recut = recut.transpose()?;
-        let program = recut.as_ref().unwrap_or(program);
-        let terminals = TokenTerminal::all_of(program, self.vocabulary)?;
-        let ids: Vec<_> = terminals.iter().map(|terminal| terminal.0.clone()).collect();
-        let lowered = lower::lower(program, &ids)?;
-        Ok((
-            Reference::new(self.vocabulary, lowered.grammar, program.rules.limits)?.into(),
-            lowered.is_loose,
-        ))
+        let engines =
+            Engines::new(self.vocabulary, self.grammar, self.engine == Engine::Llguidance)?;
+        Matcher::with_engines(self.vocabulary, engines)
     }
 }

@@ -2,6 +2,7 @@
 
 mod batch;
 mod builder;
+mod engines;
 mod reference;
 mod terminals;
 mod twin;
@@ -9,7 +10,7 @@ mod twin;
 use std::fmt;
 
 pub use self::builder::{Engine, MatcherBuilder};
-use self::reference::Reference;
+use self::engines::Engines;
 use self::twin::Twin;
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Grammar;
@@ -36,7 +37,7 @@ use crate::vocab::{TokenId, Vocabulary};
 #[derive(Clone)]
 pub struct Matcher {
     vocabulary: Vocabulary,
-    runs: Runs,
+    engines: Engines,
     tokens: Vec<TokenId>,
     /// How many of the tokens come before the first end token.
     text_tokens: usize,
@@ -46,16 +47,6 @@ pub struct Matcher {
     /// Allocated when first asked for, and valid while `has_mask`.
     mask: Option<TokenMask>,
     has_mask: bool,
-}
-
-/// The engines that follow the text. There is at least one.
-#[derive(Clone)]
-struct Runs {
-    twin: Option<Twin>,
-    /// Where it is present, the masks are its own.
-    reference: Option<Box<Reference>>,
-    /// The twin refuses tokens that the reference doesn't, even with no budget.
-    twin_filters: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -82,11 +73,11 @@ impl Matcher {
         MatcherBuilder { vocabulary, grammar, engine: Engine::default() }
     }
 
-    fn with_engines(vocabulary: &Vocabulary, mut runs: Runs) -> Result<Self> {
-        let is_accepting = runs.is_accepting()?;
+    fn with_engines(vocabulary: &Vocabulary, mut engines: Engines) -> Result<Self> {
+        let is_accepting = engines.is_accepting()?;
         Ok(Self {
             vocabulary: vocabulary.clone(),
-            runs,
+            engines,
             tokens: Vec::new(),
             text_tokens: 0,
             is_accepting,
@@ -169,7 +160,7 @@ impl Matcher {
             return Ok(());
         }
         let left = self.tokens_left();
-        let steered = self.runs.fill(words, left, self.vocabulary.end_tokens())?;
+        let steered = self.engines.fill(words, left, self.vocabulary.end_tokens())?;
         if let Some(budget) = self.budget.as_mut().filter(|_| steered) {
             budget.steered_at.get_or_insert(self.text_tokens);
         }
@@ -203,16 +194,18 @@ impl Matcher {
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
         if self.vocabulary.end_tokens().contains(&token) {
-            if !self.is_accepting() && !self.runs.may_end_with(token)? {
+            if !self.is_accepting() && !self.engines.may_end_with(token)? {
                 return Ok(false);
             }
         } else {
-            if self.is_finished() || !self.runs.consume(token, self.tokens_left(), &self.tokens)? {
+            if self.is_finished()
+                || !self.engines.consume(token, self.tokens_left(), self.tokens.len())?
+            {
                 return Ok(false);
             }
-            match self.runs.is_accepting() {
+            match self.engines.is_accepting() {
                 Ok(is_accepting) => self.is_accepting = is_accepting,
-                Err(error) => return self.runs.rewind(&self.tokens).and(Err(error)),
+                Err(error) => return self.engines.rewind(&self.tokens).and(Err(error)),
             }
             self.text_tokens += 1;
         }
@@ -252,7 +245,8 @@ impl Matcher {
         self.has_mask &= count == 0;
         if kept < self.text_tokens {
             self.text_tokens = kept;
-            let rewound = self.runs.rewind(&self.tokens).and_then(|()| self.runs.is_accepting());
+            let rewound =
+                self.engines.rewind(&self.tokens).and_then(|()| self.engines.is_accepting());
             self.is_accepting = rewound.inspect_err(|_| self.reset())?;
         }
         if let Some(budget) = &mut self.budget {
@@ -263,17 +257,20 @@ impl Matcher {
 
     /// Makes it as new: at the start of a text, with no budget.
     pub fn reset(&mut self) {
-        self.runs.restart(self.accepts_empty);
+        self.engines.restart();
         self.tokens.clear();
         (self.text_tokens, self.is_accepting) = (0, self.accepts_empty);
         (self.budget, self.has_mask) = (None, false);
     }
 
     /// The text that must come next, which may end inside a character. It is empty wherever there
-    /// is a choice, ending included. A very long one comes in parts.
+    /// is a choice, ending included, and for Lark that llguidance runs. A very long one comes in parts.
     pub fn forced_bytes(&mut self) -> Result<Vec<u8>> {
         let is_finished = self.is_finished();
-        self.runs.twin.as_mut().filter(|_| !is_finished).map_or(Ok(Vec::new()), Twin::forced_bytes)
+        self.engines
+            .exact_twin()
+            .filter(|_| !is_finished)
+            .map_or(Ok(Vec::new()), Twin::forced_bytes)
     }
 
     /// Few tokens after which an end token is allowed.
@@ -286,13 +283,11 @@ impl Matcher {
         if self.is_accepting() {
             return Ok(Vec::new());
         }
-        self.twin()?.ending()?.ok_or_else(dead_end)
+        self.adviser()?.ending()?.ok_or_else(dead_end)
     }
 
-    fn twin(&mut self) -> Result<&mut Twin> {
-        self.runs.twin.as_mut().ok_or_else(|| {
-            Error::new(ErrorKind::Unsupported, "endings can't be worked out for this Lark grammar")
-        })
+    fn adviser(&mut self) -> Result<&mut Twin> {
+        self.engines.adviser(&self.vocabulary, &self.tokens[..self.text_tokens])
     }
 
     /// Sees to it that the text is complete within `tokens` more tokens, the end token not
@@ -314,7 +309,7 @@ impl Matcher {
                 return Err(Error::new(ErrorKind::Budget, message)
                     .with_hint(format!("allow at least {} tokens", ending.len())));
             }
-            self.twin()?.set_plan(ending);
+            self.adviser()?.set_plan(ending);
         }
         self.budget = tokens.map(|tokens| Budget {
             total: self.text_tokens.saturating_add(tokens),
@@ -337,72 +332,7 @@ impl Matcher {
     /// this matcher and others on the same grammar. It changes no mask. `work` is in the steps of
     /// [`Limit::MaskWork`](crate::Limit); a million take some tens of milliseconds.
     pub fn prepare(&mut self, work: u64) -> Result<()> {
-        let runs = &mut self.runs;
-        runs.twin
-            .as_mut()
-            .filter(|_| runs.reference.is_none())
-            .map_or(Ok(()), |twin| twin.prepare(work))
-    }
-}
-
-impl Runs {
-    fn is_accepting(&mut self) -> Result<bool> {
-        let by_reference =
-            self.reference.as_mut().map_or(Ok(true), |reference| reference.is_accepting())?;
-        Ok(by_reference && self.twin.as_ref().is_none_or(|twin| twin.is_accepting))
-    }
-
-    fn may_end_with(&mut self, token: TokenId) -> Result<bool> {
-        let by_twin = self.twin.as_mut().map_or(Ok(true), |twin| twin.may_end_with(token))?;
-        Ok(by_twin
-            && self
-                .reference
-                .as_mut()
-                .map_or(Ok(true), |reference| reference.may_end_with(token))?)
-    }
-
-    /// Says whether the budget removed a token.
-    fn fill(
-        &mut self,
-        words: &mut [u32],
-        left: Option<usize>,
-        end_tokens: &[TokenId],
-    ) -> Result<bool> {
-        let twin = self.twin.as_mut().filter(|_| self.twin_filters || left.is_some());
-        let Some(reference) = &mut self.reference else {
-            return twin.map_or(Ok(false), |twin| twin.fill(words, left));
-        };
-        reference.fill(words, end_tokens)?;
-        let Some(twin) = twin else { return Ok(false) };
-        let mut filter = vec![0; words.len()];
-        let steered = twin.fill(&mut filter, left)?;
-        words.iter_mut().zip(filter).for_each(|(word, filter)| *word &= filter);
-        Ok(steered)
-    }
-
-    /// Both engines take the token, or neither does. `before` is the tokens that they have taken.
-    fn consume(&mut self, token: TokenId, left: Option<usize>, before: &[TokenId]) -> Result<bool> {
-        if !self.reference.as_mut().map_or(Ok(true), |reference| reference.consume(token))? {
-            return Ok(false);
-        }
-        let taken = self.twin.as_mut().map_or(Ok(true), |twin| twin.consume(token, left));
-        if !matches!(taken, Ok(true)) {
-            self.reference.iter_mut().for_each(|reference| reference.rewind(before.len()));
-        }
-        taken
-    }
-
-    fn rewind(&mut self, kept: &[TokenId]) -> Result<()> {
-        self.reference.iter_mut().for_each(|reference| reference.rewind(kept.len()));
-        self.twin.as_mut().map_or(Ok(()), |twin| twin.rewind(kept))
-    }
-
-    fn restart(&mut self, is_accepting: bool) {
-        self.reference.iter_mut().for_each(|reference| reference.rewind(0));
-        if let Some(twin) = &mut self.twin {
-            twin.restart();
-            twin.is_accepting = is_accepting;
-        }
+        self.engines.prepare(work)
     }
 }
 

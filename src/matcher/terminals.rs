@@ -20,6 +20,7 @@ impl TokenTerminal {
     fn new(term: &TokenTerm, vocabulary: &Vocabulary) -> Result<Self> {
         let count = vocabulary.len() as TokenId;
         let (token, name) = match &term.name {
+            TokenName::Ids(ranges) => return Ok(Self(ranges.clone())),
             TokenName::Id(id) => ((*id < count).then_some(*id), format!("with id {id}")),
             TokenName::Text(text) => (vocabulary.token_named(text), format!("{text:?}")),
         };

@@ -95,6 +95,19 @@ pub(crate) struct Program {
     pub(crate) sets: Vec<Set>,
     pub(crate) tokens: Vec<TokenTerm>,
     pub(crate) has_guards: bool,
+    /// Some alternatives could never be finished, and are gone.
+    pub(crate) is_pruned: bool,
+    /// Only from Lark. Without it, any way of cutting a text into terminals will do.
+    pub(crate) lexer: Option<GreedyLexer>,
+}
+
+/// The terminals are read as llguidance's lexer reads them.
+#[derive(Debug)]
+pub(crate) struct GreedyLexer {
+    /// What is ignored between lexemes, for each of the nested grammars.
+    pub(crate) skips: Vec<Rx>,
+    pub(crate) skip_repeats: bool,
+    pub(crate) skips_at_start: bool,
 }
 
 impl Program {
@@ -112,11 +125,18 @@ impl Program {
             sets: Vec::new(),
             tokens: Vec::new(),
             has_guards: false,
+            is_pruned: false,
+            lexer: None,
         };
         build::fill(&mut program)?;
         program.prune()?;
         program.rules.regexes.forget_derivatives();
         Ok(program)
+    }
+
+    /// Whether the cheapest text by the rules alone is sure to be allowed.
+    pub(crate) fn is_context_free(&self) -> bool {
+        !self.has_guards && self.lexer.is_none()
     }
 
     /// The first slot of each of the symbol's alternatives.
@@ -147,6 +167,7 @@ impl Program {
         if !costs.contains(&NEVER) {
             return Ok(());
         }
+        self.is_pruned = true;
         let mut kept = Vec::with_capacity(self.alternatives.len());
         for symbol in 0..self.symbols.len() {
             let first = kept.len();

@@ -95,6 +95,9 @@ impl Regexes {
                 let (from, what) = (self.derive(from, symbol)?, self.derive(what, symbol)?);
                 self.minus(from, what)
             }
+            Node::Table(state) => {
+                state.after(symbol).map_or(Rx::NOTHING, |next| self.intern(Node::Table(next)))
+            }
             Node::Multiple(multiple) => {
                 multiple.after(symbol).map_or(Rx::NOTHING, |next| self.intern(Node::Multiple(next)))
             }
@@ -144,6 +147,10 @@ impl Regexes {
                 Node::Concat(head, _) | Node::Repeat { item: head, .. } => pending.push(head),
                 Node::Alt(ref parts) | Node::And(ref parts) => pending.extend_from_slice(parts),
                 Node::Minus(from, what) => pending.extend([from, what]),
+                Node::Table(ref state) => {
+                    let sets: Vec<_> = state.sets().cloned().collect();
+                    heads.extend(sets.into_iter().map(|set| self.intern_set(set)));
+                }
                 Node::Multiple(_) => {
                     for symbol in Multiple::SYMBOLS.chars().map(u32::from) {
                         heads.push(self.intern_set(CharSet::new([(symbol, symbol)])));

@@ -10,6 +10,7 @@ mod multiple;
 mod rewrite;
 mod search;
 mod syntax;
+mod table;
 #[cfg(test)]
 mod tests;
 
@@ -20,6 +21,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub(crate) use self::charset::CharSet;
 pub(crate) use self::multiple::Multiple;
+pub(crate) use self::table::{Role, TableState};
 use crate::limits::Fuel;
 
 /// An expression in some [`Regexes`]. Its parts have smaller ids.
@@ -52,6 +54,8 @@ pub(crate) enum Node {
     /// What the first matches and the second doesn't.
     Minus(Rx, Rx),
     Multiple(Multiple),
+    /// Only in programs that come from Lark, which are never exported or lowered.
+    Table(TableState),
 }
 
 /// What is known of an expression from its shape alone.
@@ -62,7 +66,7 @@ pub(crate) struct Facts {
     /// No match is longer; [`UNBOUNDED`] stands for any length.
     pub(crate) max_len: u32,
     pub(crate) nullable: bool,
-    /// Free of `And`, `Minus` and `Multiple`, so the lengths are exact.
+    /// Made of sets, choices and repetitions alone, so the lengths are exact.
     pub(crate) plain: bool,
     /// Whether it matches anything, once that is known.
     live: Option<bool>,
@@ -432,6 +436,14 @@ impl Regexes {
                     ..*from
                 }
             }
+            Node::Table(ref state) => Facts {
+                max_len: if state.distance() == UNBOUNDED { 0 } else { UNBOUNDED },
+                plain: false,
+                ..leaf(
+                    state.distance(),
+                    state.sets().map(|set| first_bits(set.ranges())).fold([0; 2], either),
+                )
+            },
             Node::Multiple(multiple) => Facts {
                 max_len: multiple.fewest_digits().map_or(0, |_| UNBOUNDED),
                 plain: false,

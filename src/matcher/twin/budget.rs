@@ -27,7 +27,7 @@ pub(super) enum Fit {
 
 impl Runner<'_> {
     pub(super) fn fit(&mut self, position: Position, left: usize) -> Result<Fit> {
-        if !self.program.has_guards
+        if self.program.is_context_free()
             && (self.cost(position.state, Unit::Tokens)? as usize)
                 <= left.min(Cost::MAX as usize - 1)
         {
@@ -63,7 +63,7 @@ impl Runner<'_> {
         plan: Option<TokenId>,
         mask: &mut [u32],
     ) -> Result<bool> {
-        if !self.program.has_guards
+        if self.program.is_context_free()
             && (self.worst(position.state)? as usize) < left.min(Cost::MAX as usize)
         {
             return Ok(false);

@@ -46,11 +46,21 @@ pub(super) struct Thread {
     pub(super) context: ContextId,
 }
 
+/// Sorted, and each once.
+pub(super) fn contexts_of<'a>(threads: impl IntoIterator<Item = &'a Thread>) -> Vec<ContextId> {
+    let mut contexts: Vec<_> = threads.into_iter().map(|thread| thread.context).collect();
+    contexts.sort_unstable();
+    contexts.dedup();
+    contexts
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct State {
     /// Lists in [`Chart::threads`].
     pub(super) texts: u32,
     pub(super) tokens: u32,
+    /// Under a greedy lexer: those of `texts` that come first, having begun already.
+    pub(super) begun: u32,
     pub(super) accepting: bool,
 }
 
@@ -183,12 +193,18 @@ impl Chart {
         tokens: &mut Vec<Thread>,
         accepting: bool,
     ) -> StateId {
-        let [texts, tokens] = [texts, tokens].map(|threads| {
-            threads.sort_unstable();
-            threads.dedup();
-            self.threads.intern(threads)
-        });
-        self.states.insert_full(State { texts, tokens, accepting }).0 as StateId
+        let (texts, tokens) = (self.intern_threads(texts), self.intern_threads(tokens));
+        self.intern_state(State { texts, tokens, begun: 0, accepting })
+    }
+
+    pub(super) fn intern_threads(&mut self, threads: &mut Vec<Thread>) -> u32 {
+        threads.sort_unstable();
+        threads.dedup();
+        self.threads.intern(threads)
+    }
+
+    pub(super) fn intern_state(&mut self, state: State) -> StateId {
+        self.states.insert_full(state).0 as StateId
     }
 
     pub(super) fn bytes(&self) -> usize {

@@ -81,7 +81,7 @@ impl Runner<'_> {
     }
 
     fn ending_pieces(&mut self, position: Position) -> Result<Option<Vec<Piece>>> {
-        if self.program.has_guards {
+        if !self.program.is_context_free() {
             return self.search(position, Goal::End);
         }
         let mut pieces = Vec::new();

@@ -23,12 +23,10 @@ impl Runner<'_> {
 
     fn mask_anew(&mut self, state: StateId) -> Result<TokenSet> {
         let mut gather = Gather::default();
-        for thread in self.chart.texts(state).to_vec() {
-            let scan = self.scans.scan(self.lexicon, self.trie, thread.terminal, Trie::ROOT)?;
-            gather.add(&self.scans.sets, scan.inside);
-            let beyond = self.beyond(scan.exits, thread.context)?;
-            gather.add(&self.scans.sets, beyond);
-            self.lexicon.spend(4)?;
+        if self.program.lexer.is_some() {
+            self.walk_greedily(self.trie, state, &mut gather)?;
+        } else {
+            self.gather_texts(state, &mut gather)?;
         }
         let ends = self.vocabulary.end_tokens();
         for thread in self.chart.tokens(state) {
@@ -43,6 +41,17 @@ impl Runner<'_> {
         let masks = &mut self.chart.memo.masks;
         masks.resize(masks.len().max(state as usize + 1), None);
         Ok(*masks[state as usize].insert(mask))
+    }
+
+    fn gather_texts(&mut self, state: StateId, gather: &mut Gather) -> Result<()> {
+        for thread in self.chart.texts(state).to_vec() {
+            let scan = self.scans.scan(self.lexicon, self.trie, thread.terminal, Trie::ROOT)?;
+            gather.add(&self.scans.sets, scan.inside);
+            let beyond = self.beyond(scan.exits, thread.context)?;
+            gather.add(&self.scans.sets, beyond);
+            self.lexicon.spend(4)?;
+        }
+        Ok(())
     }
 
     /// The tokens that end a terminal at one of `exits`, and go on as `context` allows.

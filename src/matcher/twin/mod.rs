@@ -11,6 +11,7 @@ mod class;
 mod closure;
 mod costs;
 mod ending;
+mod greedy;
 mod guard;
 mod lanes;
 mod lexicon;
@@ -47,6 +48,7 @@ type Plan = Option<(Arc<[TokenId]>, usize)>;
 pub(super) struct Twin {
     visitor: Visitor,
     pub(super) is_accepting: bool,
+    accepts_empty: bool,
     /// The states before the latest tokens, as far back as they are in the present cache.
     states: Vec<StateId>,
     /// With guards: the cursor before each token.
@@ -57,22 +59,20 @@ pub(super) struct Twin {
 }
 
 impl Twin {
-    pub(super) fn new(
-        vocabulary: &Vocabulary,
-        program: Arc<Program>,
-        token_terminals: Arc<[TokenTerminal]>,
-    ) -> Result<Self> {
+    pub(super) fn new(vocabulary: &Vocabulary, program: Arc<Program>) -> Result<Self> {
+        let token_terminals = TokenTerminal::all_of(&program, vocabulary)?;
         let visitor = Visitor::new(vocabulary, program, token_terminals);
         let mut twin = Self {
             visitor,
             is_accepting: false,
+            accepts_empty: false,
             states: Vec::new(),
             cursors: Vec::new(),
             plans: Vec::new(),
             tokens: 0,
         };
-        twin.is_accepting = twin.run(|runner, at| Ok(runner.is_accepting(at.state)))?;
-        twin.visitor.restart();
+        twin.accepts_empty = twin.run(|runner, at| Ok(runner.is_accepting(at.state)))?;
+        twin.restart();
         Ok(twin)
     }
 
@@ -152,13 +152,12 @@ impl Twin {
         Ok(())
     }
 
-    /// Goes back to the start. The caller knows whether that is accepting.
     pub(super) fn restart(&mut self) {
         self.visitor.restart();
         self.states.clear();
         self.cursors.clear();
         self.plans.clear();
-        self.tokens = 0;
+        (self.tokens, self.is_accepting) = (0, self.accepts_empty);
     }
 
     pub(super) fn ending(&mut self) -> Result<Option<Vec<TokenId>>> {

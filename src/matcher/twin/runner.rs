@@ -1,7 +1,7 @@
 //! Moves from state to state. The other files of the twin add to [`Runner`].
 
 use super::byte_set::ByteSet;
-use super::chart::{Chart, ContextId, NO_STATE, StateId, Thread};
+use super::chart::{Chart, ContextId, NO_STATE, StateId, Thread, contexts_of};
 use super::closure::{Closure, Workspace};
 use super::lexicon::{DEAD, DONE, Lexicon};
 use super::scan::Scans;
@@ -34,10 +34,13 @@ pub(super) struct Position {
 
 impl Runner<'_> {
     pub(super) fn start(&mut self) -> Result<StateId> {
-        let start = match self.chart.memo.start {
-            Some(known) => known,
-            None => self.closure(false).run(&[])?,
-        };
+        if let Some(known) = self.chart.memo.start {
+            return Ok(known);
+        }
+        let mut start = self.closure(false).run(&[])?;
+        if let Some(lexer) = &self.program.lexer {
+            start = self.start_greedily(lexer, start)?;
+        }
         Ok(*self.chart.memo.start.insert(start))
     }
 
@@ -75,6 +78,15 @@ impl Runner<'_> {
     }
 
     fn step_anew(&mut self, state: StateId, byte: u8, repeated: bool) -> Result<StateId> {
+        let next = match &self.program.lexer {
+            Some(lexer) => self.step_greedily(lexer, state, byte)?,
+            None => self.step_each_thread(state, byte, repeated)?,
+        };
+        self.chart.memo.steps.insert((state, byte, repeated), next);
+        Ok(next)
+    }
+
+    fn step_each_thread(&mut self, state: StateId, byte: u8, repeated: bool) -> Result<StateId> {
         let (mut going_on, mut ended) = (Vec::new(), Vec::new());
         self.lexicon.spend(8 + self.chart.texts(state).len() / 2)?;
         for thread in self.chart.texts(state) {
@@ -87,12 +99,10 @@ impl Runner<'_> {
         ended.sort_unstable();
         ended.dedup();
         let resumed = self.resume(&ended, repeated)?;
-        let next = self.with_threads(resumed, going_on, Vec::new(), false);
-        self.chart.memo.steps.insert((state, byte, repeated), next);
-        Ok(next)
+        Ok(self.with_threads(resumed, going_on, Vec::new(), false))
     }
 
-    fn with_threads(
+    pub(super) fn with_threads(
         &mut self,
         state: StateId,
         mut texts: Vec<Thread>,
@@ -130,11 +140,16 @@ impl Runner<'_> {
         }
         let matches =
             |thread: &&Thread| self.token_terminals[thread.terminal as usize].contains(token);
-        let mut ended: Vec<_> =
-            self.chart.tokens(state).iter().filter(matches).map(|thread| thread.context).collect();
-        ended.sort_unstable();
-        ended.dedup();
+        let ended = contexts_of(self.chart.tokens(state).iter().filter(matches));
         let resumed = self.resume(&ended, false)?;
+        if let Some(lexer) = &self.program.lexer {
+            // llguidance reads a token as text only if no token terminal takes it.
+            return if ended.is_empty() {
+                Ok(as_text)
+            } else {
+                self.with_skip(lexer, resumed, &ended, 0)
+            };
+        }
         let (texts, tokens) =
             (self.chart.texts(as_text).to_vec(), self.chart.tokens(as_text).to_vec());
         Ok(self.with_threads(resumed, texts, tokens, self.chart.state(as_text).accepting))

@@ -124,9 +124,7 @@ impl<'a> Walk<'a> {
         if let Some(group) = trie.group(node)
             && let Some(reach) = self.reaches.settle(self.lexicon, trie, lex, group)?
         {
-            let (mask, list) = group.up_to(reach.sure);
-            self.tokens.masks.extend(mask);
-            self.tokens.tokens.extend_from_slice(list);
+            self.tokens.add_group(group, reach.sure);
             return Ok(reach.sure >= group.longest());
         }
         let mut children = node.children();

@@ -1,6 +1,7 @@
 //! Sets of tokens, stored once each: short lists, and whole masks for the rest.
 
 use super::slices::Slices;
+use super::trie::Group;
 use crate::vocab::TokenId;
 
 /// The union of a whole mask and a list, each a number in [`TokenSets`]. 0 is none.
@@ -23,11 +24,18 @@ pub(super) struct TokenSets {
 pub(super) struct Gather<'a> {
     pub(super) tokens: Vec<TokenId>,
     /// Masks that belong to the trie.
-    pub(super) masks: Vec<&'a [u32]>,
+    masks: Vec<&'a [u32]>,
     stored: Vec<u32>,
 }
 
-impl Gather<'_> {
+impl<'a> Gather<'a> {
+    /// Adds the group's tokens whose rest has at most `len` characters.
+    pub(super) fn add_group(&mut self, group: &'a Group, len: usize) {
+        let (mask, list) = group.up_to(len);
+        self.masks.extend(mask);
+        self.tokens.extend_from_slice(list);
+    }
+
     pub(super) fn add(&mut self, sets: &TokenSets, set: TokenSet) {
         self.tokens.extend_from_slice(sets.lists.get(set.list));
         self.stored.extend((set.mask != 0).then_some(set.mask));

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::chart::{Chart, ContextId, Contexts, Item, StateId, Thread};
+use super::chart::{Chart, ContextId, Contexts, Item, State, StateId};
 use super::lanes::Cache;
 use crate::error::Result;
 use crate::grammar::program::Slot;
@@ -23,19 +23,31 @@ pub(super) fn transfer(from: &Cache, seat: Seat, to: &mut Cache) -> Result<Seat>
     let mut copier =
         Copier { source, target: &mut to.charts[chart].0, copies: FxHashMap::default() };
     let mut imported = FxHashMap::default();
-    let mut texts = Vec::new();
-    for thread in source.texts(seat.state) {
-        let rx = from.lexicon.rx(thread.terminal);
-        let rx =
-            to.lexicon.regexes.import(&from.lexicon.regexes, rx, &mut imported, &Regexes::same_set);
-        texts.push(Thread {
-            terminal: to.lexicon.state(rx)?,
-            context: copier.context(thread.context),
-        });
-    }
-    let copy = |thread: &Thread| Thread { context: copier.context(thread.context), ..*thread };
-    let mut tokens = source.tokens(seat.state).iter().map(copy).collect();
-    let state = copier.target.intern(&mut texts, &mut tokens, source.state(seat.state).accepting);
+    let mut copy = |list, are_texts| -> Result<u32> {
+        let mut threads = source.threads.get(list).to_vec();
+        for thread in &mut threads {
+            if are_texts {
+                let rx = from.lexicon.rx(thread.terminal);
+                let rx = to.lexicon.regexes.import(
+                    &from.lexicon.regexes,
+                    rx,
+                    &mut imported,
+                    &Regexes::same_set,
+                );
+                thread.terminal = to.lexicon.state(rx)?;
+            }
+            thread.context = copier.context(thread.context);
+        }
+        Ok(copier.target.intern_threads(&mut threads))
+    };
+    let State { texts, tokens, begun, accepting } = source.state(seat.state);
+    let state = State {
+        texts: copy(texts, true)?,
+        tokens: copy(tokens, false)?,
+        begun: copy(begun, true)?,
+        accepting,
+    };
+    let state = copier.target.intern_state(state);
     Ok(Seat { chart, state })
 }
 

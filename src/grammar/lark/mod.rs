@@ -1,22 +1,35 @@
 //! Lark, which llguidance reads for us.
 
+mod lift;
+
 use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, OnceLock};
 
 use llguidance::api::{GrammarInit, ParserLimits, TopLevelGrammar};
+use llguidance::earley::lexerspec::LexerSpec;
 use llguidance::panic_utils::catch_unwind;
 use toktrie::TokEnv;
 
+use self::lift::Lifting;
+use super::program::Program;
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::limits::{Limit, Limits};
 
 /// llguidance recurses through each reference to a rule or `$ref`, taking less than this a level.
 const STACK_PER_LEVEL: usize = 12 << 10;
 
-#[derive(Debug)]
+/// Writing out the lexemes' automata delays the first mask, by some microseconds a state.
+const STATES_FOR_MASKS: usize = 3_000;
+/// Endings can't be had in any other way.
+const STATES_FOR_ENDINGS: usize = 100_000;
+
 pub(crate) struct Lark {
     pub(crate) source: String,
     pub(crate) limits: Limits,
+    names_tokens: bool,
+    exact: OnceLock<Option<Arc<Program>>>,
+    approximate: OnceLock<Option<Arc<Program>>>,
 }
 
 impl Lark {
@@ -24,23 +37,74 @@ impl Lark {
         // A blank keeps offsets as they are, where a byte-order mark would be a syntax error.
         let source =
             source.strip_prefix('\u{FEFF}').map_or(source.into(), |rest| format!("   {rest}"));
-        let lark = Self { source, limits };
+        let mut lark = Self {
+            source,
+            limits,
+            names_tokens: false,
+            exact: OnceLock::new(),
+            approximate: OnceLock::new(),
+        };
         // Most definitions of a large grammar are side by side, not chained.
-        limits.check(Limit::Nesting, lark.definitions() / 4)?;
+        limits.check(Limit::Nesting, lark.definitions() / 8)?;
         let GrammarInit::Internal(_, lexer) = lark.compile(None)? else {
             return Ok((lark, Vec::new()));
         };
+        lark.names_tokens = lexer.special_token_rx.is_some();
         // Token names are checked when the grammar meets a vocabulary.
         let warnings =
             lexer.render_warnings().into_iter().filter(|text| !text.starts_with("no tokenizer"));
         Ok((lark, warnings.map(|text| Warning::new(text, None)).collect()))
     }
 
-    /// At least as many as the longest chain of references has links.
+    /// A program with the very masks that llguidance gives, if there is one. llguidance has
+    /// quirks around nested grammars, lazy lexemes and tokens that a program doesn't copy.
+    pub(crate) fn exact_program(&self) -> Option<Arc<Program>> {
+        let is_ordinary =
+            |lexer: &LexerSpec| lexer.skip_by_class.len() == 1 && lexer.lazy_lexemes().is_empty();
+        let lift = || {
+            let has_options = self.names_tokens || self.source.contains("ignore_once");
+            let program =
+                (!has_options).then(|| self.lift(None, STATES_FOR_MASKS, is_ordinary))??;
+            (!program.is_pruned).then_some(program)
+        };
+        self.exact.get_or_init(lift).clone()
+    }
+
+    /// A program that is good for finding endings, which llguidance must still be asked about.
+    pub(crate) fn approximate_program(&self, tokens: &TokEnv) -> Option<Arc<Program>> {
+        if self.names_tokens {
+            return self.lift(Some(tokens.clone()), STATES_FOR_ENDINGS, |_| true);
+        }
+        self.approximate.get_or_init(|| self.lift(None, STATES_FOR_ENDINGS, |_| true)).clone()
+    }
+
+    fn lift(
+        &self,
+        tokens: Option<TokEnv>,
+        states: usize,
+        wanted: impl Fn(&LexerSpec) -> bool,
+    ) -> Option<Arc<Program>> {
+        let lifting = Lifting {
+            states,
+            tokens: tokens.as_ref().map_or(0, |tokens| tokens.tok_trie().vocab_size() as u32),
+            // llguidance keeps this option to itself once it has read it.
+            skip_repeats: !self.source.contains("ignore_once"),
+            limits: self.limits,
+        };
+        let GrammarInit::Internal(grammar, lexer) = self.compile(tokens).ok()? else { return None };
+        if !wanted(&lexer) {
+            return None;
+        }
+        let lift = AssertUnwindSafe(|| {
+            Ok(lifting.lift(&grammar.optimize().compile(lexer, &parser_limits(&self.limits))?))
+        });
+        self.with_stack(|| catch_unwind(lift)).ok()?.map(Arc::new)
+    }
+
+    /// At least as many as the longest chain of references has links: each rule has a colon, and
+    /// so has each `$ref`.
     fn definitions(&self) -> usize {
-        self.source.lines().filter(|line| line.contains(':')).count()
-            + self.source.matches("\"$ref\"").count()
-            + self.source.matches("\\u00").count().min(self.source.matches("\":").count())
+        self.source.matches(':').count()
     }
 
     /// Runs `work` on a stack that llguidance's recursion over this grammar fits in.

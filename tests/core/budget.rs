@@ -1,0 +1,81 @@
+//! With a budget, every walk ends in time.
+
+use fastrand::Rng;
+use tokenmask::{Engine, ErrorKind, Grammar, Matcher, Vocabulary};
+
+use crate::random_gbnf::{LETTERS, random_gbnf};
+use crate::walks::*;
+
+/// Walks as far as `slack` tokens over the shortest ending allow, never ending by choice.
+pub fn walk_to_the_end(matcher: &mut Matcher, slack: usize, rng: &mut Rng, name: &str) {
+    let budget = matcher.ending().unwrap().len() + slack;
+    matcher.set_budget(Some(budget)).unwrap();
+    while !matcher.is_finished() {
+        assert!(matcher.tokens().len() <= budget, "{name}\n{:?}", text_of(matcher));
+        if let Err(error) = matcher.compute_mask() {
+            panic!("{name}\n{error} after {:?}", text_of(matcher));
+        }
+        let ends = matcher.vocabulary().end_tokens().to_vec();
+        let tries = [(); 3].map(|()| pick(matcher, rng));
+        let token = tries.into_iter().min_by_key(|token| ends.contains(token)).unwrap();
+        matcher
+            .consume(token)
+            .unwrap_or_else(|error| panic!("{name}\n{error} after {:?}", text_of(matcher)));
+    }
+}
+
+#[test]
+fn random_gbnf_finishes() {
+    let vocabulary = vocabulary_of(&LETTERS, 600);
+    for seed in 0..400 {
+        let mut rng = Rng::with_seed(seed);
+        let source = random_gbnf(&mut rng);
+        let Ok(grammar) = Grammar::gbnf(&source) else { continue };
+        let mut matcher = matcher(&vocabulary, &grammar, Engine::Auto);
+        walk_to_the_end(&mut matcher, rng.usize(0..6), &mut rng, &source);
+        assert!(matches_with(&grammar, Engine::Auto, &text_of(&matcher)), "{source}");
+    }
+}
+
+#[test]
+fn lark_and_token_terminals_finish() {
+    let sources = [
+        "%llguidance {}\nstart: \"[\" item (\",\" item)* \"]\"\nitem: /[a-c]+/ /[a-c]+/ | start\n%ignore \" \"",
+        "%llguidance {}\nstart: text %json {\"type\": \"array\", \"minItems\": 2} <tool>\ntext[lazy]: /.*:/",
+        "root ::= (\"[\" root \"]\" | !<tool>)+ <tool> \"ab\" <eot>",
+    ];
+    let vocabulary = json_vocabulary();
+    for (seed, source) in (0..90).zip(sources.iter().cycle()) {
+        let mut rng = Rng::with_seed(seed);
+        let mut matcher =
+            matcher(&vocabulary, &Grammar::parse(source).unwrap(), ENGINES[seed as usize % 2]);
+        walk_to_the_end(&mut matcher, rng.usize(0..15), &mut rng, source);
+    }
+}
+
+#[test]
+fn no_mask_changes_until_the_budget_binds() {
+    let grammar = Grammar::gbnf("root ::= \"(\" root \")\" | \"x\"").unwrap();
+    for engine in ENGINES {
+        let mut matcher = matcher(&Vocabulary::bytes(), &grammar, engine);
+        matcher.set_budget(Some(6)).unwrap();
+        for _ in 0..2 {
+            assert_eq!(allowed(&mut matcher), b"(x".map(u32::from));
+            assert!(!matcher.has_steered() && feed(&mut matcher, "("));
+        }
+        assert_eq!(allowed(&mut matcher), [u32::from(b'x')]);
+        assert_eq!(brute_force(&mut matcher), [u32::from(b'x')]);
+        assert!(matcher.has_steered());
+        matcher.rollback(1).unwrap();
+        assert!(!matcher.has_steered() && feed(&mut matcher, "(x))"));
+    }
+}
+
+#[test]
+fn too_small_a_budget_names_one_that_works() {
+    let vocabulary = Vocabulary::builder(["a", "aaa", "b", "."]).end_tokens([3]).build().unwrap();
+    let mut matcher = Matcher::new(&vocabulary, &Grammar::regex("a{7,}b").unwrap()).unwrap();
+    let error = matcher.set_budget(Some(3)).unwrap_err();
+    assert_eq!((error.kind(), error.hint()), (ErrorKind::Budget, Some("allow at least 4 tokens")));
+    matcher.set_budget(Some(4)).unwrap();
+}

@@ -1,0 +1,99 @@
+//! Lark keeps llguidance's meaning, whichever engine runs it.
+
+use fastrand::Rng;
+use tokenmask::{Engine, ErrorKind, Grammar, Vocabulary};
+
+use crate::walks::*;
+
+const LEXEMES: [&str; 14] = [
+    "\"a\"",
+    "\"ab\"",
+    "\"b\"",
+    "\"c\"",
+    "\" \"",
+    "\"é\"",
+    "/a+/",
+    "/[ab]*/",
+    "/[a-c]{1,3}/",
+    "/[a-zA-Z]+/",
+    "/[^c]+c/",
+    "/[à-é]+/",
+    "/b ?/",
+    "/c[^c]{0,3}c/",
+];
+
+fn random_lark(rng: &mut Rng) -> String {
+    let names = ["start", "x", "y"];
+    let item = |rng: &mut Rng| {
+        let item = if rng.u32(0..4) == 0 {
+            names[rng.usize(..3)]
+        } else {
+            LEXEMES[rng.usize(..LEXEMES.len())]
+        };
+        format!("{item}{}", ["", "", "", "", "?", "*", "+"][rng.usize(..7)])
+    };
+    let sequence =
+        |rng: &mut Rng| (0..rng.usize(1..4)).map(|_| item(rng)).collect::<Vec<_>>().join(" ");
+    let rules = names.map(|name| {
+        format!(
+            "{name}: {}\n",
+            (0..rng.usize(1..3)).map(|_| sequence(rng)).collect::<Vec<_>>().join(" | ")
+        )
+    });
+    let options = [
+        "",
+        "",
+        "%ignore \" \"",
+        "%ignore / */",
+        "%ignore /[ b]+/",
+        "%ignore \" \"\n%llguidance {\"allow_initial_skip\": true}",
+    ];
+    rules.concat() + options[rng.usize(..options.len())]
+}
+
+#[test]
+fn random_grammars_give_llguidances_masks() {
+    let roomy = vocabulary_of(&crate::random_gbnf::LETTERS, 600);
+    let cramped = roomy.with_cache_limit(0);
+    for seed in 0..800 {
+        let mut rng = Rng::with_seed(seed);
+        let source = random_lark(&mut rng);
+        let grammar = Grammar::lark(&source).unwrap();
+        let [mut ours, mut theirs] =
+            ENGINES.map(|engine| matcher([&roomy, &cramped][seed as usize % 2], &grammar, engine));
+        for _ in 0..8 {
+            let [a, b] = [&mut ours, &mut theirs]
+                .map(|matcher| matcher.compute_mask().cloned().map_err(|error| error.kind()));
+            assert_eq!(a, b, "{source}\nafter {:?}", text_of(&ours));
+            if a.is_err() {
+                break;
+            }
+            let token = pick(&mut ours, &mut rng);
+            ours.consume(token).unwrap();
+            theirs.consume(token).unwrap();
+        }
+    }
+}
+
+#[test]
+fn the_lexer_is_greedy() {
+    let grammar = Grammar::lark("start: \"a\" \"bd\" | \"abc\"").unwrap();
+    assert!(matches(&grammar, "abc") && !matches(&grammar, "abd"));
+}
+
+#[test]
+fn an_ending_separates_lexemes_that_would_run_together() {
+    let grammar = Grammar::lark("start: /[a-c]+/ /[a-c]+/\n%ignore \" \"").unwrap();
+    for engine in ENGINES {
+        let ending = matcher(&Vocabulary::bytes(), &grammar, engine).ending().unwrap();
+        assert_eq!(ending, b"a a".map(u32::from));
+    }
+}
+
+#[test]
+fn a_grammar_with_no_findable_ending_says_so_and_still_runs() {
+    let grammar = Grammar::lark("start: body \"!\"\nbody[max_tokens=3]: /a*/").unwrap();
+    let mut matcher = matcher(&Vocabulary::bytes(), &grammar, Engine::Auto);
+    assert_eq!(matcher.set_budget(Some(9)).unwrap_err().kind(), ErrorKind::Unsupported);
+    assert!(feed(&mut matcher, "aa!") && matcher.is_accepting());
+}
