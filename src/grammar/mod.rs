@@ -1,6 +1,7 @@
 //! Grammars, from source text to the program that a matcher runs.
 
 mod builder;
+mod builtin;
 mod gbnf;
 pub(crate) mod lark;
 pub(crate) mod lexemes;

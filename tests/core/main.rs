@@ -1,10 +1,12 @@
 //! Grammars and matchers, on small vocabularies.
 
 mod budget;
+mod builtin;
 mod engines;
 mod gbnf;
 mod lark;
 mod lifecycle;
+mod limits;
 #[path = "../support/random_gbnf.rs"]
 mod random_gbnf;
 mod walks;
