@@ -9,7 +9,7 @@ pub mod testing;
 mod vocab;
 
 pub use error::{Error, ErrorKind, Place, Result, Warning};
-pub use grammar::{Grammar, GrammarBuilder};
+pub use grammar::{Grammar, GrammarBuilder, KeyOrder, SchemaOptions, Whitespace};
 pub use limits::{Limit, Limits};
 pub use mask::TokenMask;
 pub use matcher::{Engine, Matcher, MatcherBuilder};

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::lark::Lark;
 use super::rules::Rules;
+use super::schema::{self, SchemaOptions};
 use super::{Form, Grammar, gbnf};
 use crate::error::Result;
 use crate::limits::{Limit, Limits};
@@ -15,11 +16,16 @@ use crate::limits::{Limit, Limits};
 pub struct GrammarBuilder {
     limits: Limits,
     start_rule: String,
+    schema_options: SchemaOptions,
 }
 
 impl Default for GrammarBuilder {
     fn default() -> Self {
-        Self { limits: Limits::default(), start_rule: "root".into() }
+        Self {
+            limits: Limits::default(),
+            start_rule: "root".into(),
+            schema_options: SchemaOptions::default(),
+        }
     }
 }
 
@@ -36,9 +42,18 @@ impl GrammarBuilder {
         self
     }
 
+    /// Sets how a JSON Schema is read and spelled.
+    pub fn schema_options(mut self, options: SchemaOptions) -> Self {
+        self.schema_options = options;
+        self
+    }
+
     /// See [`Grammar::json_schema`].
     pub fn json_schema(&self, schema: &Value) -> Result<Grammar> {
-        self.lark(&format!("start: %json {schema}"))
+        let (mut rules, mut warnings) = (Rules::new(self.limits), Vec::new());
+        rules.start = schema::lower_into(&mut rules, schema, &self.schema_options, &mut warnings)?;
+        rules.greedy_safe = true;
+        Grammar::from_rules(rules, warnings)
     }
 
     /// See [`Grammar::gbnf`].

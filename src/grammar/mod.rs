@@ -6,9 +6,11 @@ mod gbnf;
 pub(crate) mod lark;
 pub(crate) mod lexemes;
 pub(crate) mod lower;
+mod productive;
 pub(crate) mod program;
 pub(crate) mod regex;
 pub(crate) mod rules;
+pub(crate) mod schema;
 
 use std::fmt;
 use std::sync::Arc;
@@ -19,6 +21,7 @@ pub use self::builder::GrammarBuilder;
 use self::lark::Lark;
 use self::program::Program;
 use self::rules::Rules;
+pub use self::schema::{KeyOrder, SchemaOptions, Whitespace};
 use crate::error::{Result, Warning};
 
 /// A compiled set of texts, for any vocabulary.

@@ -7,6 +7,7 @@ use tokenmask::{Engine, Grammar, GrammarBuilder, Limit, Limits, Matcher, Vocabul
 
 use crate::input::Source;
 use crate::report::Problem;
+use crate::schema::SchemaArgs;
 
 /// The flags of every command that compiles grammars.
 #[derive(clap::Args)]
@@ -21,6 +22,8 @@ pub struct CompileArgs {
     /// Change a limit on the grammar's size or work; may be repeated
     #[arg(long = "limit", value_name = "NAME=N", value_parser = parse_limit)]
     limits: Vec<(Limit, u64)>,
+    #[command(flatten)]
+    pub schema: SchemaArgs,
 }
 
 /// The flags of every command that reads one grammar file.
@@ -78,7 +81,8 @@ impl CompileArgs {
     }
 
     pub fn builder(&self) -> Result<GrammarBuilder, Problem> {
-        let mut builder = Grammar::builder().limits(self.limits());
+        let mut builder =
+            Grammar::builder().limits(self.limits()).schema_options(self.schema.options());
         if let Some(rule) = &self.start {
             builder = builder.start_rule(rule);
         }
@@ -92,7 +96,12 @@ impl GrammarArgs {
         let source = Source::read(path)?;
         let (builder, text) = (self.compile.builder()?, source.text.as_str());
         let grammar = match self.kind.map_or_else(|| kind_of(path, &source), Ok)? {
-            Kind::JsonSchema => builder.json_schema(&source.json(&self.compile.limits())?),
+            Kind::JsonSchema => {
+                let limits = self.compile.limits();
+                let schema = source.json(&limits)?;
+                let options = self.compile.schema.options_for(&schema, path, &limits)?;
+                builder.schema_options(options).json_schema(&schema)
+            }
             Kind::Gbnf => builder.gbnf(text),
             Kind::Lark => builder.lark(text),
             Kind::Regex => builder.regex(without_line_end(text)),

@@ -5,6 +5,8 @@ mod input;
 mod load;
 mod r#match;
 mod report;
+mod sample;
+mod schema;
 mod test;
 
 use std::process::ExitCode;
@@ -32,6 +34,8 @@ enum Command {
     Match(r#match::Args),
     /// Run a file of grammars, each with texts that must and must not match
     Test(test::Args),
+    /// Print random texts that a grammar matches
+    Sample(sample::Args),
 }
 
 fn run(command: Command) -> Result<Answer, Failure> {
@@ -39,6 +43,7 @@ fn run(command: Command) -> Result<Answer, Failure> {
         Command::Check(args) => check::run(&args),
         Command::Match(args) => r#match::run(&args),
         Command::Test(args) => test::run(&args),
+        Command::Sample(args) => sample::run(&args),
     }
 }
 

@@ -1,0 +1,230 @@
+//! Sets of numbers, in exact decimals.
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
+use std::ops::RangeBounds;
+
+use super::set::pairs;
+use super::{Algebra, Step};
+use crate::error::ErrorKind;
+use crate::grammar::schema::decimal::Decimal;
+
+/// How a whole number may be written. Later ones are stricter, and the strictest met wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(in super::super) enum Spelling {
+    /// `1`, `1.0` or `1e0`.
+    Any,
+    /// Only `1`: programs that asked for an integer refuse `1.0`.
+    Integer,
+    /// And within 64 bits. Draft 4 goes by the spelling, and parsers make floats of the rest.
+    Integer64,
+}
+
+#[derive(Clone, Default)]
+pub(in super::super) struct Numbers {
+    pub points: BTreeMap<Decimal, Spelling>,
+    pub ranges: Vec<Range>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(in super::super) struct Range {
+    pub low: Bound<Decimal>,
+    pub high: Bound<Decimal>,
+    /// Each member is a multiple of this.
+    pub step: Option<Decimal>,
+    /// No member is a multiple of any of these.
+    pub off: Vec<Decimal>,
+    pub spelling: Spelling,
+}
+
+impl Range {
+    pub const ALL: Self = Self {
+        low: Unbounded,
+        high: Unbounded,
+        step: None,
+        off: Vec::new(),
+        spelling: Spelling::Any,
+    };
+
+    pub fn contains(&self, number: Decimal) -> bool {
+        (self.low, self.high).contains(&number)
+            && self.step.is_none_or(|step| number.is_multiple_of(step))
+            && !self.off.iter().any(|&off| number.is_multiple_of(off))
+    }
+
+    pub fn raise(&mut self, low: Bound<Decimal>) {
+        if let Included(new) | Excluded(new) = low
+            && (self.low, Unbounded).contains(&new)
+        {
+            self.low = low;
+        }
+    }
+
+    pub fn lower(&mut self, high: Bound<Decimal>) {
+        if let Included(new) | Excluded(new) = high
+            && (Unbounded, self.high).contains(&new)
+        {
+            self.high = high;
+        }
+    }
+
+    fn with(&self, change: impl FnOnce(&mut Self)) -> Self {
+        let mut changed = self.clone();
+        change(&mut changed);
+        changed
+    }
+
+    /// `false` where that is not plain to see.
+    fn is_empty(&self) -> bool {
+        let crossed = match (self.low, self.high) {
+            (Included(low), Included(high)) => low > high,
+            (Included(low) | Excluded(low), Included(high) | Excluded(high)) => low >= high,
+            _ => false,
+        };
+        crossed
+            || self.step.is_some_and(|step| self.off.iter().any(|&off| step.is_multiple_of(off)))
+    }
+}
+
+/// The bound that starts where `bound` stops.
+fn beyond(bound: Bound<Decimal>) -> Option<Bound<Decimal>> {
+    match bound {
+        Included(number) => Some(Excluded(number)),
+        Excluded(number) => Some(Included(number)),
+        Unbounded => None,
+    }
+}
+
+impl Numbers {
+    pub fn of(range: Range) -> Self {
+        let mut numbers = Self::default();
+        numbers.add(range);
+        numbers
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.points.len() + self.ranges.len()
+    }
+
+    fn add(&mut self, range: Range) {
+        match (range.low, range.high) {
+            (Included(low), Included(high)) if low == high => {
+                if range.contains(low) {
+                    self.add_point(low, range.spelling);
+                }
+            }
+            _ if range.is_empty() || self.ranges.iter().take(16).any(|old| *old == range) => {}
+            _ => self.ranges.push(range),
+        }
+    }
+
+    fn add_point(&mut self, point: Decimal, spelling: Spelling) {
+        let known = self.points.entry(point).or_insert(spelling);
+        *known = spelling.min(*known);
+    }
+
+    pub(super) fn extend(&mut self, other: &Self) {
+        other.points.iter().for_each(|(&point, &spelling)| self.add_point(point, spelling));
+        other.ranges.iter().for_each(|range| self.add(range.clone()));
+    }
+
+    /// How `number` may be written, if it is a member.
+    fn find(&self, number: Decimal) -> Option<Spelling> {
+        let ranges = self.ranges.iter().filter(|range| range.contains(number));
+        ranges.map(|range| range.spelling).chain(self.points.get(&number).copied()).min()
+    }
+}
+
+impl Algebra<'_> {
+    pub(in super::super) fn common_step(&self, a: Option<Decimal>, b: Decimal) -> Step<Decimal> {
+        let common = a.map_or(Some(b), |a| a.common_multiple(b));
+        let refusal =
+            || self.error(ErrorKind::Unsupported, "combines divisors into too large a one");
+        Ok(common.ok_or_else(refusal)?)
+    }
+
+    fn intersect_ranges(&self, a: &Range, b: &Range) -> Step<Range> {
+        let mut both = a.clone();
+        both.raise(b.low);
+        both.lower(b.high);
+        if let Some(step) = b.step {
+            both.step = Some(self.common_step(a.step, step)?);
+        }
+        both.off.extend(b.off.iter().filter(|off| !a.off.contains(off)));
+        both.spelling = a.spelling.max(b.spelling);
+        Ok(both)
+    }
+
+    pub(super) fn intersect_numbers(&mut self, a: &Numbers, b: &Numbers) -> Step<Numbers> {
+        self.spend(a.len() * b.ranges.len() + b.len() * a.ranges.len())?;
+        let mut both = Numbers::default();
+        for (listed, other) in [(a, b), (b, a)] {
+            for (&point, &spelling) in &listed.points {
+                if let Some(other) = other.find(point) {
+                    both.add_point(point, spelling.max(other));
+                }
+            }
+        }
+        for (a, b) in pairs(&a.ranges, &b.ranges) {
+            both.add(self.intersect_ranges(a, b)?);
+        }
+        Ok(both)
+    }
+
+    pub(super) fn subtract_numbers(&mut self, a: &Numbers, b: &Numbers) -> Step<Numbers> {
+        self.spend(a.len() * b.ranges.len() + b.len() * a.ranges.len())?;
+        // What is left of "not an integer" must be an integer by every draft's reckoning.
+        let spellings =
+            b.ranges.iter().map(|range| range.spelling).chain(b.points.values().copied());
+        let strictest = spellings.max().unwrap_or(Spelling::Any);
+        let mut left = Numbers::default();
+        for (&point, &spelling) in &a.points {
+            left.add_point(point, spelling.max(strictest));
+        }
+        for range in &a.ranges {
+            let mut rest = range.with(|range| range.spelling = range.spelling.max(strictest));
+            for &hole in b.points.keys().filter(|&&hole| range.contains(hole)) {
+                left.add(rest.with(|below| below.lower(Excluded(hole))));
+                rest.raise(Excluded(hole));
+            }
+            left.add(rest);
+        }
+        for removed in &b.ranges {
+            self.spend(4 * left.ranges.len())?;
+            for range in std::mem::take(&mut left.ranges) {
+                self.subtract_range(range, removed, &mut left)?;
+            }
+        }
+        left.points.retain(|&point, _| b.find(point).is_none());
+        Ok(left)
+    }
+
+    fn subtract_range(&self, range: Range, removed: &Range, out: &mut Numbers) -> Step<()> {
+        if self.intersect_ranges(&range, removed)?.is_empty() {
+            out.add(range);
+            return Ok(());
+        }
+        if let Some(high) = beyond(removed.low) {
+            out.add(range.with(|below| below.lower(high)));
+        }
+        if let Some(low) = beyond(removed.high) {
+            out.add(range.with(|above| above.raise(low)));
+        }
+        let within = range.with(|within| {
+            within.raise(removed.low);
+            within.lower(removed.high);
+        });
+        if let Some(step) = removed.step {
+            out.add(within.with(|between| between.off.push(step)));
+        }
+        for &off in &removed.off {
+            let step = Some(self.common_step(within.step, off)?);
+            out.add(Range { step, ..within.clone() });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,255 @@
+//! Sets of values, spelled as JSON text.
+//!
+//! Each of JSON's tokens is one [`Expr::Text`], and so is each run of whitespace. What follows a
+//! token can never continue it, so a greedy lexer cuts the text the same way.
+
+mod arrays;
+mod digits;
+mod explain;
+mod layout;
+mod numbers;
+mod objects;
+mod plan;
+mod strings;
+mod variety;
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use self::layout::Layout;
+use super::algebra::{Algebra, Doubt, Id, Range, Set, Step, Stop};
+use super::document::Site;
+use super::options::{KeyOrder, SchemaOptions, Whitespace};
+use crate::error::{Error, ErrorKind, Place, Result};
+use crate::grammar::regex::Rx;
+use crate::grammar::rules::{Expr, ExprId, RuleId, Rules};
+use crate::limits::deeper;
+
+pub(super) fn root(algebra: Algebra<'_>, options: &SchemaOptions) -> Result<ExprId> {
+    let mut emitter = Emitter {
+        first: algebra.rules.exprs().len(),
+        algebra,
+        key_order: options.key_order,
+        whitespace: options.whitespace,
+        values: FxHashMap::default(),
+        shapes: FxHashMap::default(),
+        texts: FxHashMap::default(),
+        ranges: FxHashMap::default(),
+        spelled: FxHashMap::default(),
+        character: None,
+        entries: FxHashMap::default(),
+        layouts: FxHashMap::default(),
+        recursive: false,
+        doubt: None,
+    };
+    emitter.root().map_err(|stop| match stop {
+        Stop::Failed(error) => error,
+        Stop::Waiting(_) => Error::new(ErrorKind::Internal, "a schema was left half read"),
+    })
+}
+
+/// How many arrays and objects are around a value, as far as the layout depends on it.
+type Depth = u32;
+
+/// An array or object shape. Its address names it, since the algebra keeps every set.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Shape {
+    Free(&'static str),
+    At(*const ()),
+}
+
+impl Shape {
+    fn of<T>(shape: &Rc<T>, is_free: bool, name: &'static str) -> Self {
+        if is_free { Self::Free(name) } else { Self::At(Rc::as_ptr(shape).cast()) }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Progress {
+    Begun(RuleId),
+    Done(ExprId),
+}
+
+struct Emitter<'a> {
+    algebra: Algebra<'a>,
+    key_order: KeyOrder,
+    whitespace: Whitespace,
+    /// The first expression that belongs to this schema.
+    first: usize,
+    values: FxHashMap<(Id, Depth), ExprId>,
+    shapes: FxHashMap<(Shape, Depth), Progress>,
+    texts: FxHashMap<Rx, ExprId>,
+    ranges: FxHashMap<Range, Rx>,
+    /// From languages of decoded strings to their ordinary JSON spelling.
+    spelled: FxHashMap<Rx, Rx>,
+    /// Any one character of a string, in any spelling.
+    character: Option<Rx>,
+    entries: FxHashMap<(Rx, Id, Depth, Option<Site>), ExprId>,
+    layouts: FxHashMap<Depth, Layout>,
+    recursive: bool,
+    /// The first thing that was left out for want of a way to enforce it.
+    doubt: Option<Doubt>,
+}
+
+impl<'a> Emitter<'a> {
+    fn root(&mut self) -> Step<ExprId> {
+        let id = self.algebra.root()?;
+        let expr = self.value(id, 0)?;
+        self.algebra.spend(0)?;
+        // Without recursion, whatever matches nothing has been simplified to say so.
+        if expr == Rules::NOTHING || self.recursive && !self.productive()(expr) {
+            return Err(self.explain(id)?.into());
+        }
+        Ok(expr)
+    }
+
+    fn rules(&mut self) -> &mut Rules {
+        self.algebra.rules
+    }
+
+    fn value(&mut self, id: Id, depth: Depth) -> Step<ExprId> {
+        if let Some(&known) = self.values.get(&(id, depth)) {
+            return Ok(known);
+        }
+        let outer = self.algebra.spot;
+        self.algebra.focus(id);
+        self.algebra.descend()?;
+        let expr = deeper(|| self.choices(id, depth));
+        let expr = self.algebra.ascend(expr)?;
+        self.algebra.spot = outer;
+        self.values.insert((id, depth), expr);
+        Ok(expr)
+    }
+
+    fn choices(&mut self, id: Id, depth: Depth) -> Step<ExprId> {
+        let set = self.algebra.set(id)?;
+        let mut choices = Vec::new();
+        for object in &set.objects {
+            if self.is_sure(object.doubt) {
+                let key = (Shape::of(object, object.is_free(), "object"), depth);
+                choices.push(self.shape(key, object.site, |this| this.object(object, depth))?);
+            }
+        }
+        for array in &set.arrays {
+            if self.is_sure(array.doubt) {
+                let key = (Shape::of(array, array.is_free(), "array"), depth);
+                choices.push(self.shape(key, array.site, |this| this.array(array, depth))?);
+            }
+        }
+        // Recursion may have come by here and finished first.
+        if let Some(&known) = self.values.get(&(id, depth)).filter(|_| id == Id::ANY) {
+            return Ok(known);
+        }
+        let is_one_shape = choices.len() == 1;
+        self.scalars(&set, &mut choices)?;
+        let is_named = is_one_shape && choices.len() == 1;
+        let body = self.rules().alt(choices);
+        let site = self.algebra.positive_source(id).map(|source| source.site);
+        Ok(match site {
+            _ if id == Id::ANY => self.rules().named("value", None, body),
+            Some(site)
+                if !is_named
+                    && body != Rules::NOTHING
+                    && self.algebra.documents.is_definition(site) =>
+            {
+                let (name, place) = (self.algebra.documents.name(site), self.place(site));
+                self.rules().named(name, Some(place), body)
+            }
+            _ => body,
+        })
+    }
+
+    /// The rule for an array or object shape. It is declared first, so that it can recur.
+    fn shape(
+        &mut self,
+        key: (Shape, Depth),
+        site: Option<Site>,
+        build: impl FnOnce(&mut Self) -> Step<ExprId>,
+    ) -> Step<ExprId> {
+        match self.shapes.get(&key) {
+            Some(&Progress::Done(expr)) => return Ok(expr),
+            Some(&Progress::Begun(rule)) => {
+                self.recursive |= matches!(key.0, Shape::At(_));
+                return Ok(self.rules().add(Expr::Rule(rule)));
+            }
+            None => {}
+        }
+        let site = site.unwrap_or(self.algebra.spot.site);
+        let (name, place) = match key.0 {
+            Shape::Free(name) => (name.to_owned(), None),
+            Shape::At(_) => (self.algebra.documents.name(site), Some(self.place(site))),
+        };
+        let rule = self.rules().declare(name, place);
+        self.shapes.insert(key, Progress::Begun(rule));
+        let body = build(self)?;
+        self.rules().define(rule, body);
+        let expr = if body == Rules::NOTHING { body } else { self.rules().add(Expr::Rule(rule)) };
+        self.shapes.insert(key, Progress::Done(expr));
+        Ok(expr)
+    }
+
+    fn place(&mut self, site: Site) -> Place {
+        let pointer = self.algebra.documents.pointer(site);
+        self.rules().regexes.fuel.charge(pointer.len() / 8);
+        Place::in_json(pointer)
+    }
+
+    /// Whether there is no doubt. If there is, warns of what is lost.
+    fn is_sure(&mut self, doubt: Option<Doubt>) -> bool {
+        let Some(Doubt { spot, lost }) = doubt else { return true };
+        self.doubt = self.doubt.or(doubt);
+        let subject = spot.subject();
+        let message =
+            format!("{subject} can't be enforced exactly, so the grammar leaves out {lost}");
+        self.algebra.warn(message, |algebra| algebra.place(spot));
+        false
+    }
+
+    fn scalars(&mut self, set: &Set<'a>, choices: &mut Vec<ExprId>) -> Step<()> {
+        let open = set.strings.open;
+        if !self.rules().regexes.is_empty(open.sure)? {
+            choices.push(self.string(open.sure));
+        } else if !self.rules().regexes.is_empty(open.maybe)? {
+            self.is_sure(Some(self.algebra.doubt("strings whose validity is past deciding")));
+        }
+        for range in &set.numbers.ranges {
+            choices.push(self.range(range)?);
+        }
+        let mut listed = Vec::with_capacity(set.strings.listed.len());
+        for text in &set.strings.listed {
+            listed.push(self.quoted(text)?);
+        }
+        for (&point, &spelling) in &set.numbers.points {
+            self.algebra.spend(1)?;
+            listed.push(numbers::point(&mut self.rules().regexes, point, spelling));
+        }
+        for (bit, word) in [(Set::TRUE, "true"), (Set::FALSE, "false"), (Set::NULL, "null")] {
+            if set.words & bit != 0 {
+                listed.push(self.rules().regexes.literal(word));
+            }
+        }
+        if !listed.is_empty() {
+            let listed = self.rules().regexes.alt(&listed);
+            choices.push(self.text(listed));
+        }
+        Ok(())
+    }
+
+    fn text(&mut self, rx: Rx) -> ExprId {
+        *self.texts.entry(rx).or_insert_with(|| self.algebra.rules.text(rx))
+    }
+
+    /// Like [`Emitter::text`], for one that many schemas share.
+    fn named_text(&mut self, name: &str, rx: Rx) -> ExprId {
+        *self.texts.entry(rx).or_insert_with(|| {
+            let text = self.algebra.rules.text(rx);
+            self.algebra.rules.named(name, None, text)
+        })
+    }
+
+    fn literal(&mut self, text: &str) -> ExprId {
+        let rx = self.rules().regexes.literal(text);
+        self.text(rx)
+    }
+}

@@ -1,0 +1,282 @@
+//! From one subschema's keywords to its set of values.
+
+mod applicators;
+mod containers;
+mod references;
+mod scalars;
+mod unevaluated;
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use serde_json::Value;
+
+use super::algebra::{Algebra, Id, Language, Set, Spelling, Spot, Step, Stop};
+use super::document::{self, Site, push_key};
+use super::keywords::{Draft, Keyword, Keywords, is_annotation};
+use crate::error::{ErrorKind, Place};
+use crate::limits::Limit;
+
+/// The resources with dynamic anchors that were entered on the way here, outermost first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Scope(Option<u32>);
+
+/// A subschema, as reached some way: `$dynamicRef` makes its meaning depend on that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Source {
+    pub(super) site: Site,
+    pub(super) scope: Scope,
+}
+
+/// What reading has worked out so far.
+#[derive(Default)]
+pub(super) struct Memory<'a> {
+    schemas: FxHashMap<Source, Id>,
+    scopes: IndexSet<Vec<Site>, FxBuildHasher>,
+    patterns: FxHashMap<&'a str, Language>,
+    formats: FxHashMap<&'a str, Option<Language>>,
+    unknown_keywords: FxHashSet<&'a str>,
+}
+
+/// A subschema that is being read.
+struct Schema<'a> {
+    source: Source,
+    draft: Draft,
+    keywords: Keywords<'a>,
+}
+
+/// The types that `type` allows.
+#[derive(Clone, Copy, Default)]
+struct Types {
+    words: u8,
+    numbers: Option<Spelling>,
+    strings: bool,
+    arrays: bool,
+    objects: bool,
+}
+
+impl<'a> Algebra<'a> {
+    /// The formula for a subschema. A bare `$ref` or `not` is looked through, so that two ways to
+    /// one definition give one formula.
+    pub(super) fn schema(&mut self, source: Source) -> Step<Id> {
+        let outer = self.spot;
+        let mut chain: Vec<(Source, bool)> = Vec::new();
+        let (mut at, mut negated) = (source, false);
+        let end = loop {
+            if let Some(&known) = self.memory.schemas.get(&at) {
+                break known;
+            }
+            if chain.iter().rev().take(64).any(|&(earlier, _)| earlier == at) {
+                return Err(self.cycle().into());
+            }
+            self.check(Limit::Nesting, chain.len())?;
+            chain.push((at, negated));
+            let schema = self.open(at)?;
+            self.lint(&schema);
+            let only = |keyword| schema.keywords.len() == 1 && schema.keywords.has(keyword);
+            if only(Keyword::Not) {
+                negated = !negated;
+                at = self.inner(&schema, Keyword::Not)?.unwrap_or(at);
+            } else if only(Keyword::Ref) {
+                at = self.follow(&schema, Keyword::Ref)?.unwrap_or(at);
+            } else if schema.keywords.len() > 0 {
+                break self.source(at);
+            } else {
+                break if self.documents.value(at.site) == false { Id::NONE } else { Id::ANY };
+            }
+        };
+        self.spot = outer;
+        let mut id = end;
+        for (link, was_negated) in chain.into_iter().rev() {
+            id = if was_negated == negated { end } else { self.not(end) };
+            self.memory.schemas.insert(link, id);
+        }
+        Ok(id)
+    }
+
+    fn open(&mut self, source: Source) -> Step<Schema<'a>> {
+        self.spot = Spot { site: source.site, keyword: None };
+        let draft = self.documents.draft(source.site);
+        let keywords = match self.documents.value(source.site) {
+            Value::Object(fields) => {
+                self.spend(fields.len())?;
+                Keywords::of(fields, draft)
+            }
+            Value::Bool(_) => Keywords::none(),
+            _ => return Err(self.malformed("an object or a boolean")),
+        };
+        Ok(Schema { source, draft, keywords })
+    }
+
+    /// Warns of keywords that look as if they constrain the value, and don't.
+    fn lint(&mut self, schema: &Schema<'a>) {
+        let site = schema.source.site;
+        let Some(fields) = self.documents.value(site).as_object() else { return };
+        if fields.len() == schema.keywords.len() {
+            return;
+        }
+        for name in fields.keys().filter(|name| !is_annotation(name)) {
+            let message = match Keyword::parse(name) {
+                Some(keyword) if schema.keywords.has(keyword) => continue,
+                Some(Keyword::Type) => continue,
+                Some(keyword) if keyword.is_in(schema.draft) => {
+                    format!(
+                        "`{name}` is ignored: before draft 2019-09, `$ref` hides its neighbours"
+                    )
+                }
+                Some(_) => format!("`{name}` is ignored: the draft in `$schema` doesn't have it"),
+                None if !self.memory.unknown_keywords.insert(name) => continue,
+                None => {
+                    let Some(meant) = Keyword::resembling(name) else { continue };
+                    let (name, meant) = (name.escape_debug(), meant.name());
+                    format!("`{name}` is no keyword, and is ignored; did you mean `{meant}`?")
+                }
+            };
+            self.warn(message, |this| {
+                let mut pointer = this.documents.pointer(site);
+                push_key(&mut pointer, name);
+                Place::in_json(pointer)
+            });
+        }
+    }
+
+    pub(super) fn read(&mut self, source: Source) -> Step<Set<'a>> {
+        let schema = self.open(source)?;
+        let types = self.types(&schema)?;
+        let mut set = Set { words: types.words, ..Set::default() };
+        if let Some(spelling) = types.numbers {
+            set.numbers = self.read_numbers(&schema, spelling)?;
+        }
+        if types.strings {
+            set.strings = self.read_strings(&schema)?;
+        }
+        if types.arrays {
+            set.arrays.push(self.read_array(&schema)?.into());
+        }
+        if types.objects {
+            set.objects.push(self.read_object(&schema)?.into());
+        }
+        self.apply_all(&schema, set)
+    }
+
+    fn types(&mut self, schema: &Schema<'a>) -> Step<Types> {
+        let Some(value) = self.keyword(schema, Keyword::Type) else {
+            let (words, numbers) = (Set::NULL | Set::TRUE | Set::FALSE, Some(Spelling::Any));
+            return Ok(Types { words, numbers, strings: true, arrays: true, objects: true });
+        };
+        let mut types = Types::default();
+        for name in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+            match name.as_str().unwrap_or_default() {
+                "null" => types.words |= Set::NULL,
+                "boolean" => types.words |= Set::TRUE | Set::FALSE,
+                "number" => types.numbers = Some(Spelling::Any),
+                "integer" if types.numbers.is_some() => {}
+                "integer" if schema.draft == Draft::Four => {
+                    types.numbers = Some(Spelling::Integer64)
+                }
+                "integer" => types.numbers = Some(Spelling::Integer),
+                "string" => types.strings = true,
+                "array" => types.arrays = true,
+                "object" => types.objects = true,
+                _ => {
+                    let names = "null, boolean, integer, number, string, array and object";
+                    return Err(self.malformed(&format!("one or more of {names}")));
+                }
+            }
+        }
+        if schema.keywords.get(Keyword::Nullable).is_some_and(|nullable| nullable == true) {
+            types.words |= Set::NULL;
+        }
+        Ok(types)
+    }
+
+    /// A keyword's value. If it is there, later errors point at it.
+    fn keyword(&mut self, schema: &Schema<'a>, keyword: Keyword) -> Option<&'a Value> {
+        let value = schema.keywords.get(keyword)?;
+        self.spot = Spot { site: schema.source.site, keyword: Some(keyword) };
+        Some(value)
+    }
+
+    /// A keyword's value as `convert` reads it, which must succeed.
+    fn typed<T>(
+        &mut self,
+        schema: &Schema<'a>,
+        keyword: Keyword,
+        expected: &str,
+        convert: impl FnOnce(&'a Value) -> Option<T>,
+    ) -> Step<Option<T>> {
+        let value = self.keyword(schema, keyword);
+        value.map(|value| convert(value).ok_or_else(|| self.malformed(expected))).transpose()
+    }
+
+    fn malformed(&self, expected: &str) -> Stop {
+        self.error(ErrorKind::InvalidGrammar, &format!("must be {expected}")).into()
+    }
+
+    /// A lower and an upper bound on a count.
+    fn bounds(
+        &mut self,
+        schema: &Schema<'a>,
+        min: Keyword,
+        max: Keyword,
+    ) -> Step<(u32, Option<u32>)> {
+        let count = |value: &Value| value.as_f64().filter(|n| *n >= 0.0 && n.fract() == 0.0);
+        let expected = "a whole number, not below 0";
+        let least = self.typed(schema, min, expected, count)?.unwrap_or(0.0);
+        self.check(Limit::Repetition, least as usize)?;
+        // No text reaches two thousand million of anything.
+        let most = self.typed(schema, max, expected, count)?.filter(|&n| n < f64::from(i32::MAX));
+        Ok((least as u32, most.map(|most| most as u32)))
+    }
+
+    /// The subschema at `step` in `parent`.
+    fn part(&mut self, parent: Source, step: document::Step<'a>, value: &'a Value) -> Step<Source> {
+        let site = self.documents.child(parent.site, step, value);
+        self.enter(parent, site)
+    }
+
+    /// The value of a keyword, as a place of its own.
+    fn inner(&mut self, schema: &Schema<'a>, keyword: Keyword) -> Step<Option<Source>> {
+        let step = document::Step::Key(keyword.name());
+        self.keyword(schema, keyword).map(|value| self.part(schema.source, step, value)).transpose()
+    }
+
+    fn subschema(&mut self, schema: &Schema<'a>, keyword: Keyword) -> Step<Option<Id>> {
+        self.inner(schema, keyword)?.map(|source| self.schema(source)).transpose()
+    }
+
+    /// The members of a keyword that holds an array of subschemas.
+    fn list(&mut self, schema: &Schema<'a>, keyword: Keyword) -> Step<Vec<Source>> {
+        let items = self.typed(schema, keyword, "an array of schemas", Value::as_array)?;
+        let Some((items, list)) = items.zip(self.inner(schema, keyword)?) else {
+            return Ok(Vec::new());
+        };
+        let each = items.iter().enumerate();
+        each.map(|(index, item)| self.part(list, document::Step::Index(index), item)).collect()
+    }
+
+    fn subschemas(&mut self, schema: &Schema<'a>, keyword: Keyword) -> Step<Vec<Id>> {
+        self.list(schema, keyword)?.into_iter().map(|source| self.schema(source)).collect()
+    }
+
+    /// The members of a keyword that holds an object.
+    fn map(&mut self, schema: &Schema<'a>, keyword: Keyword) -> Step<Vec<(&'a str, Source)>> {
+        let fields = self.typed(schema, keyword, "an object", Value::as_object)?;
+        let Some((fields, map)) = fields.zip(self.inner(schema, keyword)?) else {
+            return Ok(Vec::new());
+        };
+        let each = fields.iter().map(|(name, value)| (name.as_str(), value));
+        each.map(|(name, value)| Ok((name, self.part(map, document::Step::Key(name), value)?)))
+            .collect()
+    }
+
+    /// The strings that hold all of `id`, if it is plainly a short `enum` of them or a `const`.
+    pub(super) fn tags(&self, id: Id) -> Option<&'a [Value]> {
+        let source = self.positive_source(id)?;
+        let (value, draft) = (self.documents.value(source.site), self.documents.draft(source.site));
+        let tags = match value.get("const").filter(|_| Keyword::Const.is_in(draft)) {
+            Some(only) => std::slice::from_ref(only),
+            None => value.get("enum")?.as_array()?,
+        };
+        (tags.len() <= 16 && tags.iter().all(Value::is_string)).then_some(tags)
+    }
+}

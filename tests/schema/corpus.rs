@@ -1,0 +1,98 @@
+//! The case files: verdicts on their texts, and soundness on samples beyond them.
+
+use serde_json::Value;
+use tokenmask::SchemaOptions;
+use tokenmask::testing::TextSampler;
+
+use crate::common::{
+    Case, accepts, any_order, compile, field_reports, judge, matcher, rounds, schema_cases,
+};
+use crate::support::shared_cases;
+
+/// The share of the cases with a valid text that pass. No invalid text may be accepted.
+fn score(cases: &[Case], options: &SchemaOptions) -> f64 {
+    let (mut passed, mut counted) = (0, 0);
+    for case in cases {
+        counted += usize::from(!case.accept.is_empty());
+        let Ok(grammar) = compile(&case.grammar, options) else { continue };
+        let mut matcher = matcher(&grammar);
+        for text in &case.reject {
+            assert!(!accepts(&mut matcher, text), "{} accepts {text}", case.name);
+        }
+        let takes_all = case.accept.iter().all(|text| accepts(&mut matcher, text));
+        passed += usize::from(takes_all && !case.accept.is_empty());
+    }
+    println!("{passed} of {counted}");
+    passed as f64 / counted as f64
+}
+
+fn assert_samples_validate(cases: &[Case], samples: u64) {
+    let (mut faults, mut judged) = (Vec::new(), 0);
+    for (index, case) in cases.iter().enumerate() {
+        let options = if index % 2 == 0 { any_order() } else { SchemaOptions::default() };
+        let Ok(grammar) = compile(&case.grammar, &options) else { continue };
+        let (mut sampler, judge) = (TextSampler::new(&grammar).unwrap(), judge(&case.grammar));
+        let fault = (0..rounds(samples)).find_map(|seed| {
+            let text = match sampler.sample(seed ^ (index as u64) << 32) {
+                Ok(text) => text,
+                Err(error) => return Some(error.to_string()),
+            };
+            match serde_json::from_str::<Value>(&text) {
+                Ok(value) => {
+                    let error = judge.as_ref()?.validate(&value).err();
+                    judged += 1;
+                    error.map(|error| format!("{}: {error}", error.schema_path()))
+                }
+                Err(error) if error.to_string().contains("recursion limit") => None,
+                Err(error) => Some(format!("{error}: {text}")),
+            }
+        });
+        faults.extend(fault.map(|fault| format!("{}: {fault:.400}", case.name)));
+    }
+    println!("{judged} samples judged");
+    assert!(faults.is_empty() && judged > cases.len(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn every_field_report_passes() {
+    let cases = field_reports();
+    for options in [SchemaOptions::default(), any_order()] {
+        assert_eq!(score(&cases, &options), 1.0);
+        for case in &cases {
+            assert_eq!(compile(&case.grammar, &options).is_err(), case.error, "{}", case.name);
+        }
+    }
+}
+
+#[test]
+fn samples_of_the_field_reports_validate() {
+    assert_samples_validate(&field_reports(), 40);
+}
+
+#[test]
+#[ignore = "needs the public case files"]
+fn maskbench_scores() {
+    let cases = schema_cases(&shared_cases("maskbench.jsonl.gz"));
+    assert!(score(&cases, &any_order()) >= 0.995);
+    assert!(score(&cases, &SchemaOptions::default()) >= 0.96);
+}
+
+#[test]
+#[ignore = "needs the public case files"]
+fn suite_scores() {
+    assert!(score(&schema_cases(&shared_cases("schema-suite.jsonl")), &any_order()) >= 0.99);
+    assert!(score(&schema_cases(&shared_cases("schema-formats.jsonl")), &any_order()) >= 0.84);
+}
+
+#[test]
+#[ignore = "needs the public case files"]
+fn samples_of_maskbench_validate() {
+    assert_samples_validate(&schema_cases(&shared_cases("maskbench.jsonl.gz")), 2);
+}
+
+#[test]
+#[ignore = "needs the public case files"]
+fn samples_of_the_suite_validate() {
+    assert_samples_validate(&schema_cases(&shared_cases("schema-suite.jsonl")), 20);
+    assert_samples_validate(&schema_cases(&shared_cases("schema-formats.jsonl")), 500);
+}
