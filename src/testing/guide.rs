@@ -182,7 +182,9 @@ impl Guide {
                 let chance = if max == Some(1) { 50 } else { self.eagerness };
                 self.tasks.push(Task::Text(item, count(min, max, chance, dice)));
             }
-            Node::And(_) | Node::Minus(..) | Node::Multiple(_) => self.step(rx, 0, dice)?,
+            Node::And(_) | Node::Minus(..) | Node::Multiple(_) | Node::Table(_) => {
+                self.step(rx, 0, dice)?
+            }
         }
         Ok(())
     }
