@@ -54,7 +54,23 @@ pub fn accepts(matcher: &mut Matcher, text: &str) -> bool {
 
 /// The independent validator, with formats asserted. `None` if it refuses the schema.
 pub fn judge(schema: &Value) -> Option<jsonschema::Validator> {
-    jsonschema::options().should_validate_formats(true).build(schema).ok()
+    let mut schema = schema.clone();
+    if schema.get("$schema").is_none() {
+        spell_out_nullable(&mut schema);
+    }
+    jsonschema::options().should_validate_formats(true).build(&schema).ok()
+}
+
+/// The validator doesn't know OpenAPI's `nullable`.
+fn spell_out_nullable(schema: &mut Value) {
+    if schema["nullable"] == true && schema["type"].is_string() {
+        schema["type"] = serde_json::json!([schema["type"], "null"]);
+    }
+    match schema {
+        Value::Object(fields) => fields.values_mut().for_each(spell_out_nullable),
+        Value::Array(items) => items.iter_mut().for_each(spell_out_nullable),
+        _ => {}
+    }
 }
 
 /// How many rounds a random test runs. `TOKENMASK_ROUNDS` multiplies the quick default.

@@ -14,7 +14,17 @@ fn score(cases: &[Case], options: &SchemaOptions) -> f64 {
     let (mut passed, mut counted) = (0, 0);
     for case in cases {
         counted += usize::from(!case.accept.is_empty());
-        let Ok(grammar) = compile(&case.grammar, options) else { continue };
+        let grammar = match compile(&case.grammar, options) {
+            Ok(grammar) => grammar,
+            Err(error) => {
+                println!("{}: {:?} {error}", case.name, error.kind());
+                continue;
+            }
+        };
+        for warning in grammar.warnings().iter().filter(|one| one.message().contains("leaves out"))
+        {
+            println!("{}: {warning}", case.name);
+        }
         let mut matcher = matcher(&grammar);
         for text in &case.reject {
             assert!(!accepts(&mut matcher, text), "{} accepts {text}", case.name);

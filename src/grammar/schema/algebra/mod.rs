@@ -8,6 +8,7 @@
 //! only *possible*. Only sure ones are ever written, and subtraction removes the possible ones too.
 
 mod arrays;
+mod meaning;
 mod numbers;
 mod objects;
 mod set;
@@ -21,6 +22,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde_json::Value;
 
 pub(super) use self::arrays::{Array, Contains, Uniqueness};
+use self::meaning::Meanings;
 pub(super) use self::numbers::{Numbers, Range, Spelling};
 pub(super) use self::objects::{KeyRule, Object, Origin, Property, Witness};
 pub(super) use self::set::{Doubt, Set};
@@ -116,6 +118,7 @@ pub(super) struct Algebra<'a> {
     warned: FxHashSet<String>,
     formulas: IndexSet<Formula<'a>, FxBuildHasher>,
     states: Vec<State<'a>>,
+    meanings: Meanings,
     depth: usize,
     questions: usize,
 }
@@ -139,6 +142,7 @@ impl<'a> Algebra<'a> {
             warned: FxHashSet::default(),
             formulas: IndexSet::default(),
             states: Vec::new(),
+            meanings: Meanings::default(),
             depth: 0,
             questions: 0,
         };
@@ -201,10 +205,15 @@ impl<'a> Algebra<'a> {
             _ => false,
         };
         if parts.iter().any(contradicts) {
-            Id::NONE
-        } else {
-            self.intern(Formula::All(parts.into()))
+            return Id::NONE;
         }
+        let is_nested = |&part: &Id| match self.formula(part) {
+            Formula::Not(inner) => self.conjuncts(inner).len() > 1,
+            _ => false,
+        };
+        let nests = parts.iter().any(is_nested);
+        let id = self.intern(Formula::All(parts.into()));
+        if nests { self.first_alike(id) } else { id }
     }
 
     fn conjuncts<'s>(&'s self, id: &'s Id) -> &'s [Id] {

@@ -121,12 +121,18 @@ impl<'a> Algebra<'a> {
     ) -> Step<(Shapes<'a>, bool)> {
         shapes.sort_by_cached_key(|shape| (shape.doubt.is_some(), shape.oddness, shape.required()));
         let mut kept: Shapes<'a> = Vec::new();
-        for shape in shapes {
-            self.spend(kept.len() * shape.size() / 16)?;
-            if kept.iter().any(|wider| self.holds(wider, &shape)) {
-                continue;
+        'shapes: for shape in shapes {
+            self.spend(kept.len() * (1 + shape.size() / 16))?;
+            for wider in &kept {
+                if self.holds(wider, &shape)? {
+                    continue 'shapes;
+                }
             }
-            kept.retain(|narrower| !self.holds(&shape, narrower));
+            for narrower in std::mem::take(&mut kept) {
+                if !self.holds(&shape, &narrower)? {
+                    kept.push(narrower);
+                }
+            }
             if kept.len() == most {
                 return Ok((kept, true));
             }
@@ -135,30 +141,43 @@ impl<'a> Algebra<'a> {
         Ok((kept, false))
     }
 
-    /// Whether their forms alone show that each object of `inner` is one of `outer`.
-    fn holds(&self, outer: &Object<'a>, inner: &Object<'a>) -> bool {
-        let covers = |(index, (name, wide)): (usize, (_, &Property))| {
-            // Pieces of one shape keep its order, which spares hashing the name.
-            let beside = inner.properties.get_index(index).filter(|(other, _)| *other == name);
-            match beside.map(|(_, narrow)| narrow).or_else(|| inner.properties.get(name)) {
-                Some(narrow) => {
-                    narrow.required >= wide.required && self.implies(narrow.value, wide.value)
-                }
-                None => !wide.required && wide.value == Id::ANY,
-            }
-        };
-        let obeys_rules = |(name, narrow): (_, &Property)| {
-            outer.rules.iter().all(|rule| self.implies(narrow.value, rule.value))
-                || outer.properties.contains_key(name)
-        };
-        outer.min <= inner.min
+    /// Whether it is quick to show that each object of `inner` is one of `outer`.
+    fn holds(&mut self, outer: &Object<'a>, inner: &Object<'a>) -> Step<bool> {
+        let keeps_to_bounds = outer.min <= inner.min
             && outer.max.is_none_or(|max| inner.max.is_some_and(|most| most <= max))
             && (outer.doubt.is_none() || inner.doubt.is_some())
             && outer.rules.iter().all(|rule| inner.rules.contains(rule))
-            && outer.witnesses.iter().all(|witness| inner.witnesses.contains(witness))
-            && outer.properties.iter().enumerate().rev().all(covers)
-            && inner.properties.iter().all(obeys_rules)
-            // Strict mode reads a mention of a key as leave to write it.
-            && (!self.strict || inner.properties.keys().all(|name| outer.properties.contains_key(name)))
+            && outer.witnesses.iter().all(|witness| inner.witnesses.contains(witness));
+        if !keeps_to_bounds {
+            return Ok(false);
+        }
+        // Forms must show it for all properties but one, such as a tag, whose sets are compared.
+        let mut open = None;
+        for (index, (name, wide)) in outer.properties.iter().enumerate().rev() {
+            // Pieces of one shape keep its order, which spares hashing the name.
+            let beside = inner.properties.get_index(index).filter(|(other, _)| *other == name);
+            let narrow = beside.map(|(_, narrow)| narrow).or_else(|| inner.properties.get(name));
+            let (value, required) =
+                narrow.map_or((Id::ANY, false), |one| (one.value, one.required));
+            let is_unclear = !self.implies(value, wide.value);
+            let is_hopeless = value == Id::ANY || wide.value == Id::NONE || open.is_some();
+            if wide.required && !required || is_unclear && is_hopeless {
+                return Ok(false);
+            } else if is_unclear {
+                open = Some((value, wide.value));
+            }
+        }
+        // Strict mode reads a mention of a key as leave to write it.
+        let is_covered = |(name, narrow): (_, &Property)| {
+            let obeys = |rule: &KeyRule| self.implies(narrow.value, rule.value);
+            !self.strict && outer.rules.iter().all(obeys) || outer.properties.contains_key(name)
+        };
+        if !inner.properties.iter().all(is_covered) {
+            return Ok(false);
+        }
+        let Some((narrow, wide)) = open else { return Ok(true) };
+        let outside = self.not(wide);
+        let excess = self.and(narrow, outside);
+        self.is_empty(excess)
     }
 }

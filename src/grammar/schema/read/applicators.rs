@@ -38,7 +38,7 @@ impl<'a> Algebra<'a> {
             set = self.apply(schema, keyword, value, set)?;
             if set.is_empty() {
                 let spot = Spot { site: schema.source.site, keyword: Some(keyword) };
-                self.emptied_by.insert(schema.source, spot);
+                self.emptied_by.entry(schema.source).or_insert(spot);
             }
         }
         Ok(set)
@@ -63,13 +63,7 @@ impl<'a> Algebra<'a> {
                 let listed = self.set_of_values(values)?;
                 self.intersect(&set, &listed)
             }
-            Keyword::AllOf => {
-                let mut parts = self.subschemas(schema, keyword)?;
-                if leads {
-                    parts.reverse();
-                }
-                parts.into_iter().try_fold(set, |set, part| self.combine(set, part, leads))
-            }
+            Keyword::AllOf => self.apply_all_of(schema, set, leads),
             Keyword::AnyOf => {
                 let mut any = Set::default();
                 for branch in self.subschemas(schema, keyword)? {
@@ -116,6 +110,36 @@ impl<'a> Algebra<'a> {
         }
     }
 
+    /// A part that splits the set is read last, and within what is known by then. Alone, a `oneOf`
+    /// whose tag is required only by its neighbours would have branches that all overlap.
+    fn apply_all_of(
+        &mut self,
+        schema: &Schema<'a>,
+        mut set: Set<'a>,
+        leads: bool,
+    ) -> Step<Set<'a>> {
+        let (mut narrowing, mut splitting) = (Vec::new(), Vec::new());
+        for source in self.list(schema, Keyword::AllOf)? {
+            let (id, part) = (self.schema(source)?, self.open(source)?);
+            let splits =
+                [Keyword::OneOf, Keyword::If, Keyword::Not].map(|one| part.keywords.has(one));
+            if splits.contains(&true) { splitting.push(part) } else { narrowing.push(id) }
+        }
+        if leads {
+            narrowing.reverse();
+        }
+        self.keyword(schema, Keyword::AllOf);
+        for id in narrowing {
+            set = self.combine(set, id, leads)?;
+        }
+        for part in splitting {
+            let own = self.read_own(&part)?;
+            let both = self.intersect(&set, &own)?;
+            set = self.nested(|this| this.apply_all(&part, both))?;
+        }
+        Ok(set)
+    }
+
     fn apply_condition(&mut self, schema: &Schema<'a>, set: Set<'a>) -> Step<Set<'a>> {
         let then = self.subschema(schema, Keyword::Then)?.unwrap_or(Id::ANY);
         let otherwise = self.subschema(schema, Keyword::Else)?.unwrap_or(Id::ANY);
@@ -139,17 +163,20 @@ impl<'a> Algebra<'a> {
         mut set: Set<'a>,
     ) -> Step<Set<'a>> {
         for (name, source) in self.map(schema, keyword)? {
-            let having = |value, required| {
-                Object::with_property(name.into(), Property::implied(value, required))
-            };
-            let mut present = having(Id::ANY, true);
-            let mut demand = Id::ANY;
+            // The key is absent, or the demand is met. Letting these two overlap is what allows
+            // keys with the same demand to share one shape.
+            let mut cases = objects(vec![Rc::default()]);
             match self.documents.value(source.site) {
-                names @ Value::Array(_) => self.require(&mut present, names)?,
-                _ => demand = self.schema(source)?,
+                names @ Value::Array(_) => {
+                    self.require(Rc::make_mut(&mut cases.objects[0]), names)?
+                }
+                _ => {
+                    let demand = self.schema(source)?;
+                    cases = self.restrict(cases, demand)?;
+                }
             }
-            let mut cases = self.restrict(objects(vec![Rc::new(present)]), demand)?;
-            cases.objects.insert(0, Rc::new(having(Id::NONE, false)));
+            let absent = Object::with_property(name.into(), Property::implied(Id::NONE, false));
+            cases.objects.push(Rc::new(absent));
             set.objects = self.intersect(&objects(set.objects), &cases)?.objects;
         }
         Ok(set)

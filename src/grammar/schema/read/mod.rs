@@ -141,21 +141,27 @@ impl<'a> Algebra<'a> {
 
     pub(super) fn read(&mut self, source: Source) -> Step<Set<'a>> {
         let schema = self.open(source)?;
-        let types = self.types(&schema)?;
+        let own = self.read_own(&schema)?;
+        self.apply_all(&schema, own)
+    }
+
+    /// What the keywords allow that apply no other schema to the same value.
+    fn read_own(&mut self, schema: &Schema<'a>) -> Step<Set<'a>> {
+        let types = self.types(schema)?;
         let mut set = Set { words: types.words, ..Set::default() };
         if let Some(spelling) = types.numbers {
-            set.numbers = self.read_numbers(&schema, spelling)?;
+            set.numbers = self.read_numbers(schema, spelling)?;
         }
         if types.strings {
-            set.strings = self.read_strings(&schema)?;
+            set.strings = self.read_strings(schema)?;
         }
         if types.arrays {
-            set.arrays.push(self.read_array(&schema)?.into());
+            set.arrays.push(self.read_array(schema)?.into());
         }
         if types.objects {
-            set.objects.push(self.read_object(&schema)?.into());
+            set.objects.push(self.read_object(schema)?.into());
         }
-        self.apply_all(&schema, set)
+        Ok(set)
     }
 
     fn types(&mut self, schema: &Schema<'a>) -> Step<Types> {
