@@ -14,9 +14,9 @@ use crate::limits::{Limit, Limits};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct GrammarBuilder {
-    limits: Limits,
+    pub(super) limits: Limits,
     start_rule: String,
-    schema_options: SchemaOptions,
+    pub(crate) schema_options: SchemaOptions,
 }
 
 impl Default for GrammarBuilder {

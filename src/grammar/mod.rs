@@ -2,15 +2,18 @@
 
 mod builder;
 mod builtin;
+mod compose;
 mod gbnf;
 pub(crate) mod lark;
 pub(crate) mod lexemes;
 pub(crate) mod lower;
+mod markers;
 mod productive;
 pub(crate) mod program;
 pub(crate) mod regex;
 pub(crate) mod rules;
 pub(crate) mod schema;
+mod tools;
 
 use std::fmt;
 use std::sync::Arc;
@@ -18,10 +21,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use self::builder::GrammarBuilder;
+pub use self::compose::Reasoning;
 use self::lark::Lark;
 use self::program::Program;
 use self::rules::Rules;
 pub use self::schema::{KeyOrder, SchemaOptions, Whitespace};
+pub use self::tools::{ToolCall, ToolChoice, ToolFormat, Tools};
 use crate::error::{Result, Warning};
 
 /// A compiled set of texts, for any vocabulary.

@@ -158,6 +158,11 @@ pub(crate) fn is_marker(name: &[u8]) -> bool {
     matches!(name, [b'<', _, .., b'>'] | [b'[', _, .., b']'] | [b'|', _, .., b'|'])
 }
 
+/// Whether a token is one of Gemma's spare markers, which its files list as ordinary text.
+pub(crate) fn is_spare(name: &[u8]) -> bool {
+    matches!(name.strip_prefix(b"<unused"), Some([_, .., b'>']))
+}
+
 impl Tokens {
     fn get(&self, token: TokenId) -> &[u8] {
         let index = token as usize;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{TokenId, Vocabulary, is_marker};
+use super::{TokenId, Vocabulary, is_marker, is_spare};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Far past any real vocabulary. It keeps one absurd id from allocating gigabytes.
@@ -103,7 +103,8 @@ impl Vocabulary {
         let mut special = Vec::from_iter(file.model.unk_id);
         for (piece, id) in &pieces {
             tokens[*id as usize] = decode(piece, &steps);
-            special.extend((file.model.unk_token.as_ref() == Some(piece)).then_some(id));
+            let is_unknown = file.model.unk_token.as_ref() == Some(piece);
+            special.extend((is_unknown || is_spare(piece.as_bytes())).then_some(id));
         }
         for added in file.added_tokens {
             if added.special || is_marker(added.content.as_bytes()) {

@@ -19,6 +19,8 @@ use serde_json::Value;
 
 use self::algebra::Algebra;
 use self::document::Documents;
+use self::emit::Emitter;
+pub(crate) use self::emit::{Arguments, Values};
 pub use self::options::{KeyOrder, SchemaOptions, Whitespace};
 use super::rules::{ExprId, Rules};
 use crate::error::{Result, Warning};
@@ -31,10 +33,38 @@ pub(crate) fn lower_into(
     options: &SchemaOptions,
     warnings: &mut Vec<Warning>,
 ) -> Result<ExprId> {
+    emit::run(read(rules, schema, options, warnings)?, options, Emitter::root)
+}
+
+/// [`lower_into`] for a tool's arguments: it leaves out all values but objects.
+pub(crate) fn lower_object_into(
+    rules: &mut Rules,
+    schema: &Value,
+    options: &SchemaOptions,
+    warnings: &mut Vec<Warning>,
+) -> Result<ExprId> {
+    emit::run(read(rules, schema, options, warnings)?, options, Emitter::root_objects)
+}
+
+/// The shapes of those objects, for a format that doesn't write them as JSON.
+pub(crate) fn arguments_into(
+    rules: &mut Rules,
+    schema: &Value,
+    options: &SchemaOptions,
+    warnings: &mut Vec<Warning>,
+) -> Result<Vec<Arguments>> {
+    emit::run(read(rules, schema, options, warnings)?, options, Emitter::root_arguments)
+}
+
+fn read<'a>(
+    rules: &'a mut Rules,
+    schema: &'a Value,
+    options: &'a SchemaOptions,
+    warnings: &'a mut Vec<Warning>,
+) -> Result<Algebra<'a>> {
     let Unwrapped { schema, pointer, strict } = unwrap(schema);
     let documents = Documents::new(schema, pointer, &options.documents)?;
-    let algebra = Algebra::new(rules, documents, warnings, options.strict || strict);
-    emit::root(algebra, options)
+    Ok(Algebra::new(rules, documents, warnings, options.strict || strict))
 }
 
 struct Unwrapped<'a> {

@@ -3,6 +3,7 @@
 //! Each of JSON's tokens is one [`Expr::Text`], and so is each run of whitespace. What follows a
 //! token can never continue it, so a greedy lexer cuts the text the same way.
 
+mod arguments;
 mod arrays;
 mod digits;
 mod explain;
@@ -17,6 +18,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::arguments::{Arguments, Values};
 use self::layout::Layout;
 use super::algebra::{Algebra, Doubt, Id, Range, Set, Step, Stop};
 use super::document::Site;
@@ -26,7 +28,11 @@ use crate::grammar::regex::Rx;
 use crate::grammar::rules::{Expr, ExprId, RuleId, Rules};
 use crate::limits::deeper;
 
-pub(super) fn root(algebra: Algebra<'_>, options: &SchemaOptions) -> Result<ExprId> {
+pub(super) fn run<'a, T>(
+    algebra: Algebra<'a>,
+    options: &SchemaOptions,
+    entry: impl FnOnce(&mut Emitter<'a>) -> Step<T>,
+) -> Result<T> {
     let mut emitter = Emitter {
         first: algebra.rules.exprs().len(),
         algebra,
@@ -43,7 +49,7 @@ pub(super) fn root(algebra: Algebra<'_>, options: &SchemaOptions) -> Result<Expr
         recursive: false,
         doubt: None,
     };
-    emitter.root().map_err(|stop| match stop {
+    entry(&mut emitter).map_err(|stop| match stop {
         Stop::Failed(error) => error,
         Stop::Waiting(_) => Error::new(ErrorKind::Internal, "a schema was left half read"),
     })
@@ -71,7 +77,7 @@ enum Progress {
     Done(ExprId),
 }
 
-struct Emitter<'a> {
+pub(super) struct Emitter<'a> {
     algebra: Algebra<'a>,
     key_order: KeyOrder,
     whitespace: Whitespace,
@@ -93,7 +99,7 @@ struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    fn root(&mut self) -> Step<ExprId> {
+    pub(super) fn root(&mut self) -> Step<ExprId> {
         let id = self.algebra.root()?;
         let expr = self.value(id, 0)?;
         self.algebra.spend(0)?;

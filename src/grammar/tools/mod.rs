@@ -1,0 +1,79 @@
+//! Tool calls: the list of tools, wire formats, their grammar, and the parser for its output.
+
+mod format;
+mod list;
+mod lower;
+mod parse;
+mod tagged;
+#[cfg(test)]
+mod tests;
+
+pub use self::format::ToolFormat;
+use self::list::Tool;
+pub use self::list::{ToolCall, ToolChoice, Tools};
+use self::lower::Lowering;
+use super::markers::Markers;
+use super::rules::Rules;
+use super::schema::{KeyOrder, SchemaOptions};
+use super::{Grammar, GrammarBuilder};
+use crate::error::Result;
+use crate::vocab::Vocabulary;
+
+/// Mistral's templates refuse an id of any other length.
+const ID_LENGTH: usize = 9;
+
+impl Grammar {
+    /// Matches one turn of a model that has these tools. [`Tools::parse`] reads its output.
+    ///
+    /// Arguments come in any order. An object that has `properties` takes no keys but those that
+    /// its schema names or allows outright, so a model can't invent an argument. The vocabulary
+    /// says which of the format's markers are special tokens.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Grammar::json_schema`], placed in the list of tools, and
+    /// [`ErrorKind::InvalidArgument`](crate::ErrorKind::InvalidArgument) for a faulty format or a
+    /// choice that no tool meets.
+    pub fn tools(tools: &Tools, format: &ToolFormat, vocabulary: &Vocabulary) -> Result<Self> {
+        Self::builder().tools(tools, format, vocabulary)
+    }
+}
+
+impl GrammarBuilder {
+    /// [`Grammar::tools`], with this builder's limits and whitespace.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Grammar::tools`].
+    pub fn tools(
+        &self,
+        tools: &Tools,
+        format: &ToolFormat,
+        vocabulary: &Vocabulary,
+    ) -> Result<Grammar> {
+        let (mut rules, mut warnings) = (Rules::new(self.limits), Vec::new());
+        let mut lowering = Lowering {
+            markers: Markers { rules: &mut rules, vocabulary },
+            format,
+            layout: format.layout()?,
+            options: argument_options().whitespace(self.schema_options.whitespace),
+            warnings: &mut warnings,
+        };
+        rules.start = lowering.turn(tools)?;
+        Grammar::from_rules(rules, warnings)
+    }
+}
+
+impl Tools {
+    fn callable(&self) -> impl Iterator<Item = &Tool> {
+        self.list.iter().filter(|tool| match &self.choice {
+            ToolChoice::Auto | ToolChoice::Required => true,
+            ToolChoice::None => false,
+            ToolChoice::Named(name) => tool.name == *name,
+        })
+    }
+}
+
+fn argument_options() -> SchemaOptions {
+    SchemaOptions::default().key_order(KeyOrder::Any).strict(true)
+}
