@@ -93,6 +93,11 @@ impl CompileArgs {
 impl GrammarArgs {
     /// Reads and compiles a grammar, and shows its warnings.
     pub fn load(&self, path: &Path) -> Result<Loaded, Problem> {
+        if let Some(name) = path.to_str().and_then(|path| path.strip_prefix("builtin:")) {
+            let source = Source { name: path.display().to_string(), text: String::new() };
+            let grammar = self.compile.builder()?.builtin(name)?;
+            return Ok(Loaded { grammar, source, engine: self.compile.engine() });
+        }
         let source = Source::read(path)?;
         let (builder, text) = (self.compile.builder()?, source.text.as_str());
         let grammar = match self.kind.map_or_else(|| kind_of(path, &source), Ok)? {

@@ -1,6 +1,8 @@
 //! The `tokenmask` command. Each subcommand has a file of its own.
 
 mod check;
+#[cfg(feature = "llama")]
+mod generate;
 mod input;
 mod load;
 mod r#match;
@@ -28,6 +30,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Generate text that follows a grammar
+    #[cfg(feature = "llama")]
+    Generate(Box<generate::Args>),
     /// Compile a grammar, and report its faults
     Check(check::Args),
     /// Match a text against a grammar, and show where it departs
@@ -40,6 +45,8 @@ enum Command {
 
 fn run(command: Command) -> Result<Answer, Failure> {
     match command {
+        #[cfg(feature = "llama")]
+        Command::Generate(args) => generate::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Match(args) => r#match::run(&args),
         Command::Test(args) => test::run(&args),

@@ -1,6 +1,6 @@
 //! How a command ends, and everything that it writes to stderr.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -11,8 +11,11 @@ use tokenmask::{Error, ErrorKind, Place};
 
 use crate::input::Source;
 
-/// A longer line, as in minified JSON, would flood the terminal.
-const MAX_QUOTED_LINE: usize = 240;
+/// Three lines are quoted. Longer ones, as in minified JSON, would flood the terminal.
+const MAX_QUOTED_BYTES: usize = 600;
+
+#[cfg(feature = "llama")]
+pub const INTERRUPTED: u8 = 130;
 
 /// What a command found.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +35,8 @@ pub enum Failure {
     Problem(Box<Problem>),
     /// Nobody reads stdout any more.
     ClosedOutput,
+    #[cfg(feature = "llama")]
+    Interrupted,
 }
 
 /// An error or a warning, ready to show.
@@ -72,8 +77,8 @@ impl Problem {
 
     pub fn quoting(self, source: &Source, offset: usize) -> Self {
         let Some((before, after)) = source.text.split_at_checked(offset) else { return self };
-        let line = before.rsplit('\n').take(1).chain(after.split('\n').take(1));
-        let fits = line.map(str::len).sum::<usize>() <= MAX_QUOTED_LINE && !source.text.is_empty();
+        let line = before.rsplit('\n').take(2).chain(after.split('\n').take(2));
+        let fits = line.map(str::len).sum::<usize>() <= MAX_QUOTED_BYTES && !source.text.is_empty();
         Self { quote: fits.then(|| (source.clone(), offset)), ..self }
     }
 
@@ -98,12 +103,19 @@ impl Problem {
                     .with_source_code(code)
             }
         };
-        let handler = GraphicalReportHandler::new().with_wrap_lines(false).with_context_lines(0);
+        let handler = GraphicalReportHandler::new().with_wrap_lines(false).with_context_lines(1);
         let mut text = String::new();
         match handler.render_report(&mut text, report.as_ref()) {
             Ok(()) => note(text.trim_end()),
             Err(_) => note(report),
         }
+    }
+}
+
+impl Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.hint.iter().try_for_each(|hint| write!(f, " ({hint})"))
     }
 }
 
@@ -150,6 +162,8 @@ pub fn exit_code(outcome: Result<Answer, Failure>) -> ExitCode {
             problem.status
         }
         Err(Failure::ClosedOutput) => 141,
+        #[cfg(feature = "llama")]
+        Err(Failure::Interrupted) => INTERRUPTED,
     })
 }
 

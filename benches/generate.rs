@@ -1,0 +1,178 @@
+//! What a grammar costs, and what fast-forward gains, in a real model's decode loop.
+//!
+//! With `--features bench-llguidance`, llama-cpp-2's llguidance sampler gets a row too.
+
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::error::Error;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tokenmask::llama::interop::llama_cpp_2::context::params::LlamaContextParams;
+use tokenmask::llama::interop::llama_cpp_2::llama_batch::LlamaBatch;
+use tokenmask::llama::interop::llama_cpp_2::sampling::LlamaSampler;
+use tokenmask::llama::interop::llama_cpp_2::token::LlamaToken;
+use tokenmask::llama::{Generation, Generator, Model, Request, Sampling, interop};
+use tokenmask::{Grammar, Matcher, SchemaOptions, TokenId, Whitespace};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const PROMPTS: [&str; 3] = [
+    "Describe this order as JSON: Ann Lee from Oslo bought 3 lamps, paid by card, and wants them fast.",
+    "Describe this order as JSON: Raj Patel from Pune bought 12 mugs as a gift, and paid in cash.",
+    "Describe this order as JSON: Eva Novak from Brno bought 1 desk, and asked for an invoice.",
+];
+
+/// A key-heavy record: each field's name, and its rule in [`GBNF_VALUES`].
+const FIELDS: [(&str, &str); 10] = [
+    ("customer_first_name", "string"),
+    ("customer_family_name", "string"),
+    ("shipping_address_city", "string"),
+    ("number_of_items_ordered", "count"),
+    ("is_paid_by_credit_card", "flag"),
+    ("is_express_delivery_requested", "flag"),
+    ("is_wrapped_as_a_gift", "flag"),
+    ("customer_wants_paper_invoice", "flag"),
+    ("has_accepted_terms_of_sale", "flag"),
+    ("is_first_order_of_customer", "flag"),
+];
+
+const GBNF_VALUES: &str = r#"
+string ::= "\"" ([^"\\\x00-\x1F] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4})){0,24} "\""
+count ::= "0" | [1-9] [0-9]?
+flag ::= "true" | "false"
+"#;
+
+fn schema() -> Value {
+    let field = |kind| match kind {
+        "string" => json!({"type": "string", "maxLength": 24}),
+        "count" => json!({"type": "integer", "minimum": 0, "maximum": 99}),
+        _ => json!({"type": "boolean"}),
+    };
+    let properties: Value = FIELDS.into_iter().map(|(name, kind)| (name, field(kind))).collect();
+    json!({"type": "object", "properties": properties, "required": FIELDS.map(|(name, _)| name), "additionalProperties": false})
+}
+
+fn gbnf() -> String {
+    let fields = FIELDS.map(|(name, kind)| format!(r#""\"{name}\": " {kind}"#));
+    format!(r#"root ::= "{{" {} "}}"{GBNF_VALUES}"#, fields.join(r#" ", " "#))
+}
+
+#[cfg(feature = "bench-llguidance")]
+fn llguidance_sampler(model: &Model) -> Result<LlamaSampler> {
+    let tokens = LlamaSampler::llguidance_tok_env(interop::llama_model(model));
+    let mut schema = schema();
+    schema["x-guidance"] =
+        json!({"whitespace_flexible": false, "item_separator": ", ", "key_separator": ": "});
+    let parser = llguidance::ParserFactory::new_simple(&tokens)?
+        .create_parser(llguidance::api::TopLevelGrammar::from_json_schema(schema));
+    Ok(llguidance::Matcher::new(parser).into())
+}
+
+/// Sums over several outputs.
+#[derive(Default)]
+struct Tally {
+    tokens: usize,
+    total: Duration,
+    constraint: Duration,
+}
+
+impl Tally {
+    /// `time` is the part of the generation's time that counts.
+    fn add(&mut self, generation: &Generation, time: Duration) {
+        self.tokens += generation.tokens.len();
+        self.total += time;
+        self.constraint += generation.timings.constraint;
+    }
+
+    fn speed(&self) -> f64 {
+        self.tokens as f64 / self.total.as_secs_f64()
+    }
+
+    fn share(&self) -> f64 {
+        self.constraint.div_duration_f64(self.total)
+    }
+
+    /// Decodes `output` in a plain loop, with a grammar sampler at the head of each step.
+    fn replay(
+        &mut self,
+        model: &Model,
+        grammar: &LlamaSampler,
+        prompt: &[TokenId],
+        output: &[TokenId],
+    ) -> Result<()> {
+        let params = LlamaContextParams::default().with_n_threads(1).with_n_threads_batch(1);
+        let mut context = interop::llama_model(model).new_context(interop::backend(), params)?;
+        let convert =
+            |tokens: &[TokenId]| tokens.iter().map(|&id| LlamaToken(id as i32)).collect::<Vec<_>>();
+        context.decode(&mut LlamaBatch::get_one(&convert(prompt))?)?;
+        let (mut grammar, start) = (grammar.clone(), Instant::now());
+        for token in convert(output) {
+            let mut candidates = context.token_data_array_ith(-1);
+            let masking = Instant::now();
+            grammar.apply(&mut candidates);
+            grammar.accept(token);
+            self.constraint += masking.elapsed();
+            assert!(candidates.data[token.0 as usize].logit().is_finite(), "the grammars disagree");
+            candidates.sample_token_greedy();
+            context.decode(&mut LlamaBatch::get_one(&[token])?)?;
+        }
+        self.total += start.elapsed();
+        self.tokens += output.len();
+        Ok(())
+    }
+}
+
+fn main() -> Result<()> {
+    let model = Model::load(support::model_path())?;
+    let options = SchemaOptions::default().whitespace(Whitespace::Spaced);
+    let grammar = Grammar::builder().schema_options(options).json_schema(&schema())?;
+    let mut generator = Generator::builder(&model).threads(1).context_size(512).build()?;
+    let mut peers = [
+        (
+            "tokenmask, in a chain",
+            interop::mask_sampler(Matcher::new(model.vocabulary(), &grammar)?).0,
+        ),
+        ("llama.cpp's GBNF", LlamaSampler::grammar(interop::llama_model(&model), &gbnf(), "root")?),
+        #[cfg(feature = "bench-llguidance")]
+        ("llama-cpp-2's llguidance", llguidance_sampler(&model)?),
+    ]
+    .map(|(name, sampler)| (name, sampler, Tally::default()));
+
+    let [mut free, mut masked, mut forwarded] = [(); 3].map(|()| Tally::default());
+    for prompt in PROMPTS {
+        let request = Request::prompt(prompt).sampling(Sampling::greedy());
+        let plain = generator.generate(request.clone().grammar(&grammar).fast_forward(false))?;
+        masked.add(&plain, plain.timings.generation);
+        // The prompt is now in the context, so what counts as its time is the first forced run.
+        let fast = generator.generate(request.clone().grammar(&grammar))?;
+        forwarded.add(&fast, fast.timings.prompt + fast.timings.generation);
+        let unconstrained = generator.generate(request.clone().max_tokens(fast.tokens.len()))?;
+        free.add(&unconstrained, unconstrained.timings.prompt + unconstrained.timings.generation);
+        for (_, sampler, tally) in &mut peers {
+            tally.replay(&model, sampler, &request.tokenize(&model)?, &plain.tokens)?;
+        }
+    }
+
+    println!("{:26} tokens  tokens/s  grammar µs/token  share of the time", "");
+    let ours =
+        [("no grammar", &free), ("tokenmask", &masked), ("tokenmask, fast-forward", &forwarded)];
+    for (name, tally) in ours.into_iter().chain(peers.iter().map(|(name, _, tally)| (*name, tally)))
+    {
+        let micros = tally.constraint.as_secs_f64() * 1e6 / tally.tokens as f64;
+        println!(
+            "{name:26}{:7}{:10.1}{micros:18.1}{:18.2}%",
+            tally.tokens,
+            tally.speed(),
+            tally.share() * 100.0
+        );
+    }
+    if std::env::args().any(|argument| argument == "--json") {
+        println!(
+            "{}",
+            json!({"masked": 1.0 - masked.share(), "fast_forward": forwarded.speed() / free.speed()})
+        );
+    }
+    Ok(())
+}

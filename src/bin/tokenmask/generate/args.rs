@@ -1,0 +1,187 @@
+//! The flags of `generate`.
+
+use std::path::PathBuf;
+
+use tokenmask::llama::{Generator, Model, Sampling};
+
+use crate::input::Source;
+use crate::load::GrammarArgs;
+use crate::report::Failure;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The model's GGUF file
+    #[arg(short, long, value_name = "FILE")]
+    model: PathBuf,
+    /// The user's message [default: stdin]
+    #[arg(short, long, allow_hyphen_values = true, group = "input")]
+    pub prompt: Option<String>,
+    /// A JSON list of OpenAI-style messages, in place of a prompt
+    #[arg(long, value_name = "FILE", group = "input", conflicts_with = "raw")]
+    pub messages: Option<PathBuf>,
+    /// Run one JSON request a line, and print each result as it ends
+    #[arg(long, value_name = "FILE", group = "input")]
+    pub batch: Option<PathBuf>,
+    /// A system message
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "raw")]
+    pub system: Option<String>,
+    /// Continue the prompt as it is, with no chat template
+    #[arg(long)]
+    pub raw: bool,
+    /// Print one JSON object at the end, in place of the stream
+    #[arg(long)]
+    pub json: bool,
+    /// Show for each token what the model wanted, and how much probability the mask removed
+    #[arg(long, conflicts_with = "backend_sampling")]
+    pub explain: bool,
+
+    #[command(flatten)]
+    pub output: OutputArgs,
+    #[command(flatten)]
+    pub sampling: SamplingArgs,
+    #[command(flatten)]
+    pub runtime: RuntimeArgs,
+    #[command(flatten)]
+    pub grammar_options: GrammarArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What to write")]
+pub struct OutputArgs {
+    /// The grammar's file, or - for stdin
+    #[arg(short, long, group = "constraint")]
+    pub grammar: Option<PathBuf>,
+    /// Write exactly one of these texts; repeat it for each
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, group = "constraint")]
+    pub choice: Vec<String>,
+    /// A JSON list of OpenAI-style or MCP tools that the model may call
+    #[arg(long, value_name = "FILE", group = "constraint")]
+    pub tools: Option<PathBuf>,
+    /// auto, required, none, or a tool's name [default: the file's, or auto]
+    #[arg(long, value_name = "CHOICE")]
+    pub tool_choice: Option<String>,
+    /// A built-in format's name, or a JSON file with one [default: the chat template's]
+    #[arg(long, value_name = "FORMAT")]
+    pub tool_format: Option<String>,
+    /// Allow only one tool call
+    #[arg(long)]
+    pub single_call: bool,
+    /// Write free text, and start the grammar only after this marker
+    #[arg(long, value_name = "MARKER", allow_hyphen_values = true, conflicts_with = "tools")]
+    pub trigger: Option<String>,
+    /// Think in <think>…</think> before the answer
+    #[arg(long, group = "thinking")]
+    pub reasoning: bool,
+    /// Think between these markers before the answer
+    #[arg(long, num_args = 2, value_names = ["OPEN", "CLOSE"], group = "thinking")]
+    pub reasoning_markers: Vec<String>,
+    /// The most tokens of reasoning; implies --reasoning [default: half of what is spare]
+    #[arg(long, value_name = "N")]
+    pub reasoning_budget: Option<usize>,
+    /// The most tokens of output [default: the room in the context]
+    #[arg(short = 'n', long, value_name = "N")]
+    pub max_tokens: Option<usize>,
+    /// Cut the output off when tokens run out, in place of closing it in time
+    #[arg(long)]
+    pub no_steer: bool,
+    /// Sample even the tokens that the grammar forces
+    #[arg(long)]
+    pub no_fast_forward: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Sampling")]
+pub struct SamplingArgs {
+    /// Makes the output repeatable [default: random]
+    #[arg(short, long)]
+    seed: Option<u32>,
+    /// 0 always takes the likeliest token [default: 0.8]
+    #[arg(long, visible_alias = "temp", value_name = "T", allow_negative_numbers = true)]
+    temperature: Option<f32>,
+    /// 0 keeps every token [default: 40]
+    #[arg(long, value_name = "K")]
+    top_k: Option<u32>,
+    /// 1 keeps every token [default: 0.95]
+    #[arg(long, value_name = "P")]
+    top_p: Option<f32>,
+    /// 0 keeps every token [default: 0.05]
+    #[arg(long, value_name = "P")]
+    min_p: Option<f32>,
+    /// Scales down recent tokens' logits [default: 1]
+    #[arg(long, value_name = "X")]
+    repeat_penalty: Option<f32>,
+    /// Subtracted for each recent use of a token [default: 0]
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    frequency_penalty: Option<f32>,
+    /// Subtracted if a token was used recently [default: 0]
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    presence_penalty: Option<f32>,
+    /// How many tokens count as recent [default: 64]
+    #[arg(long, value_name = "N")]
+    repeat_last_n: Option<u16>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "llama.cpp")]
+pub struct RuntimeArgs {
+    /// CPU threads [default: half of the logical CPUs]
+    #[arg(short, long, value_name = "N")]
+    threads: Option<usize>,
+    /// Tokens for each request's prompt and output [default: 4096]
+    #[arg(short, long, value_name = "N")]
+    ctx_size: Option<usize>,
+    /// Layers on the GPU, in a build that has one [default: all]
+    #[arg(long, value_name = "N")]
+    gpu_layers: Option<u32>,
+    /// How many requests of --batch decode together
+    #[arg(long, value_name = "N", default_value_t = 4)]
+    pub parallel: usize,
+    /// A Jinja chat template to use in place of the model's
+    #[arg(long, value_name = "FILE")]
+    chat_template: Option<PathBuf>,
+    /// Mask and sample inside llama.cpp's graph
+    #[arg(long)]
+    pub backend_sampling: bool,
+    /// Show llama.cpp's log, and the timings
+    #[arg(short, long)]
+    pub verbose: bool,
+}
+
+/// Applies a builder's setter if the flag was given.
+pub fn set<B, T>(builder: B, value: Option<T>, setter: impl FnOnce(B, T) -> B) -> B {
+    match value {
+        Some(value) => setter(builder, value),
+        None => builder,
+    }
+}
+
+impl SamplingArgs {
+    pub fn settings(&self) -> Sampling {
+        let mut sampling = set(Sampling::default(), self.seed, Sampling::seed);
+        sampling = set(sampling, self.temperature, Sampling::temperature);
+        sampling = set(sampling, self.top_k, Sampling::top_k);
+        sampling = set(sampling, self.top_p, Sampling::top_p);
+        sampling = set(sampling, self.min_p, Sampling::min_p);
+        sampling = set(sampling, self.repeat_penalty, Sampling::repeat_penalty);
+        sampling = set(sampling, self.frequency_penalty, Sampling::frequency_penalty);
+        sampling = set(sampling, self.presence_penalty, Sampling::presence_penalty);
+        set(sampling, self.repeat_last_n, Sampling::penalty_window)
+    }
+}
+
+impl Args {
+    pub fn load_model(&self) -> Result<Model, Failure> {
+        tokenmask::llama::show_log(self.runtime.verbose);
+        let template = self.runtime.chat_template.as_deref().map(Source::read).transpose()?;
+        let builder = set(Model::builder(), self.runtime.gpu_layers, |b, n| b.gpu_layers(n));
+        Ok(set(builder, template, |b, source| b.chat_template(source.text)).load(&self.model)?)
+    }
+
+    pub fn generator(&self, model: &Model, parallel: usize) -> Result<Generator, Failure> {
+        let in_graph = self.runtime.backend_sampling.then(|| self.sampling.settings());
+        let mut builder = Generator::builder(model).parallel(parallel);
+        builder = set(builder, self.runtime.threads, |b, n| b.threads(n));
+        builder = set(builder, self.runtime.ctx_size, |b, n| b.context_size(n));
+        Ok(set(builder, in_graph, |b, sampling| b.backend_sampling(sampling)).build()?)
+    }
+}

@@ -1,0 +1,137 @@
+//! `tokenmask generate --batch`
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokenmask::Tools;
+use tokenmask::llama::{Event, Message, Model, Request, Sampling};
+use tokenmask::testing::Case;
+
+use super::args::{Args, set};
+use super::task::Task;
+use super::{Interrupt, show};
+use crate::input::{Source, parse_json};
+use crate::report::{Answer, Failure, Problem, note};
+
+/// One line of the file. What it leaves out comes from the flags.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Line {
+    #[serde(default, rename = "id")]
+    _id: Value,
+    prompt: Option<String>,
+    messages: Option<Vec<Message>>,
+    system: Option<String>,
+    kind: Option<String>,
+    grammar: Option<Value>,
+    tools: Option<Value>,
+    tool_choice: Option<Value>,
+    max_tokens: Option<usize>,
+    seed: Option<u32>,
+    temperature: Option<f32>,
+}
+
+/// What a result must repeat of its request, since results come in the order of their ending.
+struct Label {
+    line: usize,
+    id: Value,
+    has_tools: bool,
+}
+
+pub fn run(args: &Args, task: &Task, source: &Source) -> Result<Answer, Failure> {
+    let total = source.lines().count();
+    if total == 0 {
+        return Err(Problem::new(format!("{} has no requests", source.name)).into());
+    }
+    let model = args.load_model()?;
+    let mut generator = args.generator(&model, args.runtime.parallel.min(total))?;
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} requests, {eta} left");
+    let progress = ProgressBar::new(total as u64).with_style(style.expect("the template is valid"));
+    let mut complete = 0;
+    let mut write = |label: Label, result: Value| {
+        complete += usize::from(result["finish"] == "stop");
+        let mut line = json!({"line": label.line, "id": label.id, "error": null});
+        result.as_object().into_iter().flatten().for_each(|(key, value)| line[key] = value.clone());
+        progress.inc(1);
+        progress.suspend(|| writeln!(io::stdout(), "{line}"))
+    };
+
+    let interrupt = Interrupt::watch()?;
+    let (mut batch, mut lines, mut labels) = (generator.batch([]), source.lines(), HashMap::new());
+    loop {
+        if interrupt.is_set() {
+            labels.keys().for_each(|&index| batch.cancel(index));
+        }
+        // Lines are compiled as slots come free, so that memory doesn't grow with the file.
+        while labels.len() < args.runtime.parallel && !interrupt.is_set() {
+            let Some((line, text)) = lines.next() else { break };
+            let mut label = Label { line, id: Value::Null, has_tools: false };
+            match read_request(text, &mut label, task.clone(), args, &model) {
+                Ok(request) => drop(labels.insert(batch.push(request), label)),
+                Err(problem) => write(label, json!({"error": problem.to_string()}))?,
+            }
+        }
+        let Some((index, event)) = batch.next() else { break };
+        if let Event::Done(result) = event
+            && let Some(label) = labels.remove(&index)
+        {
+            let result = match *result {
+                Ok(generation) => show::to_json(&generation, model.vocabulary(), label.has_tools),
+                Err(error) => json!({"error": error.to_string()}),
+            };
+            write(label, result)?;
+        }
+    }
+
+    progress.finish_and_clear();
+    note(format!("{complete} of {total} requests gave a complete output"));
+    interrupt.check()?;
+    Ok((complete == total).into())
+}
+
+fn read_request(
+    text: &str,
+    label: &mut Label,
+    mut task: Task,
+    args: &Args,
+    model: &Model,
+) -> Result<Request, Problem> {
+    let compile = &args.grammar_options.compile;
+    let json =
+        parse_json(text, &compile.limits()).map_err(|error| Problem::new(error.in_one_line()))?;
+    label.id = json["id"].clone();
+    if !json.is_object() {
+        return Err(Problem::new("a request must be a JSON object"));
+    }
+    let line = Line::deserialize(json).map_err(Problem::new)?;
+
+    if line.grammar.is_some() || line.tools.is_some() {
+        let grammar = line.grammar.map(|grammar| {
+            let kind = line.kind.or((!grammar.is_string()).then(|| "json_schema".into()));
+            let case = Case::from_json(json!({"name": "", "kind": kind, "grammar": grammar}))?;
+            Ok::<_, Problem>(case.grammar(&compile.builder()?)?)
+        });
+        let tools = line.tools.map(|tools| {
+            Tools::from_json(&json!({"tools": tools, "tool_choice": line.tool_choice}))
+        });
+        (task.grammar, task.tools) = (grammar.transpose()?, tools.transpose()?);
+    } else if line.kind.is_some() || line.tool_choice.is_some() {
+        return Err(Problem::new("`kind` goes with `grammar`, and `tool_choice` with `tools`"));
+    }
+    label.has_tools = task.tools.is_some();
+    task.system = line.system.or(task.system);
+    task.max_tokens = line.max_tokens.or(task.max_tokens);
+    if line.seed.is_some() || line.temperature.is_some() {
+        let sampling = set(args.sampling.settings(), line.seed, Sampling::seed);
+        task.sampling = Some(set(sampling, line.temperature, Sampling::temperature));
+    }
+    let prompt = match (line.prompt, line.messages) {
+        (Some(text), None) => super::prompt(text, args),
+        (None, Some(messages)) => Request::messages(messages),
+        _ => return Err(Problem::new("a request needs either `prompt` or `messages`")),
+    };
+    task.request(prompt, args, model)
+}

@@ -1,0 +1,151 @@
+//! `tokenmask generate`
+
+mod args;
+mod batch;
+mod show;
+mod task;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+use tokenmask::llama::{Event, Finish, Generation, Generator, Request};
+
+pub use self::args::Args;
+use self::task::Task;
+use crate::input::{self, Source};
+use crate::load::without_line_end;
+use crate::report::{Answer, Failure, INTERRUPTED, Problem, note, printable};
+
+/// Lets Ctrl-C end the decoding in order, so that what has been generated is still written.
+struct Interrupt(Arc<AtomicBool>);
+
+impl Interrupt {
+    /// A second signal ends the process at once.
+    fn watch() -> Result<Self, Problem> {
+        let seen = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            flag::register_conditional_shutdown(signal, INTERRUPTED.into(), Arc::clone(&seen))
+                .and_then(|_| flag::register(signal, Arc::clone(&seen)))
+                .map_err(|error| Problem::new(format!("can't watch for Ctrl-C: {error}")))?;
+        }
+        Ok(Self(seen))
+    }
+
+    fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    fn check(&self) -> Result<(), Failure> {
+        if self.is_set() { Err(Failure::Interrupted) } else { Ok(()) }
+    }
+}
+
+pub fn run(args: &Args) -> Result<Answer, Failure> {
+    let stdin = Path::new("-");
+    let input = args.batch.as_deref().or(args.messages.as_deref());
+    let input = input.or(args.prompt.is_none().then_some(stdin));
+    let files = [input, args.output.grammar.as_deref(), args.output.tools.as_deref()];
+    input::check_one_stdin(files.into_iter().flatten())?;
+
+    let task = Task::read(args)?;
+    let prompt = match (&args.batch, &args.messages, &args.prompt) {
+        (Some(path), ..) => return batch::run(args, &task, &Source::read(path)?),
+        (_, Some(path), _) => task::read_messages(path, args)?,
+        (.., Some(text)) => prompt(text.clone(), args),
+        _ => prompt(read_prompt(stdin)?, args),
+    };
+    let has_tools = task.tools.is_some();
+    let is_free = !has_tools && task.grammar.is_none();
+    let model = args.load_model()?;
+    let request = task.request(prompt, args, &model)?;
+    let mut generator = args.generator(&model, 1)?;
+
+    // Parsed calls are of more use to a script than a stream of their wire format.
+    let as_json = args.json || has_tools;
+    let interrupt = Interrupt::watch()?;
+    let generation = generate(&mut generator, request, !as_json, &interrupt)?;
+    if as_json {
+        writeln!(io::stdout(), "{}", show::to_json(&generation, model.vocabulary(), has_tools))?;
+    } else if args.explain {
+        note(format!("\n{}", show::explanation(&generation.steps, model.vocabulary())));
+    }
+    if args.runtime.verbose {
+        note(show::timings(&generation));
+    }
+    interrupt.check()?;
+    warn_if_short(&generation, args);
+    Ok((generation.finish == Finish::Stop || is_free).into())
+}
+
+fn prompt(text: String, args: &Args) -> Request {
+    if args.raw { Request::raw(text) } else { Request::prompt(text) }
+}
+
+fn read_prompt(stdin: &Path) -> Result<String, Problem> {
+    if io::stdin().is_terminal() {
+        note("Type the prompt, then Ctrl-D on a line of its own.");
+    }
+    match without_line_end(&Source::read(stdin)?.text) {
+        "" => {
+            Err(Problem::new("there is no prompt").with_hint("pass --prompt, or send one to stdin"))
+        }
+        text => Ok(text.into()),
+    }
+}
+
+/// A pipe gets the answer byte for byte. A terminal gets no control characters, and a line end.
+fn generate(
+    generator: &mut Generator,
+    request: Request,
+    stream: bool,
+    interrupt: &Interrupt,
+) -> Result<Generation, Failure> {
+    let mut stdout = io::stdout();
+    let is_terminal = stdout.is_terminal();
+    let mut batch = generator.batch([request]);
+    loop {
+        if interrupt.is_set() {
+            batch.cancel(0);
+        }
+        match batch.next().expect("every request ends with `Done`").1 {
+            Event::Reasoning(text) if stream => {
+                drop(io::stderr().write_all(printable(&text).as_bytes()))
+            }
+            Event::Text(text) if stream => {
+                stdout.write_all(if is_terminal { printable(&text) } else { text }.as_bytes())?;
+                stdout.flush()?;
+            }
+            Event::Done(result) => {
+                if stream && is_terminal {
+                    writeln!(stdout)?;
+                }
+                return Ok((*result)?);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn warn_if_short(generation: &Generation, args: &Args) {
+    let tokens = generation.tokens.len();
+    let problem = match generation.finish {
+        Finish::Length if args.output.max_tokens == Some(tokens) => {
+            Problem::new(format!("the output was cut off after {tokens} tokens"))
+                .with_hint("raise --max-tokens")
+        }
+        Finish::Length => Problem::new(format!(
+            "the context is full, so the output was cut off after {tokens} tokens"
+        ))
+        .with_hint("raise --ctx-size"),
+        _ if generation.steered && !args.json => {
+            Problem::new("tokens ran short, so the output was steered to a close")
+                .with_hint("raise --max-tokens, --reasoning-budget or --ctx-size")
+        }
+        _ => return,
+    };
+    problem.show_warning();
+}

@@ -1,0 +1,139 @@
+//! The settings that a context is made with.
+
+use std::sync::Arc;
+
+use llama_cpp_2::sampling::LlamaSampler;
+
+use super::context::{Context, Shape};
+use super::overlap::Overlap;
+use super::{Generator, Sampling};
+use crate::error::{Error, ErrorKind, Result};
+use crate::llama::Model;
+use crate::llama::interop::BackendMask;
+
+const DEFAULT_CONTEXT_SIZE: usize = 4096;
+
+/// llama.cpp's and ggml's own bounds, past which they throw or abort.
+const MAX_SEQUENCES: usize = 256;
+const MAX_THREADS: usize = 512;
+const MAX_CONTEXT_SIZE: usize = 1 << 30;
+
+/// Makes a [`Generator`] with options.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct GeneratorBuilder {
+    model: Model,
+    context_size: Option<usize>,
+    batch_size: usize,
+    parallel: usize,
+    threads: Option<usize>,
+    overlap: Option<bool>,
+    backend_sampling: Option<Sampling>,
+}
+
+impl GeneratorBuilder {
+    pub(super) fn new(model: &Model) -> Self {
+        Self {
+            model: model.clone(),
+            context_size: None,
+            batch_size: 512,
+            parallel: 1,
+            threads: None,
+            overlap: None,
+            backend_sampling: None,
+        }
+    }
+
+    /// The tokens that each request may take, prompt and output together. Default: 4,096, or what
+    /// the model was trained on if that is less.
+    pub fn context_size(self, tokens: usize) -> Self {
+        Self { context_size: Some(tokens), ..self }
+    }
+
+    /// The most tokens in one decode. A longer prompt takes several. Default: 512.
+    pub fn batch_size(self, tokens: usize) -> Self {
+        Self { batch_size: tokens, ..self }
+    }
+
+    /// How many requests of a [`Batch`](super::Batch) decode together. Each takes a context's
+    /// worth of memory. Default: 1.
+    pub fn parallel(self, requests: usize) -> Self {
+        Self { parallel: requests, ..self }
+    }
+
+    /// llama.cpp's CPU threads. Default: half of the logical CPUs.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+
+    /// Whether a second thread may prepare the grammar while the prompt is decoded, and compute
+    /// slow masks while tokens are. Default: if llama.cpp's threads leave a CPU free.
+    pub fn overlap(self, overlap: bool) -> Self {
+        Self { overlap: Some(overlap), ..self }
+    }
+
+    /// Masks and samples inside llama.cpp's graph, so that the logits stay on the device.
+    ///
+    /// llama.cpp fixes the samplers when it makes the context. So these settings serve every
+    /// request, and the seed starts one series of draws for them all. Penalties and
+    /// [`Request::explain`](super::Request::explain) need the host.
+    pub fn backend_sampling(self, sampling: Sampling) -> Self {
+        Self { backend_sampling: Some(sampling), ..self }
+    }
+
+    /// Makes the context.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidArgument`] for a setting out of range, and [`ErrorKind::Model`] if
+    /// llama.cpp fails, as it does when memory is short.
+    pub fn build(self) -> Result<Generator> {
+        if !self.model.has_weights {
+            return Err(Error::new(ErrorKind::Model, "the model was loaded without its weights"));
+        }
+        let cpus = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = self.threads.unwrap_or((cpus / 2).clamp(1, MAX_THREADS));
+        let trained = self.model.llama.n_ctx_train() as usize;
+        let context_size = self.context_size.unwrap_or(trained.clamp(1, DEFAULT_CONTEXT_SIZE));
+        let slots = within("the number of parallel requests", self.parallel, MAX_SEQUENCES)?;
+        let shape = Shape {
+            slots,
+            slot_size: within("the context size", context_size, MAX_CONTEXT_SIZE / self.parallel)?,
+            batch_size: within("the batch size", self.batch_size, MAX_CONTEXT_SIZE)?.max(slots),
+            threads: within("the number of threads", threads, MAX_THREADS)? as i32,
+        };
+
+        let (mut chains, mut backend_masks) = (Vec::new(), Vec::new());
+        if let Some(sampling) = &self.backend_sampling {
+            if sampling.has_penalties() {
+                return Err(Error::new(
+                    ErrorKind::Unsupported,
+                    "backend sampling takes no penalties",
+                ));
+            }
+            for slot in 0..slots {
+                let (mask, input) = BackendMask::new();
+                let samplers = sampling.for_slot(slot).samplers(self.model.vocabulary().len())?;
+                chains.push(LlamaSampler::chain_simple([mask].into_iter().chain(samplers)));
+                backend_masks.push(input);
+            }
+        }
+        Ok(Generator {
+            context: Context::new(Arc::clone(&self.model.llama), &shape, chains)?,
+            overlap: Overlap::new(self.overlap.unwrap_or(threads < cpus)),
+            model: self.model,
+            context_size,
+            backend_masks,
+        })
+    }
+}
+
+fn within(what: &str, value: usize, max: usize) -> Result<u32> {
+    if (1..=max).contains(&value) {
+        return Ok(value as u32);
+    }
+    Err(Error::new(
+        ErrorKind::InvalidArgument,
+        format!("{what} is {value}, but must be from 1 to {max}"),
+    ))
+}

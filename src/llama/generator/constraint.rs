@@ -1,0 +1,133 @@
+//! One request's matchers: first the reasoning's, then the answer's, each with its budget.
+//!
+//! Two matchers in turn, where one grammar could hold both, give the reasoning a budget of its own
+//! and put it before any grammar, Lark included.
+
+use super::request::Settings;
+use crate::error::{Error, ErrorKind, Result};
+use crate::grammar::{Grammar, Reasoning};
+use crate::matcher::Matcher;
+use crate::vocab::{TokenId, Vocabulary};
+
+pub(super) struct Constraint {
+    /// `None` once the reasoning has closed.
+    thinking: Option<Matcher>,
+    /// `None` for a free answer.
+    answer: Option<Matcher>,
+    pub(super) reasoning: Option<Reasoning>,
+    /// The tokens left, if the answer is to close within them.
+    budget: Option<usize>,
+    thinking_was_steered: bool,
+}
+
+impl Constraint {
+    pub(super) fn new(
+        vocabulary: &Vocabulary,
+        grammar: Option<&Grammar>,
+        settings: &Settings,
+        prompt: &[TokenId],
+        limit: usize,
+    ) -> Result<Self> {
+        let matcher = |grammar: &Grammar| {
+            Matcher::builder(vocabulary, grammar).engine(settings.engine).build()
+        };
+        let reasoning = reasoning_after(prompt, vocabulary, settings.reasoning.as_ref());
+        let thinking = reasoning.as_ref().map(|reasoning| matcher(&reasoning.grammar(vocabulary)?));
+        let mut constraint = Self {
+            thinking: thinking.transpose()?,
+            answer: grammar.map(matcher).transpose()?,
+            reasoning,
+            budget: settings.steer.then_some(limit),
+            thinking_was_steered: false,
+        };
+        constraint.share_out(limit, settings.reasoning_budget)?;
+        Ok(constraint)
+    }
+
+    fn share_out(&mut self, limit: usize, reasoning_budget: Option<usize>) -> Result<()> {
+        let mut for_answer = 0;
+        if let (Some(answer), Some(_)) = (&mut self.answer, self.budget) {
+            match answer.ending() {
+                Ok(ending) => for_answer = ending.len(),
+                // Some Lark grammars have no ending that can be found. They run, unsteered.
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::DeadEnd) =>
+                {
+                    self.budget = None
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let Some(thinking) = &mut self.thinking else { return self.start_answer() };
+        let markers = thinking.ending()?.len();
+        let needed = markers + for_answer;
+        if self.budget.is_some() && limit < needed {
+            let message =
+                format!("{limit} tokens are too few for the reasoning's markers and an answer");
+            return Err(Error::new(ErrorKind::Budget, message)
+                .with_hint(format!("a budget of {needed} works")));
+        }
+        let spare = limit.saturating_sub(needed);
+        thinking.set_budget(Some(
+            markers + reasoning_budget.map_or(spare / 2, |asked| asked.min(spare)),
+        ))
+    }
+
+    fn start_answer(&mut self) -> Result<()> {
+        match &mut self.answer {
+            Some(answer) if self.budget.is_some() => answer.set_budget(self.budget),
+            _ => Ok(()),
+        }
+    }
+
+    /// The matcher for the next token.
+    pub(super) fn matcher(&mut self) -> Option<&mut Matcher> {
+        self.thinking.as_mut().or(self.answer.as_mut())
+    }
+
+    pub(super) fn answer(&mut self) -> Option<&mut Matcher> {
+        self.answer.as_mut()
+    }
+
+    pub(super) fn is_thinking(&self) -> bool {
+        self.thinking.is_some()
+    }
+
+    /// Counts tokens that the current matcher has consumed, and moves on if they close the reasoning.
+    pub(super) fn advance(&mut self, tokens: usize) -> Result<()> {
+        self.budget = self.budget.map(|left| left.saturating_sub(tokens));
+        let Some(closed) = self.thinking.take_if(|thinking| thinking.is_accepting()) else {
+            return Ok(());
+        };
+        self.thinking_was_steered = closed.has_steered();
+        self.start_answer()
+    }
+
+    /// Whether only end tokens are left, so that the model need not be asked.
+    pub(super) fn must_end(&mut self) -> Result<bool> {
+        let Some(matcher) = self.matcher() else { return Ok(false) };
+        let end_tokens = matcher.vocabulary().end_tokens().len();
+        Ok(matcher.is_accepting() && matcher.compute_mask()?.count() <= end_tokens)
+    }
+
+    pub(super) fn has_steered(&self) -> bool {
+        self.thinking_was_steered
+            || self.thinking.iter().chain(&self.answer).any(Matcher::has_steered)
+    }
+}
+
+/// The reasoning that is still to be written after this prompt.
+fn reasoning_after(
+    prompt: &[TokenId],
+    vocabulary: &Vocabulary,
+    asked: Option<&Reasoning>,
+) -> Option<Reasoning> {
+    let reasoning = asked.cloned().unwrap_or_else(Reasoning::think);
+    let tail = prompt[prompt.len().saturating_sub(64)..].iter();
+    let tail: Vec<_> = tail.filter_map(|&token| vocabulary.token_bytes(token)).collect();
+    if reasoning.is_opened_by(&String::from_utf8_lossy(&tail.concat())) {
+        Some(reasoning.already_open())
+    } else {
+        asked.cloned()
+    }
+}

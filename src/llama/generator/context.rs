@@ -1,0 +1,135 @@
+//! llama.cpp's context, as *slots* that each remember the tokens that they hold.
+#![allow(unsafe_code)]
+
+use std::num::NonZeroU32;
+use std::sync::{Arc, Mutex};
+
+use llama_cpp_2::context::LlamaContext;
+use llama_cpp_2::context::params::LlamaContextParams;
+use llama_cpp_2::llama_batch::LlamaBatch;
+use llama_cpp_2::model::LlamaModel;
+use llama_cpp_2::sampling::LlamaSampler;
+use llama_cpp_2::token::LlamaToken;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::llama::{interop, log};
+use crate::vocab::TokenId;
+
+pub(super) struct Context {
+    /// Borrows `model`, so it is declared, and dropped, first.
+    llama: LlamaContext<'static>,
+    model: Arc<LlamaModel>,
+    batch: LlamaBatch<'static>,
+    /// Each slot's tokens: those decoded, then those in `batch`.
+    slots: Vec<Vec<TokenId>>,
+}
+
+pub(super) struct Shape {
+    pub(super) slots: u32,
+    pub(super) slot_size: u32,
+    pub(super) batch_size: u32,
+    pub(super) threads: i32,
+}
+
+impl Context {
+    /// `samplers` is empty, or holds one in-graph chain for each slot.
+    pub(super) fn new(
+        model: Arc<LlamaModel>,
+        shape: &Shape,
+        samplers: Vec<LlamaSampler>,
+    ) -> Result<Self> {
+        /// Making a context may write to the model.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
+        let params = LlamaContextParams::default()
+            .with_n_ctx(NonZeroU32::new(shape.slots * shape.slot_size))
+            .with_n_batch(shape.batch_size)
+            .with_n_seq_max(shape.slots)
+            // In one shared cache, slots can share a prefix without a copy.
+            .with_kv_unified(true)
+            .with_n_threads(shape.threads)
+            .with_n_threads_batch(shape.threads);
+        // SAFETY: the model is on the heap, and `Self` keeps it alive until after `llama` has been
+        // dropped. `llama` is lent out only with the lifetime of `Self`'s own borrow.
+        let borrowed: &'static LlamaModel = unsafe { &*Arc::as_ptr(&model) };
+        let _turn = ONE_AT_A_TIME.lock();
+        let llama = log::with_cause(|| {
+            borrowed.new_context_with_samplers(interop::backend(), params, (0..).zip(samplers))
+        })
+        .map_err(|cause| Error::new(ErrorKind::Model, format!("can't make a context: {cause}")))?;
+        let batch = LlamaBatch::new(llama.n_batch() as usize, 1);
+        Ok(Self { llama, model, batch, slots: vec![Vec::new(); shape.slots as usize] })
+    }
+
+    pub(super) fn llama(&self) -> &LlamaContext<'_> {
+        &self.llama
+    }
+
+    pub(super) fn slots(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub(super) fn held(&self, slot: usize) -> usize {
+        self.slots[slot].len()
+    }
+
+    /// How many of `tokens` a slot already holds.
+    pub(super) fn shared(&self, slot: usize, tokens: &[TokenId]) -> usize {
+        self.slots[slot].iter().zip(tokens).take_while(|(held, token)| held == token).count()
+    }
+
+    /// Leaves `slot` with the longest start of `tokens` that any slot holds, but for the last token,
+    /// whose logits are wanted.
+    pub(super) fn reuse(&mut self, slot: usize, tokens: &[TokenId]) {
+        let wanted = &tokens[..tokens.len() - 1];
+        let best =
+            (0..self.slots()).max_by_key(|&other| (self.shared(other, wanted), other == slot));
+        // A recurrent state stands for a whole sequence, so no part of one can be copied.
+        let source =
+            best.filter(|_| !self.model.is_recurrent() && !self.model.is_hybrid()).unwrap_or(slot);
+        let len = self.shared(source, wanted);
+        if source == slot {
+            return self.truncate(slot, len);
+        }
+        self.truncate(slot, 0);
+        self.llama.copy_cache(source as i32, slot as i32, len as i32);
+        self.slots[slot] = wanted[..len].to_vec();
+    }
+
+    /// Keeps `len` tokens or, if the model can't forget only some, none.
+    pub(super) fn truncate(&mut self, slot: usize, len: usize) {
+        if len == 0 || len < self.held(slot) {
+            let kept =
+                len > 0 && self.llama.kv_cache_seq_rm(slot as i32, Some(len as u32), None).is_ok();
+            if !kept {
+                self.llama
+                    .kv_cache_seq_rm(slot as i32, None, None)
+                    .expect("a whole sequence can be removed");
+            }
+            self.slots[slot].truncate(if kept { len } else { 0 });
+        }
+    }
+
+    /// Adds to the batch as many of `tokens` as the slot lacks and the batch has room for. If that
+    /// reaches the last one, gives the index of its logits.
+    pub(super) fn add(&mut self, slot: usize, tokens: &[TokenId]) -> Option<i32> {
+        for (position, &token) in tokens.iter().enumerate().skip(self.held(slot)) {
+            let is_last = position + 1 == tokens.len();
+            self.batch
+                .add(LlamaToken(token as i32), position as i32, &[slot as i32], is_last)
+                .ok()?;
+            self.slots[slot].push(token);
+        }
+        Some(self.batch.n_tokens() - 1)
+    }
+
+    /// Decodes and empties the batch. After a failure nothing is known to be held.
+    pub(super) fn decode(&mut self) -> Result<()> {
+        let decoded = log::with_cause(|| self.llama.decode(&mut self.batch));
+        self.batch.clear();
+        decoded.map_err(|cause| {
+            (0..self.slots()).for_each(|slot| self.truncate(slot, 0));
+            Error::new(ErrorKind::Model, format!("llama.cpp could not decode: {cause}"))
+        })
+    }
+}

@@ -1,0 +1,121 @@
+//! The whole job: prompt, decode loop, mask and result.
+
+mod batch;
+mod builder;
+mod constraint;
+mod context;
+mod output;
+mod overlap;
+mod request;
+mod sampling;
+mod sequence;
+#[cfg(feature = "schemars")]
+mod typed;
+
+use std::fmt;
+use std::ops::ControlFlow;
+
+pub use self::batch::Batch;
+pub use self::builder::GeneratorBuilder;
+use self::context::Context;
+pub use self::output::{Event, Finish, Generation, Step, Timings};
+use self::overlap::Overlap;
+pub use self::request::Request;
+use self::request::Settings;
+pub use self::sampling::Sampling;
+use self::sequence::Sequence;
+use super::Model;
+use super::interop::BackendMask;
+use crate::error::{Error, ErrorKind, Result};
+
+/// A llama.cpp context that answers [`Request`]s.
+///
+/// Keep it between requests: it decodes only what a prompt doesn't share with an earlier one.
+pub struct Generator {
+    model: Model,
+    context: Context,
+    context_size: usize,
+    overlap: Overlap,
+    /// One for each slot with backend sampling, and else none.
+    backend_masks: Vec<BackendMask>,
+}
+
+impl Generator {
+    /// Makes a generator with the default options.
+    ///
+    /// # Errors
+    ///
+    /// As for [`GeneratorBuilder::build`].
+    pub fn new(model: &Model) -> Result<Self> {
+        Self::builder(model).build()
+    }
+
+    /// Starts a generator with options.
+    pub fn builder(model: &Model) -> GeneratorBuilder {
+        GeneratorBuilder::new(model)
+    }
+
+    /// Starts a request with one message from the user, to run on this generator.
+    pub fn prompt(&mut self, text: impl Into<String>) -> Request<&mut Self> {
+        Request::prompt(text).on(self)
+    }
+
+    /// Runs one request.
+    ///
+    /// # Errors
+    ///
+    /// Before any decoding: [`ErrorKind::Template`], [`ErrorKind::ContextFull`] if the prompt
+    /// leaves no room for the shortest output, and [`ErrorKind::Budget`] if `max_tokens` doesn't.
+    /// Later: [`ErrorKind::Model`], [`ErrorKind::Sampling`], and those of
+    /// [`Matcher::compute_mask`](crate::Matcher::compute_mask). The generator stays usable.
+    pub fn generate(&mut self, request: Request) -> Result<Generation> {
+        self.stream(request, |_| ControlFlow::Continue(()))
+    }
+
+    /// Runs one request, and passes each piece of the answer to `on_text`, which may cancel it.
+    /// Pieces are whole characters. For the reasoning as it comes, use [`Generator::batch`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`Generator::generate`].
+    pub fn stream(
+        &mut self,
+        request: Request,
+        mut on_text: impl FnMut(&str) -> ControlFlow<()>,
+    ) -> Result<Generation> {
+        let mut batch = self.batch([request]);
+        loop {
+            match batch.next().expect("every request ends with `Done`") {
+                (index, Event::Text(text)) if on_text(&text).is_break() => batch.cancel(index),
+                (_, Event::Done(result)) => return *result,
+                _ => {}
+            }
+        }
+    }
+
+    /// Runs many requests, [`GeneratorBuilder::parallel`] of them at a time.
+    pub fn batch(&mut self, requests: impl IntoIterator<Item = Request>) -> Batch<'_> {
+        let mut batch = Batch::new(self);
+        for request in requests {
+            batch.push(request);
+        }
+        batch
+    }
+
+    fn start(&self, settings: Settings) -> Result<Sequence> {
+        if !self.backend_masks.is_empty() && (settings.sampling.is_some() || settings.explain) {
+            let message =
+                "with backend sampling, a request can't have its own sampling or be explained";
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        Sequence::new(&self.model, settings, self.context_size)
+    }
+}
+
+impl fmt::Debug for Generator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Generator")
+            .field("context_size", &self.context_size)
+            .finish_non_exhaustive()
+    }
+}

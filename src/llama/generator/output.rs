@@ -1,0 +1,171 @@
+//! What a request gives back.
+
+use std::time::Duration;
+
+use crate::error::Result;
+use crate::grammar::ToolCall;
+use crate::mask::TokenMask;
+use crate::vocab::TokenId;
+
+/// A request's result.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Generation {
+    /// The answer, without reasoning and tool calls. Special tokens in it appear by name.
+    pub text: String,
+    /// The reasoning without its markers, if there was any.
+    pub reasoning: Option<String>,
+    /// The tools that the model called. Only an output that has stopped is parsed for them.
+    pub tool_calls: Vec<ToolCall>,
+    /// Why the output ended. Only with [`Finish::Stop`] does it match the grammar.
+    pub finish: Finish,
+    /// Whether a token budget changed a mask, to close the reasoning or the answer in time.
+    pub steered: bool,
+    /// The whole output, without the end token.
+    pub tokens: Vec<TokenId>,
+    /// How many of those were fast-forwarded.
+    pub forced_tokens: usize,
+    /// The prompt's length.
+    pub prompt_tokens: usize,
+    /// How many of the prompt's tokens were already in the context.
+    pub reused_tokens: usize,
+    /// Where the time went.
+    pub timings: Timings,
+    /// With [`Request::explain`](super::Request::explain), one entry for each sampled token.
+    pub steps: Vec<Step>,
+}
+
+/// Why an output ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Finish {
+    /// It is complete.
+    Stop,
+    /// It was cut off by `max_tokens` or by the end of the context.
+    Length,
+    /// The caller stopped it.
+    #[default]
+    Cancelled,
+}
+
+/// Wall-clock times of one request. In a batch they include the others' share of each step.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Timings {
+    /// From the request's start to the first logits.
+    pub prompt: Duration,
+    /// From there to the end.
+    pub generation: Duration,
+    /// What the grammar took of that: computing masks or waiting for them, applying them,
+    /// consuming tokens and finding forced text.
+    pub constraint: Duration,
+}
+
+/// What the mask did to one token. Probabilities are the model's own, at temperature 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Step {
+    /// The token that was sampled.
+    pub token: TokenId,
+    /// Its probability.
+    pub probability: f32,
+    /// The model's likeliest token, allowed or not.
+    pub wanted: TokenId,
+    /// Its probability.
+    pub wanted_probability: f32,
+    /// The probability of all the refused tokens together.
+    pub removed: f32,
+}
+
+/// Something that happened to one request of a [`Batch`](super::Batch).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// More of the prompt has been decoded.
+    #[non_exhaustive]
+    Prompt {
+        /// Tokens so far.
+        decoded: usize,
+        /// Tokens in all.
+        total: usize,
+    },
+    /// More reasoning, markers included, in whole characters.
+    Reasoning(String),
+    /// More of the answer, tool calls included, in whole characters.
+    Text(String),
+    /// The request's last event.
+    Done(Box<Result<Generation>>),
+}
+
+impl Step {
+    pub(super) fn new(logits: &[f32], mask: Option<&TokenMask>, token: TokenId) -> Self {
+        let best = (0..)
+            .zip(logits)
+            .filter(|(_, logit)| !logit.is_nan())
+            .max_by(|a, b| a.1.total_cmp(b.1));
+        let (wanted, &top) = best.unwrap_or((token, &0.0));
+        // The comparison makes +∞ weigh 1, and `max` makes NaN weigh nothing.
+        let weight =
+            |logit: f32| if logit == top { 1.0 } else { f64::from((logit - top).exp().max(0.0)) };
+        let (mut total, mut removed) = (0.0, 0.0);
+        for (id, &logit) in (0..).zip(logits) {
+            let weight = weight(logit);
+            total += weight;
+            removed += if mask.is_some_and(|mask| !mask.is_allowed(id)) { weight } else { 0.0 };
+        }
+        Self {
+            token,
+            probability: (weight(logits[token as usize]) / total) as f32,
+            wanted,
+            wanted_probability: (1.0 / total) as f32,
+            removed: (removed / total) as f32,
+        }
+    }
+}
+
+/// Turns tokens' bytes into whole characters. A token may end in the middle of one.
+#[derive(Default)]
+pub(super) struct Utf8Stream {
+    pending: Vec<u8>,
+}
+
+impl Utf8Stream {
+    /// Bytes that can't be UTF-8, which only an unconstrained model writes, become U+FFFD.
+    pub(super) fn push(&mut self, bytes: &[u8]) -> String {
+        self.pending.extend_from_slice(bytes);
+        let tail = self.pending.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+        let may_go_on = std::str::from_utf8(tail).is_err_and(|error| error.error_len().is_none());
+        let whole = self.pending.len() - if may_go_on { tail.len() } else { 0 };
+        let text = String::from_utf8_lossy(&self.pending[..whole]).into_owned();
+        self.pending.drain(..whole);
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_character_is_held_until_it_is_whole() {
+        let mut stream = Utf8Stream::default();
+        let pieces: [&[u8]; 5] = [b"a\xF0", b"\x9F\x98", b"\x80b\xC3", b"c", b"\x80"];
+        assert_eq!(
+            pieces.map(|bytes| stream.push(bytes)),
+            ["a", "", "😀b", "\u{FFFD}c", "\u{FFFD}"]
+        );
+    }
+
+    #[test]
+    fn a_step_holds_the_models_own_probabilities() {
+        let mut mask = TokenMask::none(3);
+        mask.words_mut()[0] = 0b101;
+        let step = Step::new(&[0.1f32, 0.6, 0.3].map(|p| p.ln() + 7.0), Some(&mask), 2);
+        assert_eq!((step.token, step.wanted), (2, 1));
+        for (got, expected) in
+            [(step.probability, 0.3), (step.wanted_probability, 0.6), (step.removed, 0.6)]
+        {
+            assert!((got - expected).abs() < 1e-5, "{step:?}");
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! What to generate.
+
+use serde_json::{Map, Value};
+
+use super::{Generation, Generator, Sampling};
+use crate::error::{Error, ErrorKind, Result};
+use crate::grammar::{Grammar, GrammarBuilder, Reasoning, ToolFormat, Tools};
+use crate::llama::chat::Chat;
+use crate::llama::{Message, Model};
+use crate::matcher::Engine;
+use crate::vocab::TokenId;
+
+/// A prompt, with its grammar and settings.
+///
+/// [`Generator::prompt`] gives one that holds its generator as `G`, so that it can run itself.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Request<G = ()> {
+    generator: G,
+    pub(super) settings: Settings,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Settings {
+    /// With a raw prompt, there may be no messages, tools or variables.
+    raw: Option<String>,
+    messages: Vec<Message>,
+    variables: Map<String, Value>,
+    pub(super) grammar: Option<Grammar>,
+    pub(super) grammar_options: Option<GrammarBuilder>,
+    pub(super) tools: Option<Tools>,
+    pub(super) tool_format: Option<ToolFormat>,
+    pub(super) reasoning: Option<Reasoning>,
+    pub(super) reasoning_budget: Option<usize>,
+    pub(super) sampling: Option<Sampling>,
+    pub(super) max_tokens: Option<usize>,
+    pub(super) steer: bool,
+    pub(super) fast_forward: bool,
+    pub(super) explain: bool,
+    pub(super) engine: Engine,
+}
+
+impl Request {
+    /// One message from the user, in the model's chat template.
+    pub fn prompt(text: impl Into<String>) -> Self {
+        Self::messages([Message::user(text)])
+    }
+
+    /// A conversation, in the model's chat template. The names of special tokens inside it stay
+    /// text.
+    pub fn messages(messages: impl IntoIterator<Item = Message>) -> Self {
+        let settings = Settings {
+            raw: None,
+            messages: messages.into_iter().collect(),
+            variables: Map::new(),
+            grammar: None,
+            grammar_options: None,
+            tools: None,
+            tool_format: None,
+            reasoning: None,
+            reasoning_budget: None,
+            sampling: None,
+            max_tokens: None,
+            steer: true,
+            fast_forward: true,
+            explain: false,
+            engine: Engine::Auto,
+        };
+        Self { generator: (), settings }
+    }
+
+    /// Text to continue, with no template. The names of special tokens become those tokens.
+    pub fn raw(text: impl Into<String>) -> Self {
+        Self::messages([]).with(|settings| settings.raw = Some(text.into()))
+    }
+
+    /// The prompt's tokens, as a [`Generator`] would decode them.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Template`] if the template is missing or refuses the conversation.
+    pub fn tokenize(&self, model: &Model) -> Result<Vec<TokenId>> {
+        self.settings.tokenize(model, self.settings.tool_format(model)?.as_ref())
+    }
+
+    pub(super) fn on(self, generator: &mut Generator) -> Request<&mut Generator> {
+        Request { generator, settings: self.settings }
+    }
+}
+
+impl<G> Request<G> {
+    fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(&mut self.settings);
+        self
+    }
+
+    /// Puts a system message first.
+    pub fn system(self, text: impl Into<String>) -> Self {
+        self.with(|settings| settings.messages.insert(0, Message::system(text)))
+    }
+
+    /// Sets a variable that the chat template reads, such as `reasoning_effort`.
+    pub fn template_variable(self, name: &str, value: impl Into<Value>) -> Self {
+        self.with(|settings| drop(settings.variables.insert(name.into(), value.into())))
+    }
+
+    /// The grammar of the answer. With neither this nor tools, the answer is free.
+    pub fn grammar(self, grammar: &Grammar) -> Self {
+        self.with(|settings| settings.grammar = Some(grammar.clone()))
+    }
+
+    /// The limits and layout for the grammar that is compiled from the tools, or from the type
+    /// in `typed`.
+    pub fn grammar_options(self, options: GrammarBuilder) -> Self {
+        self.with(|settings| settings.grammar_options = Some(options))
+    }
+
+    /// Shows the model these tools, holds it to their schemas, and parses its calls.
+    pub fn tools(self, tools: &Tools) -> Self {
+        self.with(|settings| settings.tools = Some(tools.clone()))
+    }
+
+    /// How calls are written. Default: [`Model::tool_format`].
+    pub fn tool_format(self, format: ToolFormat) -> Self {
+        self.with(|settings| settings.tool_format = Some(format))
+    }
+
+    /// Lets the model think in free text before its answer. If the template opens `<think>`
+    /// whatever it is told, [`Reasoning::think`] is on without this.
+    pub fn reasoning(self, reasoning: Reasoning) -> Self {
+        self.with(|settings| settings.reasoning = Some(reasoning))
+    }
+
+    /// The most tokens of reasoning, its markers not counted. Default: half of what the shortest
+    /// answer leaves.
+    pub fn reasoning_budget(self, tokens: usize) -> Self {
+        self.with(|settings| settings.reasoning_budget = Some(tokens))
+    }
+
+    /// How tokens are chosen. Default: [`Sampling::default`].
+    pub fn sampling(self, sampling: Sampling) -> Self {
+        self.with(|settings| settings.sampling = Some(sampling))
+    }
+
+    /// The most tokens of output, reasoning included and the end token not. Default: the room
+    /// that the prompt leaves in the context.
+    pub fn max_tokens(self, tokens: usize) -> Self {
+        self.with(|settings| settings.max_tokens = Some(tokens))
+    }
+
+    /// Whether to close the output in time when tokens run short, or to cut it off. Default: close.
+    pub fn steer(self, steer: bool) -> Self {
+        self.with(|settings| settings.steer = steer)
+    }
+
+    /// Whether text that the grammar forces is decoded in one batch. Default: yes.
+    pub fn fast_forward(self, fast_forward: bool) -> Self {
+        self.with(|settings| settings.fast_forward = fast_forward)
+    }
+
+    /// Records in [`Generation::steps`] what the mask did to each token. This needs each token's
+    /// logits, so it turns fast-forward off.
+    pub fn explain(self, explain: bool) -> Self {
+        self.with(|settings| settings.explain = explain)
+    }
+
+    /// What computes the masks. Default: [`Engine::Auto`].
+    pub fn engine(self, engine: Engine) -> Self {
+        self.with(|settings| settings.engine = engine)
+    }
+}
+
+impl Request<&mut Generator> {
+    /// Runs the request.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Generator::generate`].
+    pub fn generate(self) -> Result<Generation> {
+        self.generator.generate(Request { generator: (), settings: self.settings })
+    }
+
+    /// Runs the request for a value of type `T`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Generator::typed`].
+    #[cfg(feature = "schemars")]
+    pub fn typed<T: schemars::JsonSchema + serde::de::DeserializeOwned>(self) -> Result<T> {
+        self.generator.typed(Request { generator: (), settings: self.settings })
+    }
+}
+
+impl Settings {
+    /// The format, if there are tools.
+    pub(super) fn tool_format(&self, model: &Model) -> Result<Option<ToolFormat>> {
+        let format = || self.tool_format.clone().map_or_else(|| model.tool_format(), Ok);
+        self.tools.as_ref().map(|_| format()).transpose()
+    }
+
+    pub(super) fn tokenize(
+        &self,
+        model: &Model,
+        format: Option<&ToolFormat>,
+    ) -> Result<Vec<TokenId>> {
+        let invalid = |message| Err(Error::new(ErrorKind::InvalidArgument, message));
+        let tokens = match &self.raw {
+            Some(_) if !self.messages.is_empty() || !self.variables.is_empty() => {
+                return invalid(
+                    "a raw prompt has no template, so it takes no system message or variables",
+                );
+            }
+            Some(text) => model.tokenize(text)?,
+            None if self.messages.is_empty() => return invalid("there are no messages"),
+            None => {
+                let mut variables = self.variables.clone();
+                variables.entry("enable_thinking").or_insert(self.reasoning.is_some().into());
+                let tools = self.tools.as_ref().zip(format);
+                model.tokenize_chat(Chat { messages: self.messages.clone(), tools, variables })?
+            }
+        };
+        if tokens.is_empty() { invalid("the prompt is empty") } else { Ok(tokens) }
+    }
+
+    /// Adds a paragraph to what the user said last. A raw prompt stays as it is.
+    #[cfg(feature = "schemars")]
+    pub(super) fn tell(&mut self, paragraph: &str) {
+        match self.messages.last_mut() {
+            Some(last) if last.role() == "user" => last.append(paragraph),
+            Some(_) => self.messages.push(Message::user(paragraph)),
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Picks one token: the mask on the full logits, then llama.cpp's samplers, then a check.
+
+use std::time::{Duration, Instant};
+
+use llama_cpp_2::sampling::LlamaSampler;
+use llama_cpp_2::token::LlamaToken;
+use llama_cpp_2::token::data::LlamaTokenData;
+use llama_cpp_2::token::data_array::LlamaTokenDataArray;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::mask::TokenMask;
+use crate::vocab::TokenId;
+
+/// One sequence's samplers, with buffers that last from step to step.
+#[derive(Clone, Debug)]
+pub(crate) struct Chain {
+    samplers: LlamaSampler,
+    logits: Vec<f32>,
+    candidates: LlamaTokenDataArray,
+    /// The time spent on copying and masking logits.
+    pub(crate) masking: Duration,
+}
+
+impl Chain {
+    pub(crate) fn new(samplers: impl IntoIterator<Item = LlamaSampler>) -> Self {
+        Self {
+            samplers: LlamaSampler::chain_simple(samplers),
+            logits: Vec::new(),
+            candidates: LlamaTokenDataArray::new(Vec::new(), false),
+            masking: Duration::ZERO,
+        }
+    }
+
+    /// Picks a token, without accepting it.
+    ///
+    /// `LlamaSampler::sample` is no use here: it aborts when nothing is selected, and accepts the
+    /// token before it can be checked.
+    pub(crate) fn pick(&mut self, logits: &[f32], mask: Option<&TokenMask>) -> Result<TokenId> {
+        let logits = match mask {
+            None => logits,
+            Some(mask) => {
+                let start = Instant::now();
+                self.logits.clear();
+                self.logits.extend_from_slice(logits);
+                mask.apply(&mut self.logits)?;
+                self.masking += start.elapsed();
+                &self.logits
+            }
+        };
+        gather(logits, &mut self.candidates.data)?;
+
+        (self.candidates.sorted, self.candidates.selected) = (false, None);
+        self.samplers.apply(&mut self.candidates);
+        let LlamaToken(id) = self.candidates.selected_token().ok_or_else(|| {
+            Error::new(ErrorKind::Sampling, "the samplers selected no token")
+                .with_hint("end them with `dist` or `greedy`")
+        })?;
+        check_sampled(id, mask)
+    }
+
+    pub(crate) fn accept(&mut self, token: TokenId) {
+        self.samplers.accept(LlamaToken(token as i32));
+    }
+
+    pub(crate) fn reset(&mut self) {
+        self.samplers.reset();
+    }
+}
+
+pub(super) fn check_sampled(id: i32, mask: Option<&TokenMask>) -> Result<TokenId> {
+    let token =
+        TokenId::try_from(id).ok().filter(|&id| mask.is_none_or(|mask| mask.is_allowed(id)));
+    token.ok_or_else(|| {
+        Error::new(
+            ErrorKind::Sampling,
+            format!("the samplers picked token {id}, which the mask refuses"),
+        )
+    })
+}
+
+pub(super) fn nothing_to_sample() -> Error {
+    Error::new(ErrorKind::Sampling, "the allowed tokens' logits are all −∞, or one is NaN")
+}
+
+/// Lists the tokens that are possible.
+///
+/// The others are left out, not kept at −∞: `dist` and `greedy` can fall back on such an entry, a
+/// bias can lift it, and every later sampler is quicker on a short array.
+fn gather(logits: &[f32], candidates: &mut Vec<LlamaTokenData>) -> Result<()> {
+    const BLOCK: usize = 32;
+    candidates.clear();
+    let mut all_finite = true;
+    for (block, first) in logits.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
+        let finite = block.iter().filter(|logit| logit.is_finite()).count();
+        let refused = block.iter().filter(|&&logit| logit == f32::NEG_INFINITY).count();
+        all_finite &= finite + refused == block.len();
+        let entries = block.iter().enumerate();
+        let entries = entries
+            .map(|(at, &logit)| LlamaTokenData::new(LlamaToken(first + at as i32), logit, 0.0));
+        if refused == 0 {
+            candidates.extend(entries);
+        } else if refused < block.len() {
+            candidates.extend(entries.filter(|entry| entry.logit() != f32::NEG_INFINITY));
+        }
+    }
+    if candidates.is_empty() || !all_finite && candidates.iter().any(|entry| entry.logit().is_nan())
+    {
+        return Err(nothing_to_sample());
+    }
+    if !all_finite {
+        // Softmax turns +∞ into NaN. Its limit gives those tokens equal shares, and the rest none.
+        candidates.retain(|entry| entry.logit() == f32::INFINITY);
+        candidates.iter_mut().for_each(|entry| entry.set_logit(0.0));
+    }
+    Ok(())
+}

@@ -1,0 +1,29 @@
+//! Constrained generation on llama.cpp (feature `llama`).
+//!
+//! ```no_run
+//! use tokenmask::Grammar;
+//! use tokenmask::llama::{Generator, Model};
+//!
+//! let model = Model::load("model.gguf")?;
+//! let grammar = Grammar::regex("[0-9]{4}")?;
+//! let year = Generator::new(&model)?.prompt("When did WWII end?").grammar(&grammar).generate()?;
+//! println!("{}", year.text);
+//! # Ok::<(), tokenmask::Error>(())
+//! ```
+//!
+//! For a decode loop of your own, see [`interop`].
+
+mod chat;
+mod forward;
+mod generator;
+pub mod interop;
+mod log;
+mod model;
+mod tokenizer;
+
+pub use chat::Message;
+pub use generator::{
+    Batch, Event, Finish, Generation, Generator, GeneratorBuilder, Request, Sampling, Step, Timings,
+};
+pub use log::show_log;
+pub use model::{Model, ModelBuilder};

@@ -1,0 +1,148 @@
+//! A loaded GGUF model, with its vocabulary and chat template.
+
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use llama_cpp_2::model::LlamaModel;
+use llama_cpp_2::model::params::LlamaModelParams;
+
+use super::chat::Template;
+use super::tokenizer::read_vocabulary;
+use super::{interop, log};
+use crate::error::{Error, ErrorKind, Result};
+use crate::vocab::Vocabulary;
+
+/// A GGUF model. A clone is cheap, and shares the weights.
+#[derive(Clone)]
+pub struct Model {
+    pub(super) llama: Arc<LlamaModel>,
+    vocabulary: Vocabulary,
+    template: Option<Template>,
+    pub(super) has_weights: bool,
+}
+
+/// Loads a [`Model`] with options.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ModelBuilder {
+    gpu_layers: Option<u32>,
+    vocabulary_only: bool,
+    chat_template: Option<String>,
+    cache_limit: Option<usize>,
+}
+
+impl Model {
+    /// Loads a model with the default options.
+    ///
+    /// # Errors
+    ///
+    /// As for [`ModelBuilder::load`].
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::builder().load(path)
+    }
+
+    /// Starts to load a model with options.
+    pub fn builder() -> ModelBuilder {
+        ModelBuilder::default()
+    }
+
+    /// The model's tokens, for [`Matcher::new`](crate::Matcher::new).
+    pub fn vocabulary(&self) -> &Vocabulary {
+        &self.vocabulary
+    }
+
+    pub(super) fn wrap(llama: Arc<LlamaModel>) -> Result<Self> {
+        let template = llama.chat_template(None).ok().and_then(|source| source.to_string().ok());
+        // A few models keep a second template for conversations with tools.
+        let for_tools =
+            llama.chat_template(Some("tool_use")).ok().and_then(|source| source.to_string().ok());
+        Ok(Self {
+            vocabulary: read_vocabulary(&llama)?,
+            template: template.map(|source| Template::new(&source, for_tools.as_deref())),
+            has_weights: true,
+            llama,
+        })
+    }
+
+    pub(super) fn template(&self) -> Result<&Template> {
+        self.template.as_ref().ok_or_else(|| {
+            Error::new(ErrorKind::Template, "the model has no chat template")
+                .with_hint("send a raw prompt, or supply a template")
+        })
+    }
+}
+
+impl ModelBuilder {
+    /// How many layers go to the GPU, in a build that has one. Default: all.
+    pub fn gpu_layers(mut self, layers: u32) -> Self {
+        self.gpu_layers = Some(layers);
+        self
+    }
+
+    /// Skips the weights. Such a model can tokenise and render prompts, but not generate.
+    pub fn vocabulary_only(mut self, only: bool) -> Self {
+        self.vocabulary_only = only;
+        self
+    }
+
+    /// A Jinja chat template to use in place of the model's own.
+    pub fn chat_template(mut self, source: impl Into<String>) -> Self {
+        self.chat_template = Some(source.into());
+        self
+    }
+
+    /// The bound on the mask caches; see [`Vocabulary::with_cache_limit`].
+    pub fn cache_limit(mut self, bytes: usize) -> Self {
+        self.cache_limit = Some(bytes);
+        self
+    }
+
+    /// Loads the model.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Model`] with llama.cpp's reason if the file is unreadable, cut short or not
+    /// GGUF, and [`ErrorKind::Vocabulary`] if the model has no end token.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Model> {
+        let path = path.as_ref();
+        let refuse = |cause: &dyn fmt::Display| {
+            Error::new(ErrorKind::Model, format!("can't load {}: {cause}", path.display()))
+        };
+        let mut magic = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(4).read_to_end(&mut magic));
+        read.map_err(|error| refuse(&error))?;
+        if magic != b"GGUF" {
+            return Err(refuse(&"it is not a GGUF file"));
+        }
+
+        let mut params = LlamaModelParams::default().with_vocab_only(self.vocabulary_only);
+        if let Some(layers) = self.gpu_layers {
+            params = params.with_n_gpu_layers(layers);
+        }
+        log::install();
+        let llama =
+            log::with_cause(|| LlamaModel::load_from_file(interop::backend(), path, &params))
+                .map_err(|cause| {
+                    refuse(&cause).with_hint("if a download was cut short, repeat it")
+                })?;
+
+        let mut model = Model::wrap(Arc::new(llama))?;
+        model.has_weights = !self.vocabulary_only;
+        if let Some(source) = &self.chat_template {
+            model.template = Some(Template::new(source, None));
+        }
+        if let Some(bytes) = self.cache_limit {
+            model.vocabulary = model.vocabulary.with_cache_limit(bytes);
+        }
+        Ok(model)
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Model").field("vocabulary", &self.vocabulary).finish_non_exhaustive()
+    }
+}

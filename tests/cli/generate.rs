@@ -1,0 +1,200 @@
+//! `generate`, on the real model.
+
+use std::io::Read;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::{Folder, Outcome, support};
+
+const PERSON: &str = include_str!("../../examples/data/person.json");
+const QUESTION: &str = "What is the capital of France?";
+
+fn command<'a>(args: &[&'a str]) -> Vec<&'a str> {
+    let model = support::model_path().to_str().unwrap();
+    [&["generate", "--model", model, "--threads", "1", "--ctx-size", "512"], args].concat()
+}
+
+fn generate(folder: &Folder, args: &[&str], stdin: &str) -> Outcome {
+    folder.run(&command(args), stdin)
+}
+
+#[test]
+fn the_stream_and_the_json_hold_the_same_valid_text() {
+    let folder = Folder::new().with("person.json", PERSON);
+    let args = ["--grammar", "person.json", "--seed", "7", "--temperature", "1.5"];
+    let streamed = generate(&folder, &args, "Maria is 31.\n").expect(0);
+    assert_eq!(streamed.stderr, "", "llama.cpp's log is quiet");
+    let value: Value = serde_json::from_str(&streamed.stdout).unwrap();
+    assert!(jsonschema::is_valid(&serde_json::from_str(PERSON).unwrap(), &value));
+
+    let outcome = generate(
+        &folder,
+        &[&args[..], &["--prompt", "Maria is 31.", "--json", "--verbose"]].concat(),
+        "",
+    )
+    .expect(0);
+    let [result] = &outcome.json_lines()[..] else { panic!("{outcome:?}") };
+    assert_eq!((&result["text"], &result["finish"]), (&json!(streamed.stdout), &json!("stop")));
+    assert!(
+        result["tokens"].as_u64() > Some(9)
+            && result["timings"]["generation_ms"].as_f64() > Some(0.0)
+    );
+    assert!(outcome.stderr.contains("llama_model_loader"));
+}
+
+#[test]
+fn short_budgets_steer_cut_or_refuse() {
+    let folder = Folder::new().with("person.json", PERSON);
+    let run = |more: &[&str]| {
+        generate(
+            &folder,
+            &[&["-g", "person.json", "-p", "Hi", "--temp", "0", "--json"], more].concat(),
+            "",
+        )
+    };
+    run(&["--max-tokens", "3"]).expect_refusal("at least");
+    let cut = &run(&["--max-tokens", "3", "--no-steer"]).expect(1).json_lines()[0];
+    assert_eq!((&cut["finish"], &cut["tokens"]), (&json!("length"), &json!(3)));
+    let steered = &run(&["--max-tokens", "15"]).expect(0).json_lines()[0];
+    assert_eq!((&steered["finish"], &steered["steered"]), (&json!("stop"), &json!(true)));
+}
+
+#[test]
+fn raw_prompts_choices_triggers_and_reasoning() {
+    let run =
+        |args: &[&str]| generate(&Folder::new(), &[args, &["--temp", "0"]].concat(), "").expect(0);
+    assert_eq!(
+        run(&[
+            "--raw",
+            "-p",
+            "The capital of France is",
+            "--choice",
+            " Rome",
+            "--choice",
+            " Paris"
+        ])
+        .stdout,
+        " Paris"
+    );
+    assert_eq!(
+        run(&["-p", QUESTION, "--trigger", "France is", "--choice", " big."]).stdout,
+        "The capital of France is big."
+    );
+    let thought = run(&[
+        "-p",
+        QUESTION,
+        "--system",
+        "Be brief.",
+        "--reasoning-budget",
+        "5",
+        "--choice",
+        "Paris",
+    ]);
+    assert!(thought.stdout == "Paris" && thought.stderr.starts_with("<think>"), "{thought:?}");
+}
+
+#[test]
+fn explain_marks_where_the_model_wanted_something_else() {
+    let args =
+        ["-p", QUESTION, "--choice", "The capital of France is Rome", "--temp", "0", "--explain"];
+    let table = generate(&Folder::new(), &args, "").expect(0).stderr;
+    assert!(table.lines().any(|row| row.contains("\" Paris\"") && row.ends_with('<')), "{table}");
+    let steps =
+        &generate(&Folder::new(), &[&args[..], &["--json"]].concat(), "").json_lines()[0]["steps"];
+    assert!(steps[5]["wanted"] == " Paris" && steps[5]["removed"].as_f64() > Some(0.5), "{steps}");
+}
+
+#[test]
+fn tools_and_messages_give_parsed_calls() {
+    let messages = json!([{"role": "user", "content": "What is the weather in Paris?"}]);
+    let folder = Folder::new()
+        .with("tools.json", include_str!("../../examples/data/tools.json"))
+        .with("chat.json", messages.to_string());
+    let args = ["--tools", "tools.json", "--messages", "chat.json", "--temp", "0", "-n", "60"];
+    let result = &generate(&folder, &[&args[..], &["--tool-choice", "get_weather"]].concat(), "")
+        .expect(0)
+        .json_lines()[0];
+    assert_eq!(
+        (&result["tool_calls"][0]["name"], &result["tool_calls"][0]["arguments"]["city"]),
+        (&json!("get_weather"), &json!("Paris"))
+    );
+    generate(&folder, &[&args[..], &["--tool-choice", "fly"]].concat(), "")
+        .expect_refusal("no tool is named");
+    generate(&folder, &[&args[..], &["--tool-format", "morse"]].concat(), "")
+        .expect_refusal("hermes");
+}
+
+#[test]
+fn a_batch_gives_one_line_for_each_request_whatever_the_others_do() {
+    let requests = format!(
+        "{{oops\n{{\"id\": 7, \"promt\": \"a\"}}\n{}",
+        include_str!("../../examples/data/requests.jsonl")
+    );
+    let mut results = generate(&Folder::new(), &["--batch", "-", "--parallel", "2"], &requests)
+        .expect(1)
+        .json_lines();
+    results.sort_by_key(|result| result["line"].as_u64());
+    let summary: Value =
+        results.iter().map(|one| json!([one["id"], one["error"].is_string()])).collect();
+    assert_eq!(
+        summary,
+        json!([[null, true], [7, true], ["year", false], ["fruits", false], ["free", false]])
+    );
+    assert!(results[2]["text"].as_str().unwrap().parse::<u16>().is_ok());
+    assert!(serde_json::from_str::<Vec<String>>(results[3]["text"].as_str().unwrap()).is_ok());
+    assert_eq!(results[4]["text"], "The capital of France is Paris.");
+}
+
+#[test]
+fn bad_input_is_refused() {
+    let whole = std::fs::read(support::model_path()).unwrap();
+    let folder = Folder::new().with("cut.gguf", &whole[..5_000_000]);
+    folder.run(&["generate", "--model", "cut.gguf", "-p", "Hi"], "").expect_refusal("incomplete");
+    generate(&folder, &[], "").expect_refusal("no prompt");
+    generate(&folder, &["--grammar", "-"], "").expect_refusal("stdin");
+    generate(&folder, &["-p", "Hi", "--temperature", "-1"], "").expect_refusal("temperature");
+    generate(&folder, &[], &"word ".repeat(600)).expect_refusal("--ctx-size");
+}
+
+/// Starts an output of some hundreds of tokens, and reads its first bytes.
+fn start_long_output(folder: &Folder) -> std::process::Child {
+    let mut child = folder.start(&command(&["--raw", "-p", "1, 2, 3,", "--temp", "0"]));
+    child.stdout.as_mut().unwrap().read_exact(&mut [0; 4]).unwrap();
+    child
+}
+
+#[test]
+fn a_closed_stdout_stops_the_model() {
+    let folder = Folder::new();
+    let mut child = start_long_output(&folder);
+    drop(child.stdout.take());
+    assert_eq!(Outcome::of(child).expect(141).stderr, "");
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_keeps_what_was_generated() {
+    let interrupt = |child: std::process::Child| {
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -INT {}", child.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+        Outcome::of(child).expect(130)
+    };
+    let folder = Folder::new()
+        .with("b.jsonl", "{\"prompt\": \"1, 2, 3,\"}\n{\"prompt\": \"a\", \"max_tokens\": 2}");
+    assert!(interrupt(start_long_output(&folder)).stdout.len() < 200);
+
+    let mut child = folder.start(&command(&["--raw", "--batch", "b.jsonl", "--temp", "0"]));
+    child.stdout.as_mut().unwrap().read_exact(&mut [0; 1]).unwrap();
+    let rest = interrupt(child).stdout;
+    let last: Value = serde_json::from_str(rest.lines().last().unwrap()).unwrap();
+    assert!(
+        last["finish"] == "cancelled" && last["text"].as_str().unwrap().starts_with(" 4"),
+        "{rest}"
+    );
+}
