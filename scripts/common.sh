@@ -4,6 +4,9 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${TOKENMASK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tokenmask}
 
+# shellcheck disable=SC2034
+test_features=proptest,arbitrary
+
 say() { echo "tokenmask: $*" >&2; }
 have() { command -v "$1" >/dev/null; }
 
