@@ -38,11 +38,15 @@ fn race(model: &Model, source: &str, texts: &[Value]) -> Result<(usize, f64, f64
 
         let mut sampler = LlamaSampler::grammar(llama, source, "root")?;
         for &token in &tokens {
-            let all = (0..vocabulary.len() as i32).map(|id| LlamaTokenData::new(LlamaToken(id), 0.0, 0.0));
+            let all = (0..vocabulary.len() as i32)
+                .map(|id| LlamaTokenData::new(LlamaToken(id), 0.0, 0.0));
             let mut candidates = LlamaTokenDataArray::from_iter(all, false);
             let start = Instant::now();
             sampler.apply(&mut candidates);
-            assert!(candidates.data[token.0 as usize].logit().is_finite(), "llama.cpp refuses {text:?}");
+            assert!(
+                candidates.data[token.0 as usize].logit().is_finite(),
+                "llama.cpp refuses {text:?}"
+            );
             sampler.accept(token);
             theirs += start.elapsed();
         }
@@ -52,9 +56,11 @@ fn race(model: &Model, source: &str, texts: &[Value]) -> Result<(usize, f64, f64
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let model = Model::builder().vocabulary_only(true).load(support::vocabulary_path("llama-bpe"))?;
+    let model =
+        Model::builder().vocabulary_only(true).load(support::vocabulary_path("llama-bpe"))?;
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("grammars");
-    let mut files = folder.read_dir()?.map(|file| Ok(file?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    let mut files =
+        folder.read_dir()?.map(|file| Ok(file?.path())).collect::<std::io::Result<Vec<_>>>()?;
     files.retain(|file| file.extension().is_some_and(|extension| extension == "gbnf"));
     files.sort();
 
@@ -62,7 +68,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (mut on_json, mut worst) = (f64::NAN, f64::INFINITY);
     for file in files {
         let name = file.file_stem().unwrap_or_default().to_string_lossy();
-        let case: Value = serde_json::from_slice(&std::fs::read(file.with_extension("cases.jsonl"))?)?;
+        let case: Value =
+            serde_json::from_slice(&std::fs::read(file.with_extension("cases.jsonl"))?)?;
         let texts = case["accept"].as_array().ok_or("no texts")?;
         let (steps, ours, theirs) = race(&model, &std::fs::read_to_string(&file)?, texts)?;
         println!("{name:12}{steps:7}{ours:10.1}{theirs:15.0}{:9.0}", theirs / ours);

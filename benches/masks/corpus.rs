@@ -36,7 +36,11 @@ pub fn load(model: &Model, every: usize) -> Vec<Case> {
             let tokens = tokenize(model, text);
             texts.extend((!texts.contains(&tokens)).then_some(tokens));
         }
-        Case { name: case["name"].as_str().unwrap_or_default().into(), schema: case["grammar"].take(), texts }
+        Case {
+            name: case["name"].as_str().unwrap_or_default().into(),
+            schema: case["grammar"].take(),
+            texts,
+        }
     };
     cases.into_iter().step_by(every).map(read).collect()
 }

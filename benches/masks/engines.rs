@@ -81,7 +81,10 @@ impl Llguidance {
     pub fn new(vocabulary: &Vocabulary) -> Self {
         let word = |token| {
             let marker = vocabulary.is_special(token).then_some(TokTrie::SPECIAL_TOKEN_MARKER);
-            marker.into_iter().chain(vocabulary.token_bytes(token).unwrap_or_default().iter().copied()).collect()
+            marker
+                .into_iter()
+                .chain(vocabulary.token_bytes(token).unwrap_or_default().iter().copied())
+                .collect()
         };
         let words: Vec<Vec<u8>> = (0..vocabulary.len() as TokenId).map(word).collect();
         let info = TokRxInfo::new(words.len() as u32, vocabulary.end_tokens()[0]);

@@ -26,15 +26,22 @@ impl Glrmask {
         assert!(cargo.status().expect("cargo runs").success(), "benches/glrmask doesn't build");
         let texts = (0..vocabulary.len() as TokenId).filter(|&token| !vocabulary.is_special(token));
         let tokens: Vec<_> = texts.map(|token| (token, vocabulary.token_bytes(token))).collect();
-        Self { program: package.join("target/release/glrmask-peer"), vocabulary: json!(tokens).to_string(), running: None }
+        Self {
+            program: package.join("target/release/glrmask-peer"),
+            vocabulary: json!(tokens).to_string(),
+            running: None,
+        }
     }
 
     fn start(&self) -> (Child, Receiver<String>) {
         let mut command = Command::new(&self.program);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("it starts");
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("it starts");
         let (sender, answers) = channel();
         let lines = BufReader::new(child.stdout.take().expect("a pipe")).lines();
-        std::thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        std::thread::spawn(move || {
+            lines.map_while(Result::ok).try_for_each(|line| sender.send(line))
+        });
         writeln!(child.stdin.as_ref().expect("a pipe"), "{}", self.vocabulary).expect("it reads");
         answers.recv().expect("it gets ready");
         (child, answers)

@@ -52,27 +52,46 @@ impl Bench {
         self.table.add("step, cold", &our_cold, &peer_cold);
         self.table.add("first mask, cold", &[our_start], &[peer_start]);
         let total = |start: f64, steps: &[f64]| [start + steps.iter().sum::<f64>()];
-        let (mut our_total, mut peer_total) = (total(our_start, &our_cold), total(peer_start, &peer_cold));
+        let (mut our_total, mut peer_total) =
+            (total(our_start, &our_cold), total(peer_start, &peer_cold));
 
         for text in &case.texts[1..] {
-            if let Some((our_warm, peer_warm)) = Ours::replay(&ours, text, mask).zip(Llguidance::replay(&peer, text, mask)) {
+            if let Some((our_warm, peer_warm)) =
+                Ours::replay(&ours, text, mask).zip(Llguidance::replay(&peer, text, mask))
+            {
                 self.table.add("step, warm", &our_warm, &peer_warm);
             }
         }
-        let seen = (self.ours.first_mask(&case.schema, mask)?.1, self.peer.first_mask(&case.schema, mask)?.1);
+        let seen = (
+            self.ours.first_mask(&case.schema, mask)?.1,
+            self.peer.first_mask(&case.schema, mask)?.1,
+        );
         self.table.add("first mask, seen before", &[seen.0], &[seen.1]);
 
         self.schemas += 1;
         if self.schemas % 50 == 0 {
             // A schema has few texts, so they repeat. The ones after the first have been seen.
             for (count, text) in (1..=100).zip(case.texts.iter().cycle().skip(1)) {
-                let rows = [(1, "total for 1 text"), (10, "total for 10 texts"), (100, "total for 100 texts")];
-                rows.iter().filter(|row| row.0 == count).for_each(|row| self.table.add(row.1, &our_total, &peer_total));
-                let steps = Ours::replay(&ours, text, mask).zip(Llguidance::replay(&peer, text, mask)).unwrap_or_default();
-                (our_total, peer_total) = (total(our_total[0], &steps.0), total(peer_total[0], &steps.1));
+                let rows = [
+                    (1, "total for 1 text"),
+                    (10, "total for 10 texts"),
+                    (100, "total for 100 texts"),
+                ];
+                rows.iter()
+                    .filter(|row| row.0 == count)
+                    .for_each(|row| self.table.add(row.1, &our_total, &peer_total));
+                let steps = Ours::replay(&ours, text, mask)
+                    .zip(Llguidance::replay(&peer, text, mask))
+                    .unwrap_or_default();
+                (our_total, peer_total) =
+                    (total(our_total[0], &steps.0), total(peer_total[0], &steps.1));
             }
         }
-        if let Some(steps) = self.any_order.first_mask(&case.schema, mask).and_then(|(matcher, _)| Ours::replay(&matcher, text, mask)) {
+        if let Some(steps) = self
+            .any_order
+            .first_mask(&case.schema, mask)
+            .and_then(|(matcher, _)| Ours::replay(&matcher, text, mask))
+        {
             self.table.add("step, cold, any key order", &steps, &peer_cold);
         }
         self.run_prepared(case, &peer_cold)
@@ -80,8 +99,10 @@ impl Bench {
 
     /// The peer runs the schema with the keywords that it can't enforce taken out.
     fn run_guarded(&mut self, case: &Case, source: &str, our_cold: &[f64]) -> Option<()> {
-        let loose = source.replace(GUARDED[0], "\"x-unique\":true").replace(GUARDED[1], "\"x-min\"");
-        let (peer, _) = self.peer.first_mask(&serde_json::from_str(&loose).ok()?, &mut self.mask)?;
+        let loose =
+            source.replace(GUARDED[0], "\"x-unique\":true").replace(GUARDED[1], "\"x-min\"");
+        let (peer, _) =
+            self.peer.first_mask(&serde_json::from_str(&loose).ok()?, &mut self.mask)?;
         let peer_cold = Llguidance::replay(&peer, &case.texts[0], &mut self.mask)?;
         self.table.add("step, cold, guards (peer: without)", our_cold, &peer_cold);
         Some(())
@@ -106,15 +127,20 @@ impl Bench {
 fn main() -> tokenmask::Result<()> {
     let has = |flag| std::env::args().any(|argument| argument == flag);
     let value_of = |flag| std::env::args().skip_while(|argument| argument != flag).nth(1);
-    let model = Model::builder().vocabulary_only(true).load(support::vocabulary_path("llama-bpe"))?;
-    let cases = corpus::load(&model, value_of("--every").map_or(1, |every| every.parse().expect("a number")));
+    let model =
+        Model::builder().vocabulary_only(true).load(support::vocabulary_path("llama-bpe"))?;
+    let cases = corpus::load(
+        &model,
+        value_of("--every").map_or(1, |every| every.parse().expect("a number")),
+    );
     if let Some(engine) = value_of("--memory") {
         scaling::measure_memory(&engine, &model, &cases);
         return Ok(());
     }
 
     let vocabulary = model.vocabulary();
-    let any_order = Grammar::builder().schema_options(SchemaOptions::default().key_order(KeyOrder::Any));
+    let any_order =
+        Grammar::builder().schema_options(SchemaOptions::default().key_order(KeyOrder::Any));
     let mut bench = Bench {
         ours: Ours::new(vocabulary, Grammar::builder()),
         prepared: Ours::new(vocabulary, Grammar::builder()),
@@ -141,7 +167,9 @@ fn main() -> tokenmask::Result<()> {
         ("glrmask_p99", "with GLRMask: step, prepared", Statistic::P99),
         ("glrmask_compile_p50", "with GLRMask: compile and prepare", Statistic::P50),
     ];
-    let ratio = |(key, row, statistic): (&str, _, _)| Some((key.into(), json!(bench.table.ratio(row, statistic)?)));
+    let ratio = |(key, row, statistic): (&str, _, _)| {
+        Some((key.into(), json!(bench.table.ratio(row, statistic)?)))
+    };
     let mut ratios: serde_json::Map<_, _> = keys.into_iter().filter_map(ratio).collect();
     if !has("--masks-only") {
         let two_threads = scaling::two_threads(&model, &cases);

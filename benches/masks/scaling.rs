@@ -13,7 +13,9 @@ use crate::engines::{Engine, Llguidance, Ours, micros};
 /// A figure of this process in MiB, on Linux.
 fn memory(field: &str) -> f64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse().ok());
+    let kibibytes = status
+        .lines()
+        .find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse().ok());
     kibibytes.unwrap_or(f64::NAN) / 1024.0
 }
 
@@ -31,7 +33,13 @@ pub fn measure_memory(engine: &str, model: &Model, cases: &[Case]) {
     std::fs::write("/proc/self/clear_refs", "5").ok();
     let before = memory("VmRSS:");
     if engine == "ours" {
-        serve(&Ours::new(model.vocabulary(), Grammar::builder()), model, cases, &[1000, 10_000, 100_000], before);
+        serve(
+            &Ours::new(model.vocabulary(), Grammar::builder()),
+            model,
+            cases,
+            &[1000, 10_000, 100_000],
+            before,
+        );
     } else {
         serve(&Llguidance::new(model.vocabulary()), model, cases, &[1000], before);
     }
@@ -43,7 +51,9 @@ fn serve<E: Engine>(engine: &E, model: &Model, cases: &[Case], marks: &[usize], 
     let mut mask = vec![0; model.vocabulary().len().div_ceil(32)];
     for (request, case) in (1..=marks[marks.len() - 1]).zip(cases.iter().cycle()) {
         let mut schema = case.schema.clone();
-        schema.as_object_mut().map(|schema| schema.insert("$comment".into(), request.to_string().into()));
+        schema
+            .as_object_mut()
+            .map(|schema| schema.insert("$comment".into(), request.to_string().into()));
         engine.compile(&schema).and_then(|matcher| E::replay(&matcher, &case.texts[0], &mut mask));
         if marks.contains(&request) {
             print!("after {request} requests {:.0}, ", memory("VmHWM:") - before);
@@ -55,14 +65,30 @@ fn serve<E: Engine>(engine: &E, model: &Model, cases: &[Case], marks: &[usize], 
 pub fn print_long_outputs(model: &Model) {
     let ours = Ours::new(model.vocabulary(), Grammar::builder());
     let outputs = [
-        ("array", json!({"items": {"type": "object"}}), "[", r#"{"id": 12, "tags": ["one", "two"]}, "#),
-        ("bounded string", json!({"type": "string", "maxLength": 1_000_000}), "\"", "a few more words, "),
+        (
+            "array",
+            json!({"items": {"type": "object"}}),
+            "[",
+            r#"{"id": 12, "tags": ["one", "two"]}, "#,
+        ),
+        (
+            "bounded string",
+            json!({"type": "string", "maxLength": 1_000_000}),
+            "\"",
+            "a few more words, ",
+        ),
     ];
     for (name, schema, start, turn) in outputs {
         let tokens = tokenize(model, &format!("{start}{}", turn.repeat(25_000)));
         let mut mask = vec![0; model.vocabulary().len().div_ceil(32)];
-        let times = ours.compile(&schema).and_then(|matcher| Ours::replay(&matcher, &tokens[..100_000], &mut mask));
-        let tenths: Vec<f64> = times.expect("it matches").chunks(10_000).map(|part| part.iter().sum::<f64>() / 1e4).collect();
+        let times = ours
+            .compile(&schema)
+            .and_then(|matcher| Ours::replay(&matcher, &tokens[..100_000], &mut mask));
+        let tenths: Vec<f64> = times
+            .expect("it matches")
+            .chunks(10_000)
+            .map(|part| part.iter().sum::<f64>() / 1e4)
+            .collect();
         println!("µs a token in each tenth of a 100,000-token {name}: {tenths:.2?}");
     }
 }
@@ -73,9 +99,11 @@ pub fn two_threads(model: &Model, cases: &[Case]) -> f64 {
     let words = model.vocabulary().len().div_ceil(32);
     let usable = |case: &Case| {
         let matcher = ours.compile(&case.schema).filter(|_| case.texts[0].len() >= 100)?;
-        Ours::replay(&matcher, &case.texts[0], &mut vec![0; words]).map(|_| (matcher, case.texts[0].clone()))
+        Ours::replay(&matcher, &case.texts[0], &mut vec![0; words])
+            .map(|_| (matcher, case.texts[0].clone()))
     };
-    let (template, tokens): (Matcher, Vec<TokenId>) = cases.iter().find_map(usable).expect("a long text");
+    let (template, tokens): (Matcher, Vec<TokenId>) =
+        cases.iter().find_map(usable).expect("a long text");
     let time = |threads: usize| {
         let start = Instant::now();
         std::thread::scope(|scope| {
@@ -84,12 +112,15 @@ pub fn two_threads(model: &Model, cases: &[Case]) -> f64 {
                 let tokens = &tokens;
                 scope.spawn(move || {
                     let mut mask = vec![0; words];
-                    (0..300_000 / tokens.len()).all(|_| Ours::replay(&template, tokens, &mut mask).is_some())
+                    (0..300_000 / tokens.len())
+                        .all(|_| Ours::replay(&template, tokens, &mut mask).is_some())
                 });
             }
         });
         micros(start)
     };
-    let best = (0..7).map(|_| [time(1), time(2)]).fold([f64::MAX; 2], |a, b| [a[0].min(b[0]), a[1].min(b[1])]);
+    let best = (0..7)
+        .map(|_| [time(1), time(2)])
+        .fold([f64::MAX; 2], |a, b| [a[0].min(b[0]), a[1].min(b[1])]);
     2.0 * best[0] / best[1]
 }

@@ -47,9 +47,13 @@ impl Table {
         println!("{:36}{:>9} |{names}|{names}|{:>10}{:>10}", "", "count", "mean", "p99");
         self.0.sort_keys();
         for (row, sides) in &mut self.0 {
-            let [ours, peers] = sides.each_mut().map(|times| Statistic::ALL.map(|statistic| statistic.of(times)));
+            let [ours, peers] =
+                sides.each_mut().map(|times| Statistic::ALL.map(|statistic| statistic.of(times)));
             let cells = |figures: &[f64]| -> String {
-                figures.iter().map(|&figure| format!("{figure:10.*}", if figure < 100.0 { 2 } else { 0 })).collect()
+                figures
+                    .iter()
+                    .map(|&figure| format!("{figure:10.*}", if figure < 100.0 { 2 } else { 0 }))
+                    .collect()
             };
             let ratios = cells(&[peers[0] / ours[0], peers[2] / ours[2]]);
             println!("{row:36}{:9} |{}|{}|{ratios}", sides[0].len(), cells(&ours), cells(&peers));

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::lark::Lark;
+use super::recent::{self, Source};
 use super::rules::Rules;
 use super::schema::{self, SchemaOptions};
 use super::{Form, Grammar, gbnf};
@@ -50,6 +51,20 @@ impl GrammarBuilder {
 
     /// See [`Grammar::json_schema`].
     pub fn json_schema(&self, schema: &Value) -> Result<Grammar> {
+        let SchemaOptions { key_order, whitespace, strict, ref documents } = self.schema_options;
+        let mut outline = Vec::with_capacity(4096);
+        recent::write_outline(schema, &mut outline);
+        for (uri, document) in documents {
+            recent::write_outline(&uri.as_str().into(), &mut outline);
+            recent::write_outline(document, &mut outline);
+        }
+        self.limits.check(Limit::SourceBytes, outline.len())?;
+        outline.shrink_to_fit();
+        let source = Source::Schema { outline, key_order, whitespace, strict };
+        recent::find_or(source, self.limits, || self.compile_schema(schema))
+    }
+
+    fn compile_schema(&self, schema: &Value) -> Result<Grammar> {
         let (mut rules, mut warnings) = (Rules::new(self.limits), Vec::new());
         rules.start = schema::lower_into(&mut rules, schema, &self.schema_options, &mut warnings)?;
         rules.greedy_safe = true;
@@ -59,8 +74,11 @@ impl GrammarBuilder {
     /// See [`Grammar::gbnf`].
     pub fn gbnf(&self, source: &str) -> Result<Grammar> {
         self.limits.check(Limit::SourceBytes, source.len())?;
-        let (rules, warnings) = gbnf::parse(source, &self.start_rule, self.limits)?;
-        Grammar::from_rules(rules, warnings)
+        let key = Source::Gbnf { text: source.into(), start_rule: self.start_rule.clone() };
+        recent::find_or(key, self.limits, || {
+            let (rules, warnings) = gbnf::parse(source, &self.start_rule, self.limits)?;
+            Grammar::from_rules(rules, warnings)
+        })
     }
 
     /// See [`Grammar::lark`].
@@ -73,11 +91,13 @@ impl GrammarBuilder {
     /// See [`Grammar::regex`].
     pub fn regex(&self, pattern: &str) -> Result<Grammar> {
         self.limits.check(Limit::SourceBytes, pattern.len())?;
-        let mut rules = Rules::new(self.limits);
-        let rx = rules.regexes.parse(pattern)?;
-        rules.start = rules.text(rx);
-        rules.greedy_safe = true;
-        Grammar::from_rules(rules, Vec::new())
+        recent::find_or(Source::Regex(pattern.into()), self.limits, || {
+            let mut rules = Rules::new(self.limits);
+            let rx = rules.regexes.parse(pattern)?;
+            rules.start = rules.text(rx);
+            rules.greedy_safe = true;
+            Grammar::from_rules(rules, Vec::new())
+        })
     }
 
     /// See [`Grammar::parse`].

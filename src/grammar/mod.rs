@@ -10,6 +10,7 @@ pub(crate) mod lower;
 mod markers;
 mod productive;
 pub(crate) mod program;
+mod recent;
 pub(crate) mod regex;
 pub(crate) mod rules;
 pub(crate) mod schema;
@@ -31,8 +32,8 @@ use crate::error::{Result, Warning};
 
 /// A compiled set of texts, for any vocabulary.
 ///
-/// A clone is cheap. Matchers on one grammar and its clones share what they work out, so keep a
-/// grammar that will be used again.
+/// A clone is cheap. Matchers on one grammar share what they work out. Compiling the same schema,
+/// GBNF or regex again finds the first result, for as long as that is in use or in a cache.
 ///
 /// ```
 /// use tokenmask::{ErrorKind, Grammar};

@@ -98,6 +98,10 @@ impl Case {
     pub fn grammar(&self, builder: &GrammarBuilder) -> Result<Grammar> {
         match &self.source {
             Source::JsonSchema(schema) => builder.json_schema(schema),
+            // Such a text is no grammar of either kind.
+            Source::Gbnf(text) | Source::Lark(text) if text.starts_with("builtin:") => {
+                builder.builtin(&text["builtin:".len()..])
+            }
             Source::Gbnf(text) => builder.gbnf(text),
             Source::Lark(text) => builder.lark(text),
             Source::Regex(text) => builder.regex(text),

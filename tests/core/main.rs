@@ -9,4 +9,9 @@ mod lifecycle;
 mod limits;
 #[path = "../support/random_gbnf.rs"]
 mod random_gbnf;
+#[path = "../schema/random_schema.rs"]
+mod random_schema;
+mod schemas;
+#[path = "../support/mod.rs"]
+mod support;
 mod walks;

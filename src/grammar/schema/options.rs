@@ -23,7 +23,7 @@ pub struct SchemaOptions {
     pub(crate) key_order: KeyOrder,
     pub(crate) whitespace: Whitespace,
     pub(crate) strict: bool,
-    pub(super) documents: Vec<(String, Arc<Value>)>,
+    pub(crate) documents: Vec<(String, Arc<Value>)>,
 }
 
 /// The order of an object's keys.

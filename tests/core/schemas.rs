@@ -1,0 +1,214 @@
+//! The matcher on JSON Schemas: both engines, guards and the budget.
+
+use std::io::{BufRead, BufReader};
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+use tokenmask::{Engine, Grammar, KeyOrder, SchemaOptions, Vocabulary};
+
+use crate::budget::walk_to_the_end;
+use crate::engines::compare;
+use crate::walks::*;
+use crate::{random_schema, support};
+
+fn compile(schema: &Value, seed: u64) -> Option<Grammar> {
+    let options =
+        SchemaOptions::default().key_order([KeyOrder::Schema, KeyOrder::Any][seed as usize % 2]);
+    Grammar::builder().schema_options(options).json_schema(schema).ok()
+}
+
+/// A walk under a budget ends in time, in a text that the `jsonschema` crate finds valid.
+fn assert_finishes(
+    vocabulary: &Vocabulary,
+    schema: &Value,
+    grammar: &Grammar,
+    rng: &mut Rng,
+    name: &str,
+) {
+    let mut matcher = matcher(vocabulary, grammar, Engine::Auto);
+    walk_to_the_end(&mut matcher, rng.usize(0..25), rng, name);
+    let text = text_of(&matcher);
+    let value =
+        serde_json::from_str(&text).unwrap_or_else(|error| panic!("{name}\n{text}\n{error}"));
+    if let Ok(judge) = jsonschema::options().should_validate_formats(true).build(schema) {
+        assert!(judge.is_valid(&value), "{name}\n{text}");
+    }
+}
+
+fn guarded_schemas() -> Vec<Value> {
+    let unique = |items: Value, min: u32| json!({"type": "array", "uniqueItems": true, "items": items, "minItems": min});
+    let point = json!({"type": "object", "properties": {"a": {"type": "boolean"}, "b": {"enum": [1, "x"]}}, "required": ["a"], "additionalProperties": false});
+    vec![
+        unique(json!(true), 0),
+        unique(json!({"type": "string"}), 4),
+        unique(json!({"type": "string", "pattern": "^[ab]{1,2}$"}), 3),
+        unique(json!({"type": "integer", "minimum": 0, "maximum": 3}), 4),
+        unique(json!({"type": "number"}), 2),
+        unique(point, 2),
+        unique(unique(json!({"enum": ["a", "b"]}), 0), 0),
+        json!({"type": "object", "minProperties": 3, "additionalProperties": {"type": "null"}}),
+        json!({"anyOf": [unique(json!({"type": "string"}), 0), {"type": "array", "items": {"const": "a"}}]}),
+    ]
+}
+
+#[test]
+fn guarded_masks_equal_trying_each_token_and_never_lead_nowhere() {
+    let vocabulary = json_vocabulary();
+    for (seed, schema) in (0..90).zip(guarded_schemas().iter().cycle()) {
+        let mut rng = Rng::with_seed(seed);
+        let grammar = compile(schema, seed).unwrap_or_else(|| panic!("{schema}"));
+        let mut matcher = matcher(&vocabulary, &grammar, Engine::Auto);
+        for _ in 0..20 {
+            assert_eq!(
+                allowed(&mut matcher),
+                brute_force(&mut matcher),
+                "{schema}\n{}",
+                text_of(&matcher)
+            );
+            let token = pick(&mut matcher, &mut rng);
+            matcher.consume(token).unwrap();
+            assert!(matcher.ending().is_ok(), "{schema}\n{}", text_of(&matcher));
+        }
+        compare(&vocabulary.with_cache_limit(0), &grammar, 8, &mut rng, &schema.to_string());
+    }
+}
+
+#[test]
+fn guarded_schemas_finish_within_a_budget() {
+    let vocabulary = json_vocabulary();
+    for (seed, schema) in (0..180).zip(guarded_schemas().iter().cycle()) {
+        assert_finishes(
+            &vocabulary,
+            schema,
+            &compile(schema, seed).unwrap(),
+            &mut Rng::with_seed(seed),
+            &schema.to_string(),
+        );
+    }
+}
+
+#[test]
+fn values_are_compared_by_meaning_and_unions_are_exact() {
+    let schemas = guarded_schemas();
+    let anything = compile(&schemas[0], 1).unwrap();
+    for text in [
+        r#"[1,1.0]"#,
+        r#"[0,-0]"#,
+        r#"["a","\u0061"]"#,
+        r#"["🙂","\ud83d\ude42"]"#,
+        r#"[{"a":1,"b":[]},{"b":[ ],"a":1}]"#,
+        r#"[{"a":2},{"a":1,"a":2}]"#,
+    ] {
+        assert!(!matches(&anything, text), "{text}");
+    }
+    for text in [
+        r#"[1,"1",true,[1],[[1]],{"1":1},11]"#,
+        r#"[[1,2],[2,1],[1,1]]"#,
+        r#"["","a","ab",[],{},[[]]]"#,
+        r#"[{"a":"b"},{"b":"a"}]"#,
+    ] {
+        assert!(matches(&anything, text), "{text}");
+    }
+    let either = compile(&schemas[8], 0).unwrap();
+    assert!(matches(&either, r#"["a","a"]"#) && matches(&either, r#"["a","b"]"#));
+    assert!(!matches(&either, r#"["a","a","b"]"#));
+}
+
+#[test]
+fn a_guard_follows_rollback_and_clone() {
+    for engine in ENGINES {
+        let mut matcher =
+            matcher(&Vocabulary::bytes(), &compile(&guarded_schemas()[1], 0).unwrap(), engine);
+        assert!(feed(&mut matcher, r#"["a","b","#));
+        let mut clone = matcher.clone();
+        matcher.rollback(4).unwrap();
+        assert!(feed(&mut matcher, r#""c","b","#) && !feed(&mut matcher, r#""a""#));
+        assert!(feed(&mut clone, r#""c","#) && !feed(&mut clone, r#""b""#));
+    }
+}
+
+#[test]
+fn random_schemas_agree_on_both_engines_and_finish() {
+    let vocabulary = json_vocabulary();
+    for seed in 0..400 {
+        let mut rng = Rng::with_seed(seed);
+        let schema = random_schema::schema(&mut rng);
+        let Some(grammar) = compile(&schema, seed) else { continue };
+        compare(&vocabulary, &grammar, 10, &mut rng, &schema.to_string());
+        assert_finishes(&vocabulary, &schema, &grammar, &mut rng, &schema.to_string());
+    }
+}
+
+#[test]
+fn the_same_source_is_one_grammar_but_other_options_or_key_orders_are_not() {
+    let [ab, ba] = [
+        json!({"properties": {"a": true, "b": true}, "additionalProperties": false}),
+        json!({"properties": {"b": true, "a": true}, "additionalProperties": false}),
+    ];
+    let grammars = [compile(&ab, 0), compile(&ba, 0), compile(&ab, 1), compile(&ab, 0)];
+    assert_eq!(
+        grammars.map(|grammar| matches(&grammar.unwrap(), r#"{"b":1,"a":2}"#)),
+        [false, true, true, false]
+    );
+}
+
+/// Each `TOKENMASK_EVERY`th schema; by default, each fourth.
+fn maskbench() -> impl Iterator<Item = (u64, Value)> {
+    let file = std::fs::File::open(support::shared_cases("maskbench.jsonl.gz")).unwrap();
+    let every = std::env::var("TOKENMASK_EVERY").map_or(4, |every| every.parse().unwrap());
+    let lines = BufReader::new(flate2::read::GzDecoder::new(file)).lines().step_by(every);
+    (0..).zip(lines.map(|line| serde_json::from_str(&line.unwrap()).unwrap()))
+}
+
+#[test]
+#[ignore = "needs the public case files"]
+fn maskbench_finishes_within_a_budget() {
+    let vocabulary = json_vocabulary();
+    for (seed, case) in maskbench() {
+        let Some(grammar) = compile(&case["grammar"], seed) else { continue };
+        assert_finishes(
+            &vocabulary,
+            &case["grammar"],
+            &grammar,
+            &mut Rng::with_seed(seed),
+            &case["name"].to_string(),
+        );
+    }
+}
+
+#[cfg(feature = "llama")]
+#[test]
+#[ignore = "needs the public case files"]
+fn maskbench_masks_are_llguidances_on_llama_3_with_eviction() {
+    use tokenmask::llama::{Model, interop};
+
+    let model = Model::builder().vocabulary_only(true).cache_limit(3 << 20);
+    let model = model.load(support::vocabulary_path("llama-bpe")).unwrap();
+    let mut masks = 0;
+    for (seed, case) in maskbench() {
+        let (Some(grammar), Some(text)) =
+            (compile(&case["grammar"], seed), case["accept"][0].as_str())
+        else {
+            continue;
+        };
+        let [mut ours, mut theirs] =
+            ENGINES.map(|engine| matcher(model.vocabulary(), &grammar, engine));
+        for token in interop::llama_model(&model).vocab().tokenize(text.as_bytes(), false, false) {
+            assert!(
+                ours.compute_mask().unwrap() == theirs.compute_mask().unwrap(),
+                "{}\n{}",
+                case["name"],
+                text_of(&ours)
+            );
+            masks += 1;
+            let [a, b] =
+                [&mut ours, &mut theirs].map(|matcher| matcher.consume(token.0 as u32).is_ok());
+            assert_eq!(a, b);
+            if !a {
+                break;
+            }
+        }
+    }
+    println!("{masks} masks compared");
+    assert!(masks > 0);
+}
