@@ -56,7 +56,7 @@ proptest! {
     #[test]
     fn the_mask_equals_trying_each_token(seed: u64) {
         let (mut matcher, _) = somewhere(seed);
-        prop_assert_eq!(allowed(&mut matcher), brute_force(&mut matcher), "after {:?}", text_of(&matcher));
+        assert_mask_is_exact(&mut matcher, "");
     }
 
     #[test]

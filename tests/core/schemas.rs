@@ -59,12 +59,7 @@ fn guarded_masks_equal_trying_each_token_and_never_lead_nowhere() {
         let grammar = compile(schema, seed).unwrap_or_else(|| panic!("{schema}"));
         let mut matcher = matcher(&vocabulary, &grammar, Engine::Auto);
         for _ in 0..20 {
-            assert_eq!(
-                allowed(&mut matcher),
-                brute_force(&mut matcher),
-                "{schema}\n{}",
-                text_of(&matcher)
-            );
+            assert_mask_is_exact(&mut matcher, &schema.to_string());
             let token = pick(&mut matcher, &mut rng);
             matcher.consume(token).unwrap();
             assert!(matcher.ending().is_ok(), "{schema}\n{}", text_of(&matcher));

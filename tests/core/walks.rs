@@ -47,6 +47,23 @@ pub fn brute_force(matcher: &mut Matcher) -> Vec<TokenId> {
     all.filter(|&token| matcher.validate(&[token]).unwrap() == 1).collect()
 }
 
+pub fn assert_mask_is_exact(matcher: &mut Matcher, name: &str) {
+    let (mask, tried) = (allowed(matcher), brute_force(matcher));
+    let missing = |from: &[TokenId], all: &[TokenId]| -> Vec<String> {
+        let bytes = all
+            .iter()
+            .filter(|token| from.binary_search(token).is_err())
+            .flat_map(|&token| matcher.vocabulary().token_bytes(token));
+        bytes.map(|bytes| bytes.escape_ascii().to_string()).collect()
+    };
+    let (lacks, extra) = (missing(&mask, &tried), missing(&tried, &mask));
+    assert!(
+        mask == tried,
+        "{name}\nafter {:?} the mask lacks {lacks:?} and has {extra:?}",
+        text_of(matcher)
+    );
+}
+
 /// An allowed token. Punctuation is favoured, or a walk would never leave its first string.
 pub fn pick(matcher: &mut Matcher, rng: &mut Rng) -> TokenId {
     let tokens = allowed(matcher);
