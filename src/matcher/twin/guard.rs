@@ -102,30 +102,35 @@ impl Runner<'_> {
     ) -> Result<Vec<TokenId>> {
         let mut tokens = Vec::new();
         if position.cursor.at_risk {
-            self.walk_risk(position, Trie::ROOT, hopeless, &mut tokens)?;
+            self.walk_risk((position, position.state), Trie::ROOT, hopeless, &mut tokens)?;
         }
         Ok(tokens)
     }
 
+    /// `unguarded` is the state that the same bytes lead to with no guards, as in the mask.
     fn walk_risk(
         &mut self,
-        from: Position,
+        (from, unguarded): (Position, StateId),
         node: NodeId,
         hopeless: bool,
         tokens: &mut Vec<TokenId>,
     ) -> Result<()> {
         let trie = self.trie;
-        let first = self.first_bytes(from.state);
+        let first = self.first_bytes(unguarded);
         for child in trie.node(node).children().filter(|&child| first.contains(trie.byte(child))) {
+            let unguarded = self.step(unguarded, trie.byte(child), false)?;
             match self.push(from, trie.byte(child))? {
-                Some(next) if !next.cursor.at_risk => {}
+                None if unguarded == NO_STATE => {}
+                Some(next) if !next.cursor.at_risk && next.state == unguarded => {}
                 Some(next) if self.has_way_on(next)? => {
                     tokens.extend(trie.node(child).token().filter(|_| !hopeless));
-                    deeper(|| self.walk_risk(next, child, hopeless, tokens))?;
+                    deeper(|| self.walk_risk((next, unguarded), child, hopeless, tokens))?;
                 }
                 _ => trie.for_each_token(child, |token| tokens.push(token)),
             }
         }
-        trie.node(node).groups().try_for_each(|group| self.walk_risk(from, group, hopeless, tokens))
+        trie.node(node)
+            .groups()
+            .try_for_each(|group| self.walk_risk((from, unguarded), group, hopeless, tokens))
     }
 }
