@@ -90,6 +90,11 @@ impl Builder<'_> {
                     self.program.tokens.push(term.clone());
                     Slot::Token(self.program.tokens.len() as u32 - 1)
                 }
+                // One terminal less to wait for at each optional blank.
+                Expr::Repeat { item, min: 0, max: Some(1) } if self.plain_text(item).is_some() => {
+                    let rx = self.plain_text(item).unwrap_or(Rx::NOTHING);
+                    Slot::Text(self.program.rules.regexes.optional(rx))
+                }
                 Expr::Repeat { item, min, max } => {
                     self.program.rules.limits.check(Limit::Repetition, min as usize)?;
                     Slot::Loop { body: self.symbol(item), min, max }
@@ -104,6 +109,12 @@ impl Builder<'_> {
         self.program.slots.push(Slot::End);
         self.program.alternatives.push(first as u32);
         Ok(())
+    }
+
+    fn plain_text(&self, id: ExprId) -> Option<Rx> {
+        let rules = &self.program.rules;
+        let &Expr::Text(rx) = rules.expr(self.resolve(id)) else { return None };
+        (rules.regexes.facts(rx).plain && rules.regexes.facts(rx).min_len == 1).then_some(rx)
     }
 
     /// Joins a regular expression with those that follow it directly.

@@ -160,6 +160,7 @@ pub(super) struct Memo {
     /// The tokens that go on past a list of exits, into a context.
     pub(super) beyond: FxHashMap<(u32, ContextId), TokenSet>,
     pub(super) endings: Option<Box<super::ending::Endings>>,
+    pub(super) frontier: super::prepare::Frontier,
     pub(super) costs: [Option<Box<Costs>>; 2],
 }
 
@@ -219,7 +220,7 @@ impl Chart {
             + table_bytes(&memo.beyond);
         let costs: usize = memo.costs.iter().flatten().map(|costs| costs.bytes()).sum();
         let endings = memo.endings.as_ref().map_or(0, |endings| endings.bytes());
-        let lists = memo.lists.bytes() + size_of_val(&memo.masks[..]);
+        let lists = memo.lists.bytes() + memo.frontier.bytes() + size_of_val(&memo.masks[..]);
         size_of::<Self>()
             + self.program.bytes()
             + contexts

@@ -40,11 +40,19 @@ pub(super) struct Alphabet {
     pub(super) first: ByteSet,
     pub(super) low: u8,
     pub(super) high: u8,
+    /// One likely byte for each column.
+    pub(super) examples: ByteSet,
 }
 
 impl Alphabet {
-    const NONE: Self =
-        Self { columns: [0; 256], width: 1, first: ByteSet::EMPTY, low: u8::MAX, high: 0 };
+    const NONE: Self = Self {
+        columns: [0; 256],
+        width: 1,
+        first: ByteSet::EMPTY,
+        low: u8::MAX,
+        high: 0,
+        examples: ByteSet::EMPTY,
+    };
 }
 
 pub(super) struct Lexicon {
@@ -161,6 +169,7 @@ impl Lexicon {
             let mut alphabet = Alphabet { width: partition.sets.len() + 1, ..Alphabet::NONE };
             // UTF-8 has no byte 0xFF, so there are at most 255 sets.
             for (column, &set) in (1..=u8::MAX).zip(partition.sets.iter()) {
+                alphabet.examples.insert(self.regexes.char_set(set).example().unwrap_or(0) as u8);
                 for &(low, high) in self.regexes.char_set(set).ranges() {
                     alphabet.columns[low as usize..=high as usize].fill(column);
                     (low as u8..=high as u8).for_each(|byte| alphabet.first.insert(byte));

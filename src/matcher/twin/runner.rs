@@ -1,7 +1,7 @@
 //! Moves from state to state. The other files of the twin add to [`Runner`].
 
 use super::byte_set::ByteSet;
-use super::chart::{Chart, ContextId, NO_STATE, StateId, Thread, contexts_of};
+use super::chart::{Chart, ContextId, NO_STATE, State, StateId, Thread, contexts_of};
 use super::closure::{Closure, Workspace};
 use super::lexicon::{DEAD, DONE, Lexicon};
 use super::scan::Scans;
@@ -121,11 +121,36 @@ impl Runner<'_> {
     /// The state after a token, read as text and as a token terminal alike. Guards don't apply.
     pub(super) fn step_token(&mut self, state: StateId, token: TokenId) -> Result<StateId> {
         let text = self.vocabulary.text_bytes(token);
-        let mut next = if text.is_empty() { NO_STATE } else { state };
-        for &byte in text {
+        let (mut next, rest) =
+            if text.is_empty() { (NO_STATE, text) } else { self.skim(state, text)? };
+        for &byte in rest {
             next = self.step(next, byte, false)?;
         }
         self.with_token_terminals(state, token, next)
+    }
+
+    /// Most text is in a lone terminal, such as a string. Until that can end, only the lexicon is
+    /// needed, and no state for each byte. Gives the state that this leads to, and the rest.
+    fn skim<'t>(&mut self, state: StateId, text: &'t [u8]) -> Result<(StateId, &'t [u8])> {
+        let &[thread] = self.chart.texts(state) else { return Ok((state, text)) };
+        let (mut terminal, mut rest) = (thread.terminal, text);
+        while let [byte, after @ ..] = rest
+            && self.program.lexer.is_none()
+        {
+            match self.lexicon.next(terminal, *byte)? {
+                next if next == DEAD || self.lexicon.is_accepting(next) => break,
+                next => (terminal, rest) = (next, after),
+            }
+        }
+        let here = self.chart.state(state);
+        if rest.len() == text.len()
+            || terminal == thread.terminal && here.tokens == 0 && !here.accepting
+        {
+            return Ok((state, rest));
+        }
+        self.lexicon.spend(2)?;
+        let texts = self.chart.threads.intern(&[Thread { terminal, ..thread }]);
+        Ok((self.chart.intern_state(State { texts, ..State::default() }), rest))
     }
 
     /// Adds to `as_text` what follows if `token` matches one of `state`'s token terminals.
