@@ -1,6 +1,6 @@
 //! Whole masks against llama.cpp's own grammar sampler, on random grammars.
 //!
-//! That sampler can abort, so a child process runs it: this test binary, started again. The
+//! That sampler can abort or hang, so a child process runs it: this test binary, started again. The
 //! differences that are allowed here are the ones listed in `docs/gbnf.md`.
 
 #[path = "support/random_gbnf.rs"]
@@ -8,6 +8,9 @@ mod random_gbnf;
 
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
+use std::sync::mpsc::{Sender, channel};
+use std::time::Duration;
 
 use fastrand::Rng;
 use tokenmask::llama::interop::llama_cpp_2::sampling::LlamaSampler;
@@ -76,12 +79,31 @@ fn is_comparable(matcher: &Matcher, text: &[u8], token: TokenId) -> bool {
         || !vocabulary.is_special(token) && !bytes.contains(&0) && is_utf8_so_far
 }
 
+/// Runs a call of llama.cpp's, whose stacks can multiply without end, and aborts if it takes long.
+fn watched<T>(call: impl FnOnce() -> T) -> T {
+    static WATCHDOG: LazyLock<Sender<()>> = LazyLock::new(|| {
+        let (sender, signals) = channel();
+        std::thread::spawn(move || {
+            while signals.recv().is_ok() {
+                signals
+                    .recv_timeout(Duration::from_millis(400))
+                    .unwrap_or_else(|_| std::process::abort());
+            }
+        });
+        sender
+    });
+    WATCHDOG.send(()).unwrap();
+    let result = call();
+    WATCHDOG.send(()).unwrap();
+    result
+}
+
 /// `false` if llama.cpp or we refuse the grammar.
 fn compare(model: &Model, seed: u64) -> bool {
     let mut rng = Rng::with_seed(seed);
     let source = random_gbnf(&mut rng);
     let (Ok(mut theirs), Ok(grammar)) = (
-        LlamaSampler::grammar(interop::llama_model(model), &source, "root"),
+        watched(|| LlamaSampler::grammar(interop::llama_model(model), &source, "root")),
         Grammar::gbnf(&source),
     ) else {
         return false;
@@ -97,7 +119,7 @@ fn compare(model: &Model, seed: u64) -> bool {
         let all =
             (0..vocabulary.len() as i32).map(|id| LlamaTokenData::new(LlamaToken(id), 0.0, 0.0));
         let mut candidates = LlamaTokenDataArray::from_iter(all, false);
-        theirs.apply(&mut candidates);
+        watched(|| theirs.apply(&mut candidates));
         let mask = ours.compute_mask().unwrap().clone();
         let mut choices = Vec::new();
         for token in
@@ -113,7 +135,7 @@ fn compare(model: &Model, seed: u64) -> bool {
         }
         let Some(token) = rng.choice(choices) else { break };
         ours.consume(token).unwrap();
-        theirs.accept(LlamaToken(token as i32));
+        watched(|| theirs.accept(LlamaToken(token as i32)));
         text.extend(vocabulary.token_bytes(token).unwrap());
     }
     true
@@ -151,6 +173,6 @@ fn masks_equal_llama_cpps() {
         aborts += u64::from(!output.status.success());
         assert!(aborts < SEEDS / 50, "llama.cpp aborts too often for this to mean much");
     }
-    println!("{compared} grammars compared; llama.cpp aborted on {aborts}");
+    println!("{compared} grammars compared; llama.cpp aborted or hung on {aborts}");
     assert!(compared >= 2000);
 }
