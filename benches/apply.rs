@@ -22,8 +22,10 @@ fn per_token_loop(words: &[u32], logits: &mut [f32]) {
     }
 }
 
+type Contender<'a> = &'a dyn Fn(&mut [f32]);
+
 /// Each contender's median time in µs. They take turns, so that noise hits them alike.
-fn race<const N: usize>(len: usize, contenders: [&dyn Fn(&mut [f32]); N]) -> [f64; N] {
+fn race<const N: usize>(len: usize, contenders: [Contender<'_>; N]) -> [f64; N] {
     const CALLS: u32 = 8;
     let mut logits = vec![1.0; len];
     let mut times = [(); N].map(|()| Vec::new());

@@ -11,6 +11,9 @@ use crate::vocab::{TokenId, Vocabulary, is_marker, is_spare};
 /// Past any model's context, and well below the 2 GiB at which llama-cpp-2 panics.
 const MAX_TEXT_BYTES: usize = 256 << 20;
 
+/// The longest run of one kind of character that the stack is sized for.
+const MAX_WORD_BYTES: usize = 1 << 20;
+
 pub(super) fn read_vocabulary(model: &LlamaModel) -> Result<Vocabulary> {
     // A model without a tokenizer aborts the process when asked about a token.
     if model
@@ -83,7 +86,11 @@ impl Model {
     /// merges with nothing, takes that space and is dropped with it.
     pub(super) fn encode_inner(&self, text: &str, parse_special: bool) -> Vec<TokenId> {
         const ANCHOR: &str = "\u{2}";
-        let anchor = self.encode(ANCHOR, false);
+        // SentencePiece aborts the process on a byte that it has no token for.
+        let anchor = self
+            .vocabulary()
+            .token_named(ANCHOR)
+            .map_or(Vec::new(), |_| self.encode(ANCHOR, false));
         if anchor
             .first()
             .is_some_and(|&token| self.vocabulary().text_bytes(token).starts_with(b" "))
@@ -97,7 +104,11 @@ impl Model {
     }
 
     fn encode(&self, text: &str, parse_special: bool) -> Vec<TokenId> {
-        let tokens = self.llama.vocab().tokenize(text.as_bytes(), false, parse_special);
+        // Some tokenizers split with `std::regex`, which recurses for each character of a word.
+        let stack = text.len().min(MAX_WORD_BYTES) * 1024 + (128 << 10);
+        let tokens = stacker::maybe_grow(stack, stack, || {
+            self.llama.vocab().tokenize(text.as_bytes(), false, parse_special)
+        });
         tokens.into_iter().map(|LlamaToken(id)| id as TokenId).collect()
     }
 }

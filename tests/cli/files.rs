@@ -60,6 +60,7 @@ fn what_is_not_json_is_named() {
         ("s.json", b"{\"type\": \"null\",}", "trailing comma"),
         ("s.json", b"{'type': 'null'}", "double quotes"),
         ("s.json", b"# a note\ntype: object\n", "YAML"),
+        ("s.json", b"```json\n{}\n```", "Markdown fence"),
         ("s.YAML", b"type: object\n", "YAML"),
         ("s.json", b"{\n\"const\": \"caf\xE9\"}", "line 2: the file is not valid UTF-8"),
         ("s.json", b"", "EOF"),

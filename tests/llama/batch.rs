@@ -69,7 +69,7 @@ fn a_failure_or_a_cancellation_leaves_the_others_whole() {
         match event {
             Event::Text(_) if index == 1 => batch.cancel(0),
             Event::Done(result) => {
-                assert!(results.insert(index, *result).is_none());
+                assert!(results.insert(index, result).is_none());
                 if index == 0 {
                     assert_eq!(batch.push(capital_of("Japan")), 5);
                 }

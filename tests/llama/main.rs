@@ -63,7 +63,7 @@ fn run_all(
     requests: impl IntoIterator<Item = Request>,
 ) -> Vec<Result<Generation>> {
     let ended = generator.batch(requests).filter_map(|(index, event)| match event {
-        Event::Done(result) => Some((index, *result)),
+        Event::Done(result) => Some((index, result)),
         _ => None,
     });
     let mut results: Vec<_> = ended.collect();

@@ -86,6 +86,14 @@ fn added_runs_of_spaces_are_text() {
 }
 
 #[test]
+fn a_very_long_word_does_not_overflow_the_stack() {
+    for name in ["deepseek-coder", "falcon"] {
+        let (model, word) = (tokenizer(name, None), "ab".repeat(50_000));
+        assert_eq!(spell(&model, &encode(&model, &word)), word);
+    }
+}
+
+#[test]
 fn tokenizer_json_agrees_with_llama_cpp() {
     let json =
         std::fs::read_to_string(support::model_path().with_file_name("tokenizer.json")).unwrap();

@@ -149,6 +149,7 @@ fn likely_cause(text: &str, offset: usize) -> Option<&'static str> {
         text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
     match text.as_bytes().get(offset..)? {
         [b'/', b'/' | b'*', ..] => Some("JSON has no comments; remove them"),
+        [b'`', ..] => Some("remove the Markdown fence around the JSON"),
         _ if first_line.is_some_and(|line| !line.starts_with(['{', '[']) && is_yaml(line)) => {
             Some("this looks like YAML; convert it to JSON")
         }

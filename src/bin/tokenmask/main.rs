@@ -22,7 +22,11 @@ const STACK_BYTES: usize = 128 << 20;
 
 /// Constrained decoding with JSON Schema, GBNF, Lark and regular expressions.
 #[derive(Parser)]
-#[command(version, args_override_self = true, after_help = "Exit status: 0 yes, 1 no, 2 bad usage or bad input.")]
+#[command(
+    version,
+    args_override_self = true,
+    after_help = "Exit status: 0 yes, 1 no, 2 bad usage or bad input."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

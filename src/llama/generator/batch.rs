@@ -8,8 +8,9 @@ use super::request::Settings;
 use super::sequence::Sequence;
 use super::{Event, Finish, Generation, Generator, Request};
 use crate::error::{ErrorKind, Result};
+use crate::llama::interop::sampler::logits_at;
 
-/// In-graph `dist` misses about once in a million draws. Several in a row mean unusable logits.
+/// In-graph `dist` rarely misses, so several misses in a row mean unusable logits.
 const MAX_REDRAWS: u32 = 4;
 
 /// Requests that share a [`Generator`]'s context, as an iterator over their events.
@@ -67,7 +68,7 @@ impl<'a> Batch<'a> {
     }
 
     fn report(&mut self, index: usize, result: Result<Generation>) {
-        self.events.push_back((index, Event::Done(Box::new(result))));
+        self.events.push_back((index, Event::Done(result)));
     }
 
     /// Starts the next request, if there is a slot. Prompts are decoded one after another, so that
@@ -149,7 +150,7 @@ impl Running {
         let Some(output) = self.output else { return Ok(None) };
         let token =
             match backend_masks.get(self.slot).map(|mask| mask.sampled(context.llama(), output)) {
-                None => self.sequence.pick(context.llama().get_logits_ith(output))?,
+                None => self.sequence.pick(logits_at(context.llama(), output)?)?,
                 Some(Err(error))
                     if error.kind() == ErrorKind::Sampling && self.redraws < MAX_REDRAWS =>
                 {

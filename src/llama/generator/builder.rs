@@ -16,7 +16,9 @@ const DEFAULT_CONTEXT_SIZE: usize = 4096;
 /// llama.cpp's and ggml's own bounds, past which they throw or abort.
 const MAX_SEQUENCES: usize = 256;
 const MAX_THREADS: usize = 512;
-const MAX_CONTEXT_SIZE: usize = 1 << 30;
+
+/// llama.cpp fills in a table of this length before it finds out that the cache won't fit.
+const MAX_CONTEXT_SIZE: usize = 1 << 24;
 
 /// Makes a [`Generator`] with options.
 #[derive(Clone, Debug)]
@@ -90,6 +92,9 @@ impl GeneratorBuilder {
     pub fn build(self) -> Result<Generator> {
         if !self.model.has_weights {
             return Err(Error::new(ErrorKind::Model, "the model was loaded without its weights"));
+        }
+        if self.model.llama.decode_start_token().0 >= 0 {
+            return Err(Error::new(ErrorKind::Model, "encoder-decoder models are not supported"));
         }
         let cpus = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = self.threads.unwrap_or((cpus / 2).clamp(1, MAX_THREADS));

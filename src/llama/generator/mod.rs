@@ -87,7 +87,7 @@ impl Generator {
         loop {
             match batch.next().expect("every request ends with `Done`") {
                 (index, Event::Text(text)) if on_text(&text).is_break() => batch.cancel(index),
-                (_, Event::Done(result)) => return *result,
+                (_, Event::Done(result)) => return result,
                 _ => {}
             }
         }

@@ -80,6 +80,10 @@ pub struct Step {
 /// Something that happened to one request of a [`Batch`](super::Batch).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "events are few, and a box would be in every caller's way"
+)]
 pub enum Event {
     /// More of the prompt has been decoded.
     #[non_exhaustive]
@@ -94,7 +98,7 @@ pub enum Event {
     /// More of the answer, tool calls included, in whole characters.
     Text(String),
     /// The request's last event.
-    Done(Box<Result<Generation>>),
+    Done(Result<Generation>),
 }
 
 impl Step {

@@ -8,12 +8,13 @@ use super::context::Context;
 use super::sequence::Sequence;
 use crate::error::Result;
 
-/// Starting and joining a thread takes about a third of this, so quicker masks stay on the caller's.
+/// Starting and joining a thread takes tens of microseconds, so quicker masks stay on the caller's.
 const WORTH_A_THREAD: Duration = Duration::from_micros(150);
 
-/// `prepare` runs in slices, so that it stops soon after the prompt is decoded.
-const PREPARE_SLICE: u64 = 100_000;
-const PREPARE_SLICES: u64 = 50;
+/// `prepare` runs in slices, so that it stops soon after the prompt is decoded. Each first passes
+/// over what the earlier ones cached, so each gets this much more work than the last.
+const PREPARE_STEP: u64 = 50_000;
+const PREPARE_SLICES: u64 = 12;
 
 /// Decides, step by step, whether the masks get a thread of their own.
 pub(super) struct Overlap {
@@ -80,8 +81,8 @@ fn compute_masks(sequences: &mut [&mut Sequence]) -> Duration {
 fn prepare(sequences: &mut [&mut Sequence], decoding: &AtomicBool) {
     let waiting = sequences.iter_mut().filter(|sequence| !sequence.has_sampled());
     for matcher in waiting.filter_map(|sequence| sequence.constraint.answer()) {
-        for _ in 0..PREPARE_SLICES {
-            if !decoding.load(Ordering::Relaxed) || matcher.prepare(PREPARE_SLICE).is_err() {
+        for slice in 1..=PREPARE_SLICES {
+            if !decoding.load(Ordering::Relaxed) || matcher.prepare(slice * PREPARE_STEP).is_err() {
                 break;
             }
         }

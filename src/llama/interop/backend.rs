@@ -61,7 +61,7 @@ impl BackendMask {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Sampling`] if the mask refuses it. About once in a million draws, llama.cpp's
+    /// [`ErrorKind::Sampling`] if the mask refuses it. On a rare draw, llama.cpp's
     /// in-graph `dist` falls past its rounded sum onto the last token; decoding the same token
     /// again draws anew. [`ErrorKind::Unsupported`] if the graph sampled nothing.
     pub fn sampled(&self, context: &LlamaContext<'_>, index: i32) -> Result<LlamaToken> {

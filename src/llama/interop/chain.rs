@@ -1,5 +1,6 @@
 //! Picks one token: the mask on the full logits, then llama.cpp's samplers, then a check.
 
+use std::fmt;
 use std::time::{Duration, Instant};
 
 use llama_cpp_2::sampling::LlamaSampler;
@@ -12,7 +13,7 @@ use crate::mask::TokenMask;
 use crate::vocab::TokenId;
 
 /// One sequence's samplers, with buffers that last from step to step.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Chain {
     samplers: LlamaSampler,
     logits: Vec<f32>,
@@ -64,6 +65,12 @@ impl Chain {
 
     pub(crate) fn reset(&mut self) {
         self.samplers.reset();
+    }
+}
+
+impl fmt::Debug for Chain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.samplers.fmt(f)
     }
 }
 

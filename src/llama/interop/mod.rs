@@ -14,7 +14,7 @@ mod candidates;
 pub(super) mod chain;
 mod custom;
 mod in_chain;
-mod sampler;
+pub(super) mod sampler;
 
 use std::sync::{Arc, Once};
 

@@ -10,7 +10,6 @@ use super::chain::Chain;
 use crate::error::{Error, ErrorKind, Result};
 use crate::llama::Model;
 use crate::matcher::Matcher;
-use crate::vocab::TokenId;
 
 /// A matcher, followed by llama.cpp's samplers, for one sequence.
 ///
@@ -95,7 +94,7 @@ impl Sampler {
     pub fn fast_forward(&mut self, model: &Model) -> Result<Vec<LlamaToken>> {
         let tokens = model.fast_forward(&mut self.matcher)?;
         tokens.iter().for_each(|&token| self.chain.accept(token));
-        Ok(tokens.into_iter().map(|token: TokenId| LlamaToken(token as i32)).collect())
+        Ok(tokens.into_iter().map(|token| LlamaToken(token as i32)).collect())
     }
 
     /// Starts a new output: resets the matcher and the samplers.
@@ -116,7 +115,7 @@ impl Sampler {
 }
 
 /// llama-cpp-2 offers no way to ask first, and panics where there are no logits.
-fn logits_at<'a>(context: &'a LlamaContext<'_>, index: i32) -> Result<&'a [f32]> {
+pub(crate) fn logits_at<'a>(context: &'a LlamaContext<'_>, index: i32) -> Result<&'a [f32]> {
     catch_unwind(AssertUnwindSafe(|| context.get_logits_ith(index))).map_err(|_| {
         Error::new(
             ErrorKind::InvalidArgument,

@@ -1,5 +1,6 @@
 //! The AVX-512 and AVX2 kernels.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use super::{Kernel, apply_with};
@@ -27,7 +28,8 @@ fn avx512(words: &[u32], logits: &mut [f32]) {
 }
 
 /// Shifts each lane's bit into its sign, which picks the blend's side. AVX2's masked store would
-/// save the load, but is several times slower than a blend on AMD's cores.
+/// save the load, but is four times slower on AMD's cores. The compiler rewrites a load, blend and
+/// store into it, unless the empty `asm!` hides where the stored value came from.
 #[target_feature(enable = "avx2")]
 fn avx2(words: &[u32], logits: &mut [f32]) {
     let refused = _mm256_set1_ps(f32::NEG_INFINITY);
@@ -38,9 +40,11 @@ fn avx2(words: &[u32], logits: &mut [f32]) {
             let shifts = _mm256_sub_epi32(first_shifts, _mm256_set1_epi32(8 * quarter as i32));
             let allowed = _mm256_castsi256_ps(_mm256_sllv_epi32(word, shifts));
             // SAFETY: `lanes` is 8 floats, the width of the load and the store, which need no
-            // alignment.
+            // alignment. The assembly is only a comment.
             unsafe {
-                let masked = _mm256_blendv_ps(refused, _mm256_loadu_ps(lanes.as_ptr()), allowed);
+                let mut masked =
+                    _mm256_blendv_ps(refused, _mm256_loadu_ps(lanes.as_ptr()), allowed);
+                asm!("/* {} */", inout(ymm_reg) masked, options(pure, nomem, nostack, preserves_flags));
                 _mm256_storeu_ps(lanes.as_mut_ptr(), masked);
             }
         }

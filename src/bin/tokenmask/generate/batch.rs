@@ -78,7 +78,7 @@ pub fn run(args: &Args, task: &Task, source: &Source) -> Result<Answer, Failure>
         if let Event::Done(result) = event
             && let Some(label) = labels.remove(&index)
         {
-            let result = match *result {
+            let result = match result {
                 Ok(generation) => show::to_json(&generation, model.vocabulary(), label.has_tools),
                 Err(error) => json!({"error": error.to_string()}),
             };

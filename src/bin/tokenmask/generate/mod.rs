@@ -123,7 +123,7 @@ fn generate(
                 if stream && is_terminal {
                     writeln!(stdout)?;
                 }
-                return Ok((*result)?);
+                return Ok(result?);
             }
             _ => {}
         }
