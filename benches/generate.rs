@@ -1,20 +1,23 @@
 //! What a grammar costs, and what fast-forward gains, in a real model's decode loop.
-//!
-//! With `--features bench-llguidance`, llama-cpp-2's llguidance sampler gets a row too.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
 
 use std::error::Error;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use llguidance::ParserFactory;
+use llguidance::api::TopLevelGrammar;
 use serde_json::{Value, json};
 use tokenmask::llama::interop::llama_cpp_2::context::params::LlamaContextParams;
 use tokenmask::llama::interop::llama_cpp_2::llama_batch::LlamaBatch;
 use tokenmask::llama::interop::llama_cpp_2::sampling::LlamaSampler;
 use tokenmask::llama::interop::llama_cpp_2::token::LlamaToken;
+use tokenmask::llama::interop::llama_cpp_2::token::data_array::LlamaTokenDataArray;
 use tokenmask::llama::{Generation, Generator, Model, Request, Sampling, interop};
-use tokenmask::{Grammar, Matcher, SchemaOptions, TokenId, Whitespace};
+use tokenmask::{Grammar, Matcher, SchemaOptions, TokenId, Vocabulary, Whitespace};
+use toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -59,15 +62,55 @@ fn gbnf() -> String {
     format!(r#"root ::= "{{" {} "}}"{GBNF_VALUES}"#, fields.join(r#" ", " "#))
 }
 
-#[cfg(feature = "bench-llguidance")]
-fn llguidance_sampler(model: &Model) -> Result<LlamaSampler> {
-    let tokens = LlamaSampler::llguidance_tok_env(interop::llama_model(model));
-    let mut schema = schema();
-    schema["x-guidance"] =
-        json!({"whitespace_flexible": false, "item_separator": ", ", "key_separator": ": "});
-    let parser = llguidance::ParserFactory::new_simple(&tokens)?
-        .create_parser(llguidance::api::TopLevelGrammar::from_json_schema(schema));
-    Ok(llguidance::Matcher::new(parser).into())
+/// Another way to constrain a loop.
+#[derive(Clone)]
+enum Peer {
+    Sampler(LlamaSampler),
+    /// Makes the calls that llama-cpp-2's llguidance sampler makes. That sampler's feature would
+    /// turn on llguidance's `rayon` for this whole crate.
+    Llguidance(Box<llguidance::Matcher>),
+}
+
+impl Peer {
+    fn llguidance(vocabulary: &Vocabulary) -> Result<Self> {
+        let word = |token| {
+            let marker = vocabulary.is_special(token).then_some(TokTrie::SPECIAL_TOKEN_MARKER);
+            [marker.as_slice(), vocabulary.token_bytes(token).unwrap_or_default()].concat()
+        };
+        let words: Vec<_> = (0..vocabulary.len() as TokenId).map(word).collect();
+        let info = TokRxInfo::new(words.len() as u32, vocabulary.end_tokens()[0]);
+        let trie = TokTrie::from(&info, &words).with_eos_tokens(vocabulary.end_tokens());
+        let tokens: TokEnv = Arc::new(ApproximateTokEnv::new(trie));
+        let mut schema = schema();
+        schema["x-guidance"] =
+            json!({"whitespace_flexible": false, "item_separator": ", ", "key_separator": ": "});
+        let parser = ParserFactory::new_simple(&tokens)?
+            .create_parser(TopLevelGrammar::from_json_schema(schema));
+        Ok(Self::Llguidance(llguidance::Matcher::new(parser).into()))
+    }
+
+    fn mask_and_accept(
+        &mut self,
+        candidates: &mut LlamaTokenDataArray,
+        token: LlamaToken,
+    ) -> Result<()> {
+        match self {
+            Self::Sampler(sampler) => {
+                sampler.apply(candidates);
+                sampler.accept(token);
+            }
+            Self::Llguidance(matcher) => {
+                let mask = matcher.compute_mask_or_eos()?;
+                for refused in
+                    candidates.data.iter_mut().filter(|one| !mask.is_allowed(one.id().0 as u32))
+                {
+                    refused.set_logit(f32::NEG_INFINITY);
+                }
+                matcher.consume_token(token.0 as u32)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Sums over several outputs.
@@ -98,7 +141,7 @@ impl Tally {
     fn replay(
         &mut self,
         model: &Model,
-        grammar: &LlamaSampler,
+        grammar: &Peer,
         prompt: &[TokenId],
         output: &[TokenId],
     ) -> Result<()> {
@@ -111,8 +154,7 @@ impl Tally {
         for token in convert(output) {
             let mut candidates = context.token_data_array_ith(-1);
             let masking = Instant::now();
-            grammar.apply(&mut candidates);
-            grammar.accept(token);
+            grammar.mask_and_accept(&mut candidates, token)?;
             self.constraint += masking.elapsed();
             assert!(candidates.data[token.0 as usize].logit().is_finite(), "the grammars disagree");
             candidates.sample_token_greedy();
@@ -129,16 +171,14 @@ fn main() -> Result<()> {
     let options = SchemaOptions::default().whitespace(Whitespace::Spaced);
     let grammar = Grammar::builder().schema_options(options).json_schema(&schema())?;
     let mut generator = Generator::builder(&model).threads(1).context_size(512).build()?;
+    let in_chain = interop::mask_sampler(Matcher::new(model.vocabulary(), &grammar)?).0;
+    let built_in = LlamaSampler::grammar(interop::llama_model(&model), &gbnf(), "root")?;
     let mut peers = [
-        (
-            "tokenmask, in a chain",
-            interop::mask_sampler(Matcher::new(model.vocabulary(), &grammar)?).0,
-        ),
-        ("llama.cpp's GBNF", LlamaSampler::grammar(interop::llama_model(&model), &gbnf(), "root")?),
-        #[cfg(feature = "bench-llguidance")]
-        ("llama-cpp-2's llguidance", llguidance_sampler(&model)?),
+        ("tokenmask, in a chain", Peer::Sampler(in_chain)),
+        ("llguidance", Peer::llguidance(model.vocabulary())?),
+        ("llama.cpp's GBNF", Peer::Sampler(built_in)),
     ]
-    .map(|(name, sampler)| (name, sampler, Tally::default()));
+    .map(|(name, peer)| (name, peer, Tally::default()));
 
     let [mut free, mut masked, mut forwarded] = [(); 3].map(|()| Tally::default());
     for prompt in PROMPTS {
@@ -150,8 +190,8 @@ fn main() -> Result<()> {
         forwarded.add(&fast, fast.timings.prompt + fast.timings.generation);
         let unconstrained = generator.generate(request.clone().max_tokens(fast.tokens.len()))?;
         free.add(&unconstrained, unconstrained.timings.prompt + unconstrained.timings.generation);
-        for (_, sampler, tally) in &mut peers {
-            tally.replay(&model, sampler, &request.tokenize(&model)?, &plain.tokens)?;
+        for (_, peer, tally) in &mut peers {
+            tally.replay(&model, peer, &request.tokenize(&model)?, &plain.tokens)?;
         }
     }
 

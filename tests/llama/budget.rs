@@ -41,7 +41,7 @@ fn gbnf_regex_and_lark_finish_too() {
     for grammar in [
         Grammar::gbnf(r#"root ::= "(" [a-z ]{12,} root? ") done""#),
         Grammar::regex(r"[A-Za-z ,]+#THE END"),
-        Grammar::lark("start: \"[\" WORDS \"]\"\nWORDS: /[a-z ]{12,}/"),
+        Grammar::lark("start: WORDS \"#\" \"END\"\nWORDS: /[A-Za-z ,]+/"),
     ] {
         let grammar = grammar.unwrap();
         let request = Request::prompt("Tell a long story.")
