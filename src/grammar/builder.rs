@@ -67,6 +67,10 @@ impl GrammarBuilder {
     fn compile_schema(&self, schema: &Value) -> Result<Grammar> {
         let (mut rules, mut warnings) = (Rules::new(self.limits), Vec::new());
         rules.start = schema::lower_into(&mut rules, schema, &self.schema_options, &mut warnings)?;
+        if rules.rules().is_empty() {
+            // Lints tell a schema from a regex by its rules.
+            rules.start = rules.named("schema", None, rules.start);
+        }
         rules.greedy_safe = true;
         Grammar::from_rules(rules, warnings)
     }

@@ -3,6 +3,7 @@
 mod builder;
 mod builtin;
 mod compose;
+mod export;
 mod gbnf;
 pub(crate) mod lark;
 pub(crate) mod lexemes;

@@ -1,5 +1,7 @@
 //! One line of a case file: a grammar, with texts that must and must not match.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use serde_json::Value;
 
 use super::text::matches;
@@ -33,7 +35,7 @@ pub struct Case {
     source: Source,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 enum Source {
     JsonSchema(Value),
     Gbnf(String),
@@ -106,6 +108,11 @@ impl Case {
             Source::Lark(text) => builder.lark(text),
             Source::Regex(text) => builder.regex(text),
         }
+    }
+
+    /// Equal for cases that have the same grammar, and almost surely not for others.
+    pub fn grammar_key(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.source)
     }
 
     /// Runs each text through a matcher on single bytes.

@@ -143,7 +143,7 @@ impl TextSampler {
 
     /// Takes any allowed byte, if there is one. A kind of byte is drawn first, or letters would
     /// drown out the one quote that ends a string.
-    fn step(&mut self, dice: &mut Dice<'_>) -> Result<bool> {
+    pub(super) fn step(&mut self, dice: &mut Dice<'_>) -> Result<bool> {
         let kind = |token: TokenId| match token as u8 {
             b'a'..=b'z' | b'A'..=b'Z' => 0,
             b'0'..=b'9' => 1,

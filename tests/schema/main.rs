@@ -3,7 +3,15 @@
 
 mod common;
 mod corpus;
+mod export;
+mod keywords;
+mod limits;
+mod lints;
 mod random;
+#[path = "../support/random_gbnf.rs"]
+mod random_gbnf;
 mod random_schema;
+mod sampling;
+mod stock;
 #[path = "../support/mod.rs"]
 mod support;

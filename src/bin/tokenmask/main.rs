@@ -1,6 +1,8 @@
 //! The `tokenmask` command. Each subcommand has a file of its own.
 
 mod check;
+mod convert;
+mod coverage;
 #[cfg(feature = "llama")]
 mod generate;
 mod input;
@@ -45,6 +47,8 @@ enum Command {
     Test(test::Args),
     /// Print random texts that a grammar matches
     Sample(sample::Args),
+    /// Write a grammar as GBNF or Lark, for other engines
+    Convert(convert::Args),
 }
 
 fn run(command: Command) -> Result<Answer, Failure> {
@@ -55,6 +59,7 @@ fn run(command: Command) -> Result<Answer, Failure> {
         Command::Match(args) => r#match::run(&args),
         Command::Test(args) => test::run(&args),
         Command::Sample(args) => sample::run(&args),
+        Command::Convert(args) => convert::run(&args),
     }
 }
 

@@ -9,6 +9,7 @@ use serde_json::json;
 use tokenmask::testing::{Case, CaseReport, find_mismatch};
 use tokenmask::{Engine, GrammarBuilder, Limits, Matcher, Vocabulary};
 
+use crate::coverage::Coverage;
 use crate::input::{Source, parse_json};
 use crate::load::CompileArgs;
 use crate::report::{Answer, Failure, Problem, note, printable};
@@ -22,6 +23,10 @@ pub struct Args {
     /// Print one JSON object for each case
     #[arg(long)]
     json: bool,
+    /// List every rule or part of a schema that no accepted text reaches [default: the first 20,
+    /// and with --json none]
+    #[arg(long)]
+    coverage: bool,
     #[command(flatten)]
     options: CompileArgs,
 }
@@ -41,6 +46,7 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
     let (builder, engine) = (args.options.builder()?, args.options.engine());
     let progress = ProgressBar::new(total as u64);
     let (mut names, mut passed) = (HashSet::new(), 0);
+    let mut coverage = (args.coverage || !args.json).then(Coverage::default);
 
     for (number, line) in source.lines() {
         let warn = |message| {
@@ -54,6 +60,9 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
                 }
                 let report = case.run(&builder, engine);
                 passed += usize::from(report.ok);
+                if let Some(coverage) = &mut coverage {
+                    coverage.add(&case, &builder);
+                }
                 if args.json {
                     json_line(&case.name, &report, report.error.as_ref().map(ToString::to_string))
                 } else {
@@ -70,7 +79,8 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
     }
 
     progress.finish_and_clear();
-    let summary = format!("{passed} of {total} cases passed");
+    let gaps = coverage.map(|coverage| coverage.report(args.coverage)).unwrap_or_default();
+    let summary = format!("{gaps}{passed} of {total} cases passed");
     if args.json {
         note(summary)
     } else {

@@ -99,14 +99,16 @@ impl Keyword {
             return alias;
         }
         let name = name.to_ascii_lowercase();
-        let is_near = |keyword: &Self| {
+        let distance = |keyword: &Self| {
             let known = keyword.name();
             let slips = if known.len() >= 9 { 2 } else { usize::from(known.len() >= 4) };
-            known.len().abs_diff(name.len()) <= slips
-                && known.bytes().take(2).any(|first| name.as_bytes()[0] == first)
-                && strsim::osa_distance(&name, &known.to_ascii_lowercase()) <= slips
+            let may_be_near = known.len().abs_diff(name.len()) <= slips
+                && known.bytes().take(2).any(|first| name.as_bytes()[0] == first);
+            let distance =
+                may_be_near.then(|| strsim::osa_distance(&name, &known.to_ascii_lowercase()));
+            Some((distance.filter(|&distance| distance <= slips)?, *keyword))
         };
-        Self::ALL.iter().copied().find(is_near)
+        Self::ALL.iter().filter_map(distance).min_by_key(|near| near.0).map(|near| near.1)
     }
 }
 

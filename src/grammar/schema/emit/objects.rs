@@ -3,6 +3,7 @@
 use super::layout::Layout;
 use super::plan::{Entry, Plan};
 use super::{Depth, Emitter};
+use crate::error::Place;
 use crate::grammar::regex::Rx;
 use crate::grammar::rules::{Expr, ExprId, Member, Rules, Unordered};
 use crate::grammar::schema::algebra::{Id, Object, Step};
@@ -56,7 +57,7 @@ impl<'a> Emitter<'a> {
             keys.push(key);
             match self.declared_entry(key, entry, layout)? {
                 Rules::NOTHING if entry.required => return Ok(None),
-                Rules::NOTHING => {}
+                Rules::NOTHING => self.note_dropped(entry),
                 expr => declared.push(Member { entry: expr, required: entry.required }),
             }
         }
@@ -88,6 +89,17 @@ impl<'a> Emitter<'a> {
             min: if plan.min as usize > least { plan.min } else { 0 },
             max: plan.max.filter(|&max| most.is_none_or(|most| most > max as usize)),
         }))
+    }
+
+    /// Warns of a property whose own schema nothing satisfies, unless it says so outright.
+    fn note_dropped(&mut self, entry: &Entry<'a>) {
+        let own = self.algebra.positive_source(entry.value);
+        if let Some(source) = own.filter(|&source| self.algebra.source(source) == entry.value) {
+            let name = entry.name.escape_debug();
+            let message =
+                format!("no value satisfies the optional property `{name}`, so it is dropped");
+            self.algebra.warn(message, |this| Place::in_json(this.documents.pointer(source.site)));
+        }
     }
 
     fn declared_entry(&mut self, key: Rx, entry: &Entry<'a>, layout: Layout) -> Step<ExprId> {
@@ -145,6 +157,16 @@ impl<'a> Emitter<'a> {
             _ if other.is_none() && members.len() < min as usize => Rules::NOTHING,
             [] => self.run(entries.other, min, max, layout),
             [only] if other.is_none() => only.entry,
+            // A lone witness among the other keys, in a form that can be exported.
+            [only] if self.key_order == KeyOrder::Schema && (min, max) == (1, None) => {
+                let rules = self.rules();
+                let [before, after] =
+                    [[entries.other, layout.comma], [layout.comma, entries.other]].map(|parts| {
+                        let one = rules.seq(parts);
+                        rules.repeat(one, 0, None)
+                    });
+                rules.seq([before, only.entry, after])
+            }
             _ => {
                 let (separator, place) = (layout.comma, self.place(self.algebra.spot.site));
                 let entries = Unordered { members, other, separator, min, max, place };

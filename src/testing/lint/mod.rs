@@ -1,0 +1,41 @@
+//! Findings about a grammar that compiles, but will serve a model badly.
+
+mod probes;
+pub(super) mod rules;
+mod spelling;
+
+use crate::error::{Result, Warning};
+use crate::grammar::Grammar;
+use crate::matcher::Matcher;
+use crate::vocab::Vocabulary;
+
+/// Looks for faults that compiling doesn't stop at, beyond [`Grammar::warnings`].
+///
+/// In GBNF and regexes: rules that are never used or can never finish, whitespace or digits with
+/// no bound, and text that is matched one character at a time. In Lark, by seeded walks: dead ends,
+/// with a text that leads there, and whitespace or digits with no bound.
+///
+/// ```
+/// let grammar = tokenmask::Grammar::gbnf("root ::= [0-9]{1,3}\nspare ::= \"x\"")?;
+/// let findings = tokenmask::testing::lint(&grammar)?;
+/// assert_eq!(findings[0].to_string(), "at line 2, column 1: the rule `spare` is never used");
+/// # Ok::<(), tokenmask::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// [`ErrorKind::Limit`](crate::ErrorKind::Limit) if looking takes too much work.
+pub fn lint(grammar: &Grammar) -> Result<Vec<Warning>> {
+    grammar.rules().map_or_else(|| probes::lint(grammar), |rules| Ok(rules::lint(rules)))
+}
+
+/// Looks for characters that a grammar asks for and a model's vocabulary can't spell. Generation
+/// meets a dead end at such a character, or never takes the way that needs it.
+///
+/// # Errors
+///
+/// As for [`Matcher::new`].
+pub fn lint_vocabulary(grammar: &Grammar, vocabulary: &Vocabulary) -> Result<Vec<Warning>> {
+    Matcher::new(vocabulary, grammar)?;
+    spelling::lint(grammar, vocabulary)
+}

@@ -1,0 +1,188 @@
+//! Large and hostile schemas, on a thread with a small stack.
+
+use serde_json::{Map, Value, json};
+use tokenmask::testing::TextSampler;
+use tokenmask::{ErrorKind, Grammar, SchemaOptions};
+
+use crate::common::{accepts, any_order, compile, matcher};
+
+fn on_small_stack(test: impl FnOnce() + Send) {
+    let thread = std::thread::Builder::new().stack_size(2 << 20);
+    std::thread::scope(|scope| thread.spawn_scoped(scope, test).unwrap().join().unwrap());
+}
+
+#[track_caller]
+fn assert_works(schema: &Value, valid: &Value, invalid: &Value) {
+    for options in [SchemaOptions::default(), any_order()] {
+        on_small_stack(|| {
+            let grammar = compile(schema, &options).unwrap();
+            let mut matcher = matcher(&grammar);
+            assert!(
+                accepts(&mut matcher, &valid.to_string())
+                    && !accepts(&mut matcher, &invalid.to_string())
+            );
+            TextSampler::new(&grammar).unwrap().sample(1).unwrap();
+            grammar.to_gbnf_lossy().unwrap();
+            grammar.to_lark_lossy().unwrap();
+        });
+    }
+}
+
+/// `serde_json` drops a value by recursion, so a deep one is leaked instead.
+fn outcome(schema: Value) -> Result<(), ErrorKind> {
+    let schema = std::mem::ManuallyDrop::new(schema);
+    let mut outcome = Ok(());
+    on_small_stack(|| {
+        outcome = Grammar::json_schema(&schema).map(drop).map_err(|error| error.kind())
+    });
+    outcome
+}
+
+/// `json!` would copy `value`, by recursion.
+fn under(key: &str, value: Value) -> Value {
+    Map::from_iter([(key.to_owned(), value)]).into()
+}
+
+/// Definitions `0..count`, each made of a reference to the next, and the last an integer.
+fn chain(count: usize, link: impl Fn(Value, usize) -> Value) -> Value {
+    let next = |index: usize| json!({"$ref": format!("#/$defs/{}", index + 1)});
+    let mut definitions: Value =
+        (0..count).map(|index| (index.to_string(), link(next(index), index))).collect();
+    definitions[count.to_string()] = json!({"type": "integer"});
+    json!({"$ref": "#/$defs/0", "$defs": definitions})
+}
+
+#[test]
+fn an_enum_of_20_000_values_works() {
+    let words: Vec<_> = (0..20_000).map(|index| format!("value-{index}")).collect();
+    assert_works(&json!({"enum": words}), &json!("value-19999"), &json!("value-20000"));
+    assert_works(&json!({"enum": Vec::from_iter(0..20_000)}), &json!(19_999), &json!(20_000));
+    let labelled: Vec<_> = words.iter().map(|word| json!({"const": word, "title": word})).collect();
+    assert_works(&json!({"oneOf": labelled}), &json!("value-7"), &json!("value-"));
+    assert_works(
+        &json!({"type": "string", "not": {"enum": words}}),
+        &json!("value-"),
+        &json!("value-7"),
+    );
+}
+
+#[test]
+fn an_object_of_2_000_optional_properties_works() {
+    let properties: Value =
+        (0..2000).map(|index| (format!("key{index}"), json!({"type": "integer"}))).collect();
+    let valid: Value = (0..2000).step_by(7).map(|index| (format!("key{index}"), index)).collect();
+    assert_works(&json!({"properties": properties}), &valid, &json!({"key1999": null}));
+}
+
+#[test]
+fn deep_and_long_values_work() {
+    let (mut schema, mut valid, mut invalid) = (json!({"type": "integer"}), json!(1), json!("1"));
+    for _ in 0..40 {
+        schema = json!({"type": "object", "properties": {"a": schema}, "required": ["a"]});
+        (valid, invalid) = (under("a", valid), under("a", invalid));
+    }
+    assert_works(&schema, &valid, &invalid);
+    assert_works(
+        &json!({"maxLength": 50_000}),
+        &json!("é".repeat(50_000)),
+        &json!("é".repeat(50_001)),
+    );
+    assert_works(
+        &json!({"maxItems": 4_294_967_295_u64, "minItems": 2}),
+        &json!([1, 2]),
+        &json!([1]),
+    );
+    on_small_stack(|| {
+        let grammar =
+            Grammar::json_schema(&json!({"type": "array", "items": {"$ref": "#"}})).unwrap();
+        assert!(accepts(&mut matcher(&grammar), &("[".repeat(1000) + &"]".repeat(1000))));
+    });
+}
+
+#[test]
+fn chains_work_up_to_the_nesting_limit_and_are_refused_past_it() {
+    let links: [fn(Value, usize) -> Value; 5] = [
+        |next, _| next,
+        |next, _| json!({"not": next}),
+        |next, _| json!({"allOf": [next], "minimum": 0}),
+        |next, _| json!({"type": "array", "items": next}),
+        |next, _| json!({"properties": {"a": next}, "required": ["a"]}),
+    ];
+    for link in links {
+        assert_eq!(outcome(chain(2000, link)), Ok(()));
+        assert_eq!(outcome(chain(100_000, link)), Err(ErrorKind::Limit));
+    }
+}
+
+#[test]
+fn nesting_of_100_000_levels_is_refused() {
+    let nest = |wrap: fn(Value) -> Value| {
+        (0..100_000).fold(json!({"type": "null"}), |inner, _| wrap(inner))
+    };
+    let in_array = |inner| Value::Array(vec![inner]);
+    let schemas = [
+        nest(|inner| under("items", inner)),
+        nest(|inner| under("not", inner)),
+        nest(|inner| under("properties", under("a", inner))),
+        nest(|inner| under("anyOf", Value::Array(vec![inner]))),
+        under("const", nest(in_array)),
+        under("const", Value::Array(vec![nest(in_array), nest(in_array)])),
+    ];
+    for schema in schemas {
+        assert_eq!(outcome(schema), Err(ErrorKind::Limit));
+    }
+    let mut unused = json!({"$ref": "#anchor", "$defs": {"a": {"$anchor": "anchor"}}});
+    unused["$defs"]["deep"] = nest(|inner| under("items", inner));
+    assert_eq!(outcome(unused), Ok(()));
+    assert_eq!(outcome(json!({"pattern": "(".repeat(100_000)})), Err(ErrorKind::Unsupported));
+}
+
+#[test]
+fn cycles_that_never_enter_the_value_are_refused() {
+    let cycles = [
+        json!({"$ref": "#"}),
+        json!({"not": {"$ref": "#"}}),
+        json!({"anyOf": [{"type": "null"}, {"$ref": "#"}]}),
+        json!({"$ref": "#/$defs/a", "$defs": {"a": {"$ref": "#/$defs/b"}, "b": {"allOf": [{"$ref": "#/$defs/a"}]}}}),
+    ];
+    for schema in cycles {
+        assert_eq!(outcome(schema), Err(ErrorKind::InvalidGrammar));
+    }
+}
+
+#[test]
+fn doubling_chains_stay_linear() {
+    let links: [fn(Value, usize) -> Value; 4] = [
+        |next, _| json!({"allOf": [next, next]}),
+        |next, _| json!({"anyOf": [next, next]}),
+        |next, _| json!({"prefixItems": [next, next]}),
+        |next, _| json!({"properties": {"a": next, "b": next}}),
+    ];
+    for link in links {
+        assert_eq!(outcome(chain(200, link)), Ok(()));
+    }
+}
+
+#[test]
+fn exponential_schemas_work_or_meet_a_limit() {
+    let either = |index: usize| json!({"oneOf": [{"required": [format!("a{index}")]}, {"required": [format!("b{index}")]}]});
+    let loose = |index: usize| json!({"properties": {format!("a{index}"): {"type": "null"}, format!("b{index}"): {"type": "null"}}});
+    let patterns: Value =
+        ('a'..='z').map(|letter| (letter, json!({"minimum": letter as u32}))).collect();
+    let schemas = [
+        json!({"allOf": (0..40).map(either).collect::<Value>()}),
+        json!({"oneOf": (0..40).map(loose).collect::<Value>()}),
+        json!({"allOf": (0..40).map(|index| json!({"contains": {"minimum": index}})).collect::<Value>()}),
+        json!({"patternProperties": patterns}),
+        json!({"allOf": [{"pattern": "a.{40}$"}, {"not": {"pattern": "[ab].{40}$"}}]}),
+        json!({"contains": {"type": "null"}, "maxContains": 100_000, "maxItems": 100_000_000}),
+        json!({"pattern": "((a{1000}){1000}){1000}"}),
+        json!({"minItems": 4_294_967_295_u64}),
+    ];
+    for schema in schemas {
+        let start = std::time::Instant::now();
+        let outcome = outcome(schema);
+        println!("{outcome:?} after {:?}", start.elapsed());
+        assert!(matches!(outcome, Ok(()) | Err(ErrorKind::Limit)));
+    }
+}
