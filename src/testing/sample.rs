@@ -164,7 +164,7 @@ impl TextSampler {
 
     /// Completes the text, after going back as far as it takes to stay within the length.
     pub(super) fn finish(&mut self, dice: &mut Dice<'_>) -> Result<String> {
-        while !self.matcher.is_accepting() {
+        while !self.matcher.is_accepting() || self.matcher.tokens().len() > self.max_len {
             let written = self.matcher.tokens().len();
             match self.matcher.ending() {
                 Ok(ending) if written > 0 && written + ending.len() > self.max_len => {
@@ -180,6 +180,7 @@ impl TextSampler {
                         return Err(error);
                     }
                 }
+                Err(_) if self.matcher.is_accepting() => break,
                 Err(error) => return Err(error),
             }
         }

@@ -3,6 +3,7 @@
 mod files;
 #[cfg(feature = "llama")]
 mod generate;
+mod grammar_tools;
 mod matching;
 #[path = "../support/mod.rs"]
 mod support;

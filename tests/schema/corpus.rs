@@ -91,7 +91,7 @@ fn maskbench_scores() {
 #[ignore = "needs the public case files"]
 fn suite_scores() {
     assert!(score(&schema_cases(&shared_cases("schema-suite.jsonl")), &any_order()) >= 0.99);
-    assert!(score(&schema_cases(&shared_cases("schema-formats.jsonl")), &any_order()) >= 0.84);
+    assert!(score(&schema_cases(&shared_cases("schema-formats.jsonl")), &any_order()) >= 0.88);
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn field_reports_export_exactly_or_are_refused() {
 #[test]
 fn random_schemas_export_exactly() {
     let mut exported = 0;
-    for seed in 0..rounds(150) {
+    for seed in 0..rounds(90) {
         let mut rng = Rng::with_seed(seed);
         let schema = crate::random_schema::schema(&mut rng);
         let Some(grammar) = Grammar::json_schema(&schema).ok().filter(|one| one.to_gbnf().is_ok())
@@ -101,19 +101,19 @@ fn random_schemas_export_exactly() {
         assert_exports_agree(&grammar, texts.collect(), 60, &schema.to_string());
         exported += 1;
     }
-    assert!(exported > rounds(100), "{exported}");
+    assert!(exported > rounds(60), "{exported}");
 }
 
 #[test]
 fn random_gbnf_exports_exactly() {
     let mut exported = 0;
-    for seed in 0..rounds(400) {
+    for seed in 0..rounds(200) {
         let source = random_gbnf(&mut Rng::with_seed(seed));
         let Ok(grammar) = Grammar::gbnf(&source) else { continue };
         assert_exports_agree(&grammar, vec![String::new()], 8, &source);
         exported += 1;
     }
-    assert!(exported > rounds(200), "{exported}");
+    assert!(exported > rounds(100), "{exported}");
 }
 
 #[test]

@@ -180,9 +180,6 @@ fn exponential_schemas_work_or_meet_a_limit() {
         json!({"minItems": 4_294_967_295_u64}),
     ];
     for schema in schemas {
-        let start = std::time::Instant::now();
-        let outcome = outcome(schema);
-        println!("{outcome:?} after {:?}", start.elapsed());
-        assert!(matches!(outcome, Ok(()) | Err(ErrorKind::Limit)));
+        assert!(matches!(outcome(schema), Ok(()) | Err(ErrorKind::Limit)));
     }
 }

@@ -113,16 +113,17 @@ impl Translator<'_> {
             }
             Expr::Unordered(set) => self.unordered(&set)?,
             Expr::Guarded { container, place } => {
-                let place_text = place.to_string();
-                let keyword = match place_text.rsplit('/').next() {
-                    Some(keyword @ ("uniqueItems" | "minProperties" | "oneOf" | "not" | "if")) => {
-                        keyword
+                let (constraint, loss) = match place.to_string().rsplit('/').next() {
+                    Some("uniqueItems") => ("`uniqueItems`", "items may repeat"),
+                    Some("minProperties") => {
+                        ("`minProperties`", "a key may repeat, and count twice")
                     }
-                    _ => "not",
+                    _ => (
+                        "the distinct keys that this `not`, `oneOf` or `if` needs",
+                        "a key may repeat",
+                    ),
                 };
-                let what = if keyword == "uniqueItems" { "items" } else { "keys" };
-                let constraint = format!("`{keyword}`, which needs distinct {what}");
-                self.lose(&constraint, &format!("{what} may repeat"), Some(place))?;
+                self.lose(constraint, loss, Some(place))?;
                 self.expr(container)?
             }
             Expr::Fresh => TermId::EMPTY,

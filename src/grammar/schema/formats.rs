@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use super::algebra::Language;
 use super::pattern::{Fixed, whole};
-use crate::grammar::regex::Regexes;
+use crate::grammar::regex::{Regexes, Rx};
 
 struct Format {
     name: &'static str,
@@ -203,8 +203,8 @@ fn uri_template() -> Fixed {
     Fixed::new(&format!(r"({literal}|\{{[+#./;?&=,!@|]?{variable}(,{variable})*\}})*"))
 }
 
-/// ECMA-262 patterns with groups up to three deep, at most one of them named, and no
-/// back-reference.
+/// ECMA-262 patterns with groups up to three deep. One group may have a name, and a
+/// back-reference may follow if that name is one letter: longer ones are no regular language.
 fn regex() -> Fixed {
     let escape = r"\\([dDsSwWfnrtv^$\\.*+?()\[\]{}|/]|c[A-Za-z]|x[0-9A-Fa-f]{2})";
     let range = r"a-[a-e]|[a-f]-[f-z]|A-[A-E]|[A-F]-[F-Z]|[01]-[1-9]|\d-9";
@@ -217,7 +217,20 @@ fn regex() -> Fixed {
     for _ in 0..3 {
         term = format!("{simple}|{}", group(&term));
     }
-    Fixed::new(&format!(r"({term})*(\(\?<[A-Za-z_]\w*>({simple})*\){quantifier}({term})*)?"))
+    Fixed::build(|regexes| {
+        let (terms, flat) = (whole(regexes, &format!("({term})*")), format!("({simple})*"));
+        let rest_of_group = whole(regexes, &format!(r"{flat}\){quantifier}"));
+        let flat = whole(regexes, &flat);
+        let mut special = vec![Rx::EMPTY];
+        let mut add = |open: &str, reference: &str| {
+            let parts = [whole(regexes, open), rest_of_group, flat, whole(regexes, reference)];
+            special.push(regexes.seq(&parts));
+        };
+        add(r"\(\?<[A-Za-z_]\w*>", "");
+        ('a'..='z').for_each(|name| add(&format!(r"\(\?<{name}>"), &format!(r"\\k<{name}>")));
+        let special = regexes.alt(&special);
+        regexes.seq(&[terms, special, terms])
+    })
 }
 
 fn base64() -> String {

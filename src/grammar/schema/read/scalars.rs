@@ -57,7 +57,7 @@ impl<'a> Algebra<'a> {
             parts.push(self.pattern(pattern)?);
         }
         if let Some(name) = self.typed(schema, Keyword::Format, "a string", Value::as_str)? {
-            parts.extend(self.format(schema, name));
+            parts.extend(self.format(name));
         }
         if schema.draft == Draft::Seven {
             let is =
@@ -87,10 +87,10 @@ impl<'a> Algebra<'a> {
         Ok(language)
     }
 
-    fn format(&mut self, schema: &Schema<'a>, name: &'a str) -> Option<Language> {
+    fn format(&mut self, name: &'a str) -> Option<Language> {
         let known = self.memory.formats.entry(name);
         let language = *known.or_insert_with(|| formats::format(&mut self.rules.regexes, name));
-        if language.is_none() && schema.keywords.has(Keyword::Type) {
+        if language.is_none() {
             let message =
                 format!("the format `{}` is unknown, and is not enforced", name.escape_debug());
             self.warn(message, |this| this.place(this.spot));
