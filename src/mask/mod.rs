@@ -64,12 +64,36 @@ impl TokenMask {
     ///
     /// [`ErrorKind::InvalidArgument`] if there are fewer logits than tokens.
     pub fn apply(&self, logits: &mut [f32]) -> Result<()> {
+        self.check_len(logits)?;
+        Kernel::best().apply(self.words(), logits);
+        Ok(())
+    }
+
+    pub(crate) fn check_len(&self, logits: &[f32]) -> Result<()> {
         if logits.len() < self.len() {
             let message = format!("{} logits for {} tokens", logits.len(), self.len());
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        Kernel::best().apply(self.words(), logits);
         Ok(())
+    }
+
+    /// Masks a copy of the logits that start at token `first`, a multiple of 32. If none of them is
+    /// allowed, it copies nothing and gives no logits.
+    #[cfg(feature = "llama")]
+    pub(crate) fn masked_copy<'a>(
+        &self,
+        first: usize,
+        logits: &[f32],
+        scratch: &'a mut [f32],
+    ) -> &'a [f32] {
+        let words = self.words().get(first / 32..).unwrap_or_default();
+        if words.iter().take(logits.len().div_ceil(32)).all(|&word| word == 0) {
+            return &[];
+        }
+        let copy = &mut scratch[..logits.len()];
+        copy.copy_from_slice(logits);
+        Kernel::best().apply(words, copy);
+        copy
     }
 }
 

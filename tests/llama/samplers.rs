@@ -207,6 +207,14 @@ fn unusable_logits_are_errors_that_change_nothing() {
 }
 
 #[test]
+fn logits_padded_past_the_vocabulary_are_refused() {
+    let mut padded = logits(0.0, &[(token("B"), 1.0)]);
+    padded.resize(padded.len() + 5000, 9.0);
+    let mut sampler = Sampler::new(matcher(CAPITALS), [LlamaSampler::greedy()]);
+    assert_eq!(sampler.sample_logits(&padded).unwrap(), token("B"));
+}
+
+#[test]
 fn a_chain_that_selects_nothing_is_an_error() {
     let error =
         Sampler::new(matcher(CAPITALS), [LlamaSampler::top_k(5)]).sample_logits(&logits(0.0, &[]));

@@ -12,11 +12,14 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::mask::TokenMask;
 use crate::vocab::TokenId;
 
-/// One sequence's samplers, with buffers that last from step to step.
+/// llama.cpp's logits are read-only, so they are masked in a copy, this many at a time. A buffer for
+/// all of them would have to come back from memory after each decode.
+const CHUNK: usize = 2048;
+
+/// One sequence's samplers, with a buffer that lasts from step to step.
 #[derive(Clone)]
 pub(crate) struct Chain {
     samplers: LlamaSampler,
-    logits: Vec<f32>,
     candidates: LlamaTokenDataArray,
     /// The time spent on copying and masking logits.
     pub(crate) masking: Duration,
@@ -26,7 +29,6 @@ impl Chain {
     pub(crate) fn new(samplers: impl IntoIterator<Item = LlamaSampler>) -> Self {
         Self {
             samplers: LlamaSampler::chain_simple(samplers),
-            logits: Vec::new(),
             candidates: LlamaTokenDataArray::new(Vec::new(), false),
             masking: Duration::ZERO,
         }
@@ -37,19 +39,7 @@ impl Chain {
     /// `LlamaSampler::sample` is no use here: it aborts when nothing is selected, and accepts the
     /// token before it can be checked.
     pub(crate) fn pick(&mut self, logits: &[f32], mask: Option<&TokenMask>) -> Result<TokenId> {
-        let logits = match mask {
-            None => logits,
-            Some(mask) => {
-                let start = Instant::now();
-                self.logits.clear();
-                self.logits.extend_from_slice(logits);
-                mask.apply(&mut self.logits)?;
-                self.masking += start.elapsed();
-                &self.logits
-            }
-        };
-        gather(logits, &mut self.candidates.data)?;
-
+        self.gather(logits, mask)?;
         (self.candidates.sorted, self.candidates.selected) = (false, None);
         self.samplers.apply(&mut self.candidates);
         let LlamaToken(id) = self.candidates.selected_token().ok_or_else(|| {
@@ -57,6 +47,37 @@ impl Chain {
                 .with_hint("end them with `dist` or `greedy`")
         })?;
         check_sampled(id, mask)
+    }
+
+    /// Makes the possible tokens the candidates.
+    ///
+    /// The others are left out, not kept at −∞: `dist` and `greedy` can fall back on such an entry,
+    /// a bias can lift it, and every later sampler is quicker on a short array.
+    fn gather(&mut self, logits: &[f32], mask: Option<&TokenMask>) -> Result<()> {
+        mask.map_or(Ok(()), |mask| mask.check_len(logits))?;
+        let candidates = &mut self.candidates.data;
+        candidates.clear();
+        let (mut scratch, mut all_finite) = ([0.0; CHUNK], true);
+        for (chunk, first) in logits.chunks(CHUNK).zip((0..).step_by(CHUNK)) {
+            let masked = mask.map(|mask| {
+                let start = Instant::now();
+                let masked = mask.masked_copy(first, chunk, &mut scratch);
+                self.masking += start.elapsed();
+                masked
+            });
+            all_finite &= add_possible(candidates, first, masked.unwrap_or(chunk));
+        }
+        if candidates.is_empty()
+            || !all_finite && candidates.iter().any(|entry| entry.logit().is_nan())
+        {
+            return Err(nothing_to_sample());
+        }
+        if !all_finite {
+            // Softmax turns +∞ into NaN. Its limit gives those tokens equal shares, and the rest none.
+            candidates.retain(|entry| entry.logit() == f32::INFINITY);
+            candidates.iter_mut().for_each(|entry| entry.set_logit(0.0));
+        }
+        Ok(())
     }
 
     pub(crate) fn accept(&mut self, token: TokenId) {
@@ -89,35 +110,22 @@ pub(super) fn nothing_to_sample() -> Error {
     Error::new(ErrorKind::Sampling, "the allowed tokens' logits are all −∞, or one is NaN")
 }
 
-/// Lists the tokens that are possible.
-///
-/// The others are left out, not kept at −∞: `dist` and `greedy` can fall back on such an entry, a
-/// bias can lift it, and every later sampler is quicker on a short array.
-fn gather(logits: &[f32], candidates: &mut Vec<LlamaTokenData>) -> Result<()> {
+/// Adds the logits that are not −∞, of the tokens from `first` on. Gives whether those are finite.
+fn add_possible(candidates: &mut Vec<LlamaTokenData>, first: usize, logits: &[f32]) -> bool {
     const BLOCK: usize = 32;
-    candidates.clear();
     let mut all_finite = true;
-    for (block, first) in logits.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
+    for (block, first) in logits.chunks(BLOCK).zip((first..).step_by(BLOCK)) {
         let finite = block.iter().filter(|logit| logit.is_finite()).count();
         let refused = block.iter().filter(|&&logit| logit == f32::NEG_INFINITY).count();
         all_finite &= finite + refused == block.len();
         let entries = block.iter().enumerate();
         let entries = entries
-            .map(|(at, &logit)| LlamaTokenData::new(LlamaToken(first + at as i32), logit, 0.0));
+            .map(|(at, &logit)| LlamaTokenData::new(LlamaToken((first + at) as i32), logit, 0.0));
         if refused == 0 {
             candidates.extend(entries);
         } else if refused < block.len() {
             candidates.extend(entries.filter(|entry| entry.logit() != f32::NEG_INFINITY));
         }
     }
-    if candidates.is_empty() || !all_finite && candidates.iter().any(|entry| entry.logit().is_nan())
-    {
-        return Err(nothing_to_sample());
-    }
-    if !all_finite {
-        // Softmax turns +∞ into NaN. Its limit gives those tokens equal shares, and the rest none.
-        candidates.retain(|entry| entry.logit() == f32::INFINITY);
-        candidates.iter_mut().for_each(|entry| entry.set_logit(0.0));
-    }
-    Ok(())
+    all_finite
 }
