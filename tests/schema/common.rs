@@ -73,6 +73,12 @@ fn spell_out_nullable(schema: &mut Value) {
     }
 }
 
+/// A quarter of MaskBench, or all of it if `TOKENMASK_ROUNDS` is above 1.
+pub fn maskbench_share() -> Vec<Case> {
+    let cases = schema_cases(&crate::support::shared_cases("maskbench.jsonl.gz"));
+    cases.into_iter().step_by(if rounds(1) > 1 { 1 } else { 4 }).collect()
+}
+
 /// How many rounds a random test runs. `TOKENMASK_ROUNDS` multiplies the quick default.
 pub fn rounds(default: u64) -> u64 {
     default * std::env::var("TOKENMASK_ROUNDS").map_or(1, |factor| factor.parse().unwrap())

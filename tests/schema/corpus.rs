@@ -5,7 +5,8 @@ use tokenmask::SchemaOptions;
 use tokenmask::testing::TextSampler;
 
 use crate::common::{
-    Case, accepts, any_order, compile, field_reports, judge, matcher, rounds, schema_cases,
+    Case, accepts, any_order, compile, field_reports, judge, maskbench_share, matcher, rounds,
+    schema_cases,
 };
 use crate::support::shared_cases;
 
@@ -97,7 +98,7 @@ fn suite_scores() {
 #[test]
 #[ignore = "needs the public case files"]
 fn samples_of_maskbench_validate() {
-    assert_samples_validate(&schema_cases(&shared_cases("maskbench.jsonl.gz")), 2);
+    assert_samples_validate(&maskbench_share(), 2);
 }
 
 #[test]

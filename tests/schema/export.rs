@@ -6,11 +6,10 @@ use tokenmask::testing::TextSampler;
 use tokenmask::{ErrorKind, Grammar, SchemaOptions};
 
 use crate::common::{
-    Case, accepts, any_order, compile, field_reports, matcher, rounds, schema_cases,
+    Case, accepts, any_order, compile, field_reports, maskbench_share, matcher, rounds,
 };
 use crate::random_gbnf::random_gbnf;
 use crate::stock::Llguidance;
-use crate::support::shared_cases;
 
 /// The first of `texts` on which a GBNF export's verdict differs from the grammar's.
 fn gbnf_fault(grammar: &Grammar, gbnf: &str, texts: &[String]) -> Option<String> {
@@ -260,11 +259,11 @@ fn what_the_target_lacks_is_refused_or_listed() {
 }
 
 /// The share of MaskBench's schemas with texts that export, each with its own verdicts.
-fn maskbench_share(
+fn exported_share(
     export: fn(&Grammar) -> tokenmask::Result<String>,
     fault: fn(&Grammar, &str, &[String]) -> Option<String>,
 ) -> f64 {
-    let mut cases = schema_cases(&shared_cases("maskbench.jsonl.gz"));
+    let mut cases = maskbench_share();
     cases.retain(|case| !case.accept.is_empty());
     let (mut exported, mut faults) = (0, Vec::new());
     for case in &cases {
@@ -288,11 +287,11 @@ fn maskbench_share(
 #[test]
 #[ignore = "needs the public case files"]
 fn maskbench_exports_to_gbnf() {
-    assert!(maskbench_share(Grammar::to_gbnf, gbnf_fault) >= 0.9);
+    assert!(exported_share(Grammar::to_gbnf, gbnf_fault) >= 0.9);
 }
 
 #[test]
 #[ignore = "needs the public case files"]
 fn maskbench_exports_to_lark() {
-    assert!(maskbench_share(Grammar::to_lark, lark_fault) >= 0.9);
+    assert!(exported_share(Grammar::to_lark, lark_fault) >= 0.9);
 }

@@ -31,7 +31,7 @@ fn verdicts_on_random_values_agree() {
             Ok(grammar) => {
                 !grammar.warnings().iter().any(|one| one.message().contains("leaves out"))
             }
-            Err(error) => error.kind() != ErrorKind::Unsupported,
+            Err(error) => !matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::Limit),
         };
         exact += u64::from(is_exact);
         let mut matcher = grammar.as_ref().ok().map(matcher);

@@ -65,7 +65,8 @@ impl Outline {
                     {
                         Some(key) => format!("from-{key}"),
                         None => {
-                            owner.trim_end_matches("-entry").trim_end_matches("_entry").to_owned()
+                            let owner = owner.trim_end_matches("-entry").trim_end_matches("_entry");
+                            format!("{owner}-part")
                         }
                     };
                     outline.names.insert(id, namer.unique(&name, is_terminal[id.0]));
@@ -92,7 +93,12 @@ fn choose_named(terms: &Terms, order: &[TermId]) -> Vec<bool> {
     }
     let mut named = vec![false; terms.len()];
     let mut extents = vec![Extent::default(); terms.len()];
-    let by_name = Extent { length: 10, ..Extent::default() };
+    let by_name = |part: TermId| match terms[part] {
+        Term::Rule(rule) => {
+            Extent { length: terms.rules[rule].name.len().min(10), ..Extent::default() }
+        }
+        _ => Extent { length: 10, ..Extent::default() },
+    };
     for index in (0..terms.len()).filter(|&index| uses[index] > 0 || index == terms.start.0) {
         let term = &terms[TermId(index)];
         let mut count = 1;
@@ -106,8 +112,10 @@ fn choose_named(terms: &Terms, order: &[TermId]) -> Vec<bool> {
             Term::Lexeme(text) => named[text.0] |= !terms[text].parts().is_empty(),
             _ => {}
         }
-        let parts =
-            term.parts().iter().map(|part| if named[part.0] { by_name } else { extents[part.0] });
+        let parts = term
+            .parts()
+            .iter()
+            .map(|part| if named[part.0] { by_name(*part) } else { extents[part.0] });
         let extent = parts.fold(own_extent(term, count), |all, part| Extent {
             length: all.length + part.length + 2,
             depth: all.depth.max(part.depth + usize::from(!matches!(term, Term::Seq(_)))),
@@ -130,6 +138,7 @@ fn own_extent(term: &Term, count: usize) -> Extent {
         Term::Set(set) => (2 + 4 * set.ranges().len(), 0),
         Term::Repeat { .. } => (2, count.saturating_add(1)),
         Term::Seq(_) | Term::Alt(_) => (0, 1),
+        Term::Lexeme(_) => (0, 0),
         _ => (10, 0),
     };
     Extent { length, depth: 0, rules }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 use super::set::lesser;
@@ -69,11 +70,18 @@ impl Array {
 
 impl<'a> Algebra<'a> {
     pub(super) fn array_equal_to(&mut self, items: &'a [Value]) -> Step<Array> {
+        let (mut scalars, mut containers) = (FxHashSet::default(), Vec::new());
         let mut distinct = true;
-        for (index, item) in items.iter().enumerate() {
-            self.spend(index / 8)?;
-            for earlier in &items[..index] {
-                distinct = distinct && !self.are_equal(earlier, item)?;
+        for item in items {
+            if item.is_array() || item.is_object() {
+                self.spend(1 + containers.len())?;
+                for &earlier in &containers {
+                    distinct = distinct && !self.are_equal(earlier, item)?;
+                }
+                containers.push(item);
+            } else {
+                let number = item.as_number().and_then(Decimal::of_json);
+                distinct &= scalars.insert(number.ok_or(item));
             }
         }
         Ok(Array {

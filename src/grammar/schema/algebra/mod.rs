@@ -211,7 +211,8 @@ impl<'a> Algebra<'a> {
             Formula::Not(inner) => self.conjuncts(inner).len() > 1,
             _ => false,
         };
-        let nests = parts.iter().any(is_nested);
+        // Long lists would otherwise come back in ever new orders.
+        let nests = parts.len() > 3 || parts.iter().any(is_nested);
         let id = self.intern(Formula::All(parts.into()));
         if nests { self.first_alike(id) } else { id }
     }

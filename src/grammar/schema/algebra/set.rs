@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 use super::{Algebra, Array, Numbers, Object, Range, Spelling, Spot, Step, Strings};
@@ -119,13 +120,24 @@ impl<'a> Algebra<'a> {
     }
 
     pub(in super::super) fn unite(&mut self, into: &mut Set<'a>, other: &Set<'a>) -> Step<()> {
-        self.spend(other.size() + (into.arrays.len() + into.objects.len()) / 32)?;
+        self.spend(other.size() + into.arrays.len() + into.objects.len())?;
         into.words |= other.words;
         into.numbers.extend(&other.numbers);
         into.strings.extend(&other.strings, &mut self.rules.regexes);
         unite_shapes(&mut into.arrays, &other.arrays, Array::is_free);
         unite_shapes(&mut into.objects, &other.objects, Object::is_free);
         Ok(())
+    }
+
+    /// Empties `sets` into their union. By halves, each member is copied only a few times.
+    pub(in super::super) fn unite_all(&mut self, sets: &mut [Set<'a>]) -> Step<Set<'a>> {
+        if sets.len() <= 1 {
+            return Ok(sets.first_mut().map(std::mem::take).unwrap_or_default());
+        }
+        let (left, right) = sets.split_at_mut(sets.len() / 2);
+        let (mut all, right) = (self.unite_all(left)?, self.unite_all(right)?);
+        self.unite(&mut all, &right)?;
+        Ok(all)
     }
 
     /// The values that are in exactly one of `branches`. `candidates` holds the part of each
@@ -190,10 +202,9 @@ fn unite_shapes<T>(into: &mut Vec<Rc<T>>, more: &[Rc<T>], is_free: impl Fn(&T) -
         *into = vec![Rc::clone(free)];
         return;
     }
-    let known = into.len();
-    for shape in more {
-        if !into[..known].iter().any(|old| Rc::ptr_eq(old, shape)) {
-            into.push(Rc::clone(shape));
-        }
+    if into.is_empty() || more.is_empty() {
+        return into.extend_from_slice(more);
     }
+    let known: FxHashSet<_> = into.iter().map(Rc::as_ptr).collect();
+    into.extend(more.iter().filter(|shape| !known.contains(&Rc::as_ptr(shape))).cloned());
 }

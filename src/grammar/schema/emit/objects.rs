@@ -182,7 +182,7 @@ impl<'a> Emitter<'a> {
     fn in_order(&mut self, entries: &Entries, layout: Layout) -> Step<ExprId> {
         let bound = entries.max.unwrap_or(entries.min.saturating_sub(1));
         let top = (bound as usize).min(entries.declared.len());
-        self.algebra.spend(4 * top * entries.declared.len())?;
+        self.algebra.spend(32 * top * entries.declared.len())?;
         let mut from: Vec<_> = (0..=top as u32)
             .map(|before| self.in_any_order(entries.witnesses.clone(), entries, before, layout))
             .collect();

@@ -65,12 +65,10 @@ impl<'a> Algebra<'a> {
             }
             Keyword::AllOf => self.apply_all_of(schema, set, leads),
             Keyword::AnyOf => {
-                let mut any = Set::default();
-                for branch in self.subschemas(schema, keyword)? {
-                    let branch = self.combine(set.clone(), branch, leads)?;
-                    self.unite(&mut any, &branch)?;
-                }
-                Ok(any)
+                let branches = self.subschemas(schema, keyword)?.into_iter();
+                let branches = branches.map(|branch| self.combine(set.clone(), branch, leads));
+                let mut branches = branches.collect::<Step<Vec<_>>>()?;
+                self.unite_all(&mut branches)
             }
             Keyword::OneOf => {
                 let (mut candidates, mut branches) = (Vec::new(), Vec::new());
