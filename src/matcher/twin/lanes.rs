@@ -2,21 +2,18 @@
 //!
 //! A cache is used by one matcher at a time. There is one *lane* with a cache for each thread that
 //! has been seen to need its own, so threads don't wait for each other. A cache that outgrows its
-//! share of the limit is retired whole, and its matchers move on to a new one.
+//! share of the limit drops idle grammars. When that isn't enough it is retired whole, and its
+//! matchers move on to a new one.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 
-use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
-
-use super::chart::{Chart, Memo};
+use super::charts::Charts;
 use super::closure::Workspace;
 use super::lexicon::Lexicon;
 use super::scan::Scans;
 use super::trie::Trie;
-use crate::grammar::program::Program;
 use crate::vocab::Vocabulary;
 
 thread_local! {
@@ -28,37 +25,36 @@ thread_local! {
 pub(super) struct Cache {
     pub(super) lexicon: Lexicon,
     pub(super) scans: Scans,
-    /// By program id, each with its size when it was last measured.
-    pub(super) charts: IndexMap<u64, (Chart, usize), FxBuildHasher>,
+    pub(super) charts: Charts,
     pub(super) workspace: Workspace,
-    chart_bytes: usize,
     /// It is in no lane any more, and keeps only what its matchers need to move on.
     pub(super) is_retired: bool,
 }
 
 impl Cache {
-    /// The index of the program's chart.
-    pub(super) fn chart_for(&mut self, program: &Arc<Program>) -> usize {
-        let entry = self.charts.entry(program.id);
-        let index = entry.index();
-        entry.or_insert_with(|| (Chart::new(Arc::clone(program)), 0));
-        index
+    /// The size of what all grammars share, which can only be dropped whole.
+    pub(super) fn shared_bytes(&self) -> usize {
+        self.lexicon.bytes() + self.scans.bytes()
     }
 
-    /// The cache's size, after this chart has been used.
-    pub(super) fn measure(&mut self, chart: usize) -> usize {
-        let (chart, bytes) = &mut self.charts[chart];
-        self.chart_bytes -= *bytes;
-        *bytes = chart.bytes();
-        self.chart_bytes += *bytes;
-        self.chart_bytes + self.lexicon.bytes() + self.scans.bytes()
+    pub(super) fn bytes(&self) -> usize {
+        self.shared_bytes() + self.charts.bytes
+    }
+
+    /// Gets below `limit`: by dropping idle charts if that is enough, and else by retiring.
+    pub(super) fn trim(&mut self, limit: usize) {
+        self.charts.shrink_to(limit.saturating_sub(self.shared_bytes()));
+        // The last eighth is the charts', or they would be dropped as fast as they are made.
+        if self.bytes() > limit || self.shared_bytes() > limit / 8 * 7 {
+            self.retire();
+        }
     }
 
     pub(super) fn retire(&mut self) {
         self.is_retired = true;
         self.scans = Scans::default();
         self.lexicon.regexes.forget_derivatives();
-        self.charts.values_mut().for_each(|(chart, _)| chart.memo = Memo::default());
+        self.charts.strip();
     }
 }
 

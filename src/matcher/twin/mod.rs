@@ -7,6 +7,7 @@
 mod budget;
 mod byte_set;
 mod chart;
+mod charts;
 mod class;
 mod closure;
 mod costs;
@@ -176,8 +177,7 @@ impl Twin {
     }
 
     pub(super) fn prepare(&mut self, work: u64) -> Result<()> {
-        // Leave room for the text itself, or the cache would be retired with all that is prepared.
-        let room = self.visitor.cache_share() / 8 * 7;
+        let room = self.visitor.make_room();
         self.run(|runner, position| {
             runner.lexicon.regexes.fuel =
                 Limits::default().with(Limit::MaskWork, work).fuel(Limit::MaskWork);

@@ -3,25 +3,26 @@
 use rustc_hash::FxHashMap;
 
 use super::chart::{Chart, ContextId, Contexts, Item, State, StateId};
+use super::charts::Ticket;
 use super::lanes::Cache;
 use crate::error::Result;
 use crate::grammar::program::Slot;
 use crate::grammar::regex::Regexes;
 use crate::limits::{Limit, deeper};
 
-/// A state, and the index of its chart in some cache.
-#[derive(Clone, Copy, Debug)]
+/// A state in some cache.
+#[derive(Clone, Debug)]
 pub(super) struct Seat {
-    pub(super) chart: usize,
+    pub(super) chart: Ticket,
     pub(super) state: StateId,
 }
 
-pub(super) fn transfer(from: &Cache, seat: Seat, to: &mut Cache) -> Result<Seat> {
-    let source = &from.charts[seat.chart].0;
-    let chart = to.chart_for(&source.program);
+pub(super) fn transfer(from: &Cache, seat: &Seat, to: &mut Cache) -> Result<Seat> {
+    let source = from.charts.get(&seat.chart);
+    let chart = to.charts.enter(&source.program);
     to.lexicon.regexes.fuel = source.program.rules.limits.fuel(Limit::MaskWork);
     let mut copier =
-        Copier { source, target: &mut to.charts[chart].0, copies: FxHashMap::default() };
+        Copier { source, target: to.charts.get_mut(&chart), copies: FxHashMap::default() };
     let mut imported = FxHashMap::default();
     let mut copy = |list, are_texts| -> Result<u32> {
         let mut threads = source.threads.get(list).to_vec();
@@ -48,6 +49,7 @@ pub(super) fn transfer(from: &Cache, seat: Seat, to: &mut Cache) -> Result<Seat>
         accepting,
     };
     let state = copier.target.intern_state(state);
+    to.charts.measure(&chart);
     Ok(Seat { chart, state })
 }
 

@@ -53,8 +53,19 @@ impl Visitor {
         Self { guest, lane: None }
     }
 
-    pub(super) fn cache_share(&self) -> usize {
-        self.guest.lanes.share()
+    /// How large a cache may grow by `prepare`. One that is nearly due to be retired is retired
+    /// now, before it takes the prepared masks with it.
+    pub(super) fn make_room(&mut self) -> usize {
+        let share = self.guest.lanes.share();
+        let lane = self.lane.clone().unwrap_or_else(|| self.guest.lanes.pick(None));
+        if let Some(mut cache) = lane.try_lock() {
+            if cache.shared_bytes() > share / 8 * 6 {
+                cache.retire();
+            }
+            let spare = (share / 8 * 7).saturating_sub(cache.shared_bytes());
+            cache.charts.shrink_to(spare);
+        }
+        share / 16 * 13
     }
 
     pub(super) fn restart(&mut self) {
@@ -83,7 +94,7 @@ impl Visitor {
         }
         // By way of a private cache, so as never to hold two locks.
         let mut luggage = None;
-        if let Some((lane, seat)) = self.lane.as_ref().zip(guest.seat) {
+        if let Some((lane, seat)) = self.lane.as_ref().zip(guest.seat.as_ref()) {
             let mut cache = Cache::default();
             let seat = transfer(&lane.lock(), seat, &mut cache)?;
             luggage = Some((cache, seat));
@@ -97,10 +108,9 @@ impl Visitor {
             let was_empty = cache.charts.is_empty();
             guest.seat = luggage
                 .as_ref()
-                .map(|(from, seat)| transfer(from, *seat, &mut cache))
+                .map(|(from, seat)| transfer(from, seat, &mut cache))
                 .transpose()?;
-            guest.own_bytes =
-                guest.seat.filter(|_| was_empty).map_or(0, |seat| cache.measure(seat.chart));
+            guest.own_bytes = if was_empty && guest.seat.is_some() { cache.bytes() } else { 0 };
             self.lane = Some(Arc::clone(&lane));
             history.clear();
             return guest.visit(cache, history, work);
@@ -116,7 +126,10 @@ impl Guest {
         work: impl FnOnce(&mut Runner, &mut Position, &mut Vec<StateId>) -> Result<T>,
     ) -> Result<T> {
         let cache = &mut *cache;
-        let chart = self.seat.map_or_else(|| cache.chart_for(&self.program), |seat| seat.chart);
+        let (chart, state) = match self.seat.take() {
+            Some(seat) => (seat.chart, Some(seat.state)),
+            None => (cache.charts.enter(&self.program), None),
+        };
         cache.lexicon.regexes.fuel = self.program.rules.limits.fuel(Limit::MaskWork);
         let mut runner = Runner {
             program: &self.program,
@@ -125,22 +138,19 @@ impl Guest {
             trie: &self.lanes.trie,
             lexicon: &mut cache.lexicon,
             scans: &mut cache.scans,
-            chart: &mut cache.charts[chart].0,
+            chart: cache.charts.get_mut(&chart),
             workspace: &mut cache.workspace,
             tracker: &mut self.tracker,
         };
-        let state = self.seat.map_or_else(|| runner.start(), |seat| Ok(seat.state));
-        let result = state.and_then(|state| {
-            let mut position = Position { state, cursor: self.cursor };
-            let result = work(&mut runner, &mut position, history);
-            (self.seat, self.cursor) =
-                (Some(Seat { chart, state: position.state }), position.cursor);
-            result
-        });
-        // A state that alone is past the limit must not make every call start a new cache.
-        let has_grown = cache.lexicon.regexes.fuel.spent() > 0;
-        if has_grown && cache.measure(chart) > self.lanes.share().max(2 * self.own_bytes) {
-            cache.retire();
+        let mut position =
+            Position { state: state.map_or_else(|| runner.start(), Ok)?, cursor: self.cursor };
+        let result = work(&mut runner, &mut position, history);
+        self.cursor = position.cursor;
+        let seat = self.seat.insert(Seat { chart, state: position.state });
+        if cache.lexicon.regexes.fuel.spent() > 0 {
+            cache.charts.measure(&seat.chart);
+            // A state that alone is past the limit must not make every call start a new cache.
+            cache.trim(self.lanes.share().max(2 * self.own_bytes));
         }
         result
     }
