@@ -180,8 +180,7 @@ impl Runner<'_> {
             for terminal in self.landings(thread.terminal)? {
                 worst = worst.max(self.thread_cost(Thread { terminal, ..thread })?);
             }
-            let scan = self.scans.scan(self.lexicon, self.trie, thread.terminal, Trie::ROOT)?;
-            let beyond = self.beyond(scan.exits, thread.context)?;
+            let [_, beyond] = self.thread_tokens(thread)?;
             for token in self.continuing(beyond) {
                 nexts.push(self.step_token(state, token)?);
             }

@@ -154,8 +154,8 @@ pub(super) struct Memo {
     /// By a list in `lists` of contexts that resume together, and likewise.
     pub(super) resumed: FxHashMap<(u32, bool), StateId>,
     pub(super) lists: Slices<u32>,
-    pub(super) first_bytes: FxHashMap<StateId, ByteSet>,
-    /// By state.
+    /// These two are by state.
+    pub(super) first_bytes: Vec<Option<ByteSet>>,
     pub(super) masks: Vec<Option<TokenSet>>,
     /// The tokens that go on past a list of exits, into a context.
     pub(super) beyond: FxHashMap<(u32, ContextId), TokenSet>,
@@ -216,7 +216,7 @@ impl Chart {
             + table_bytes(&memo.terminals)
             + table_bytes(&memo.steps)
             + table_bytes(&memo.resumed)
-            + table_bytes(&memo.first_bytes)
+            + size_of_val(&memo.first_bytes[..])
             + table_bytes(&memo.beyond);
         let costs: usize = memo.costs.iter().flatten().map(|costs| costs.bytes()).sum();
         let endings = memo.endings.as_ref().map_or(0, |endings| endings.bytes());

@@ -51,6 +51,8 @@ pub(super) struct Workspace {
     goal_of: FxHashMap<Target, u32>,
     waiters: Vec<(Item, u32)>,
     items: Vec<Item>,
+    /// For a step: the threads that go on, and the contexts of those that can end.
+    pub(super) step: (Vec<Thread>, Vec<ContextId>),
 }
 
 pub(super) struct Closure<'a> {

@@ -37,7 +37,7 @@ impl Runner<'_> {
         let contexts = contexts_of(empty);
         let resumed = self.resume(&contexts, false)?;
         let resumed = self.with_skip(lexer, resumed, &contexts, 0)?;
-        let both = self.with_threads(start, self.chart.texts(resumed).to_vec(), Vec::new(), false);
+        let both = self.with_texts(start, &mut self.chart.texts(resumed).to_vec());
         Ok(self
             .chart
             .intern_state(State { begun: self.chart.state(start).texts, ..self.chart.state(both) }))
@@ -74,7 +74,7 @@ impl Runner<'_> {
         }
         going_on.retain(|thread| self.lexicon.alphabet(thread.terminal).first.len() > 0);
         let begun = self.chart.intern_threads(&mut going_on);
-        let next = self.with_threads(resumed, going_on, Vec::new(), false);
+        let next = self.with_texts(resumed, &mut going_on);
         Ok(self.chart.intern_state(State { begun, ..self.chart.state(next) }))
     }
 
@@ -124,7 +124,7 @@ impl Runner<'_> {
         items.sort_unstable();
         items.dedup();
         let context = self.chart.contexts.finish(&items, false, None);
-        Ok(self.with_threads(state, vec![Thread { terminal, context }], Vec::new(), false))
+        Ok(self.with_texts(state, &mut vec![Thread { terminal, context }]))
     }
 
     /// Gathers a state's tokens. Lexemes end or go on together, so all walk the trie together.

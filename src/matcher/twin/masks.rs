@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::chart::{ContextId, NO_STATE, StateId};
+use super::chart::{ContextId, NO_STATE, StateId, Thread};
+use super::exits::ExitsId;
 use super::runner::Runner;
 use super::token_set::{Gather, TokenSet};
 use super::trie::{NodeId, Trie};
@@ -23,10 +24,15 @@ impl Runner<'_> {
 
     fn mask_anew(&mut self, state: StateId) -> Result<TokenSet> {
         let mut gather = Gather::default();
+        gather.tokens.reserve(128);
         if self.program.lexer.is_some() {
             self.walk_greedily(self.trie, state, &mut gather)?;
         } else {
-            self.gather_texts(state, &mut gather)?;
+            for index in 0..self.chart.texts(state).len() {
+                for part in self.thread_tokens(self.chart.texts(state)[index])? {
+                    gather.add(&self.scans.sets, part);
+                }
+            }
         }
         let ends = self.vocabulary.end_tokens();
         for thread in self.chart.tokens(state) {
@@ -37,25 +43,29 @@ impl Runner<'_> {
         for &token in ends {
             gather.tokens.extend(self.may_end_with(state, token)?.then_some(token));
         }
+        self.lexicon.spend(8)?;
         let mask = self.scans.sets.store(gather, self.trie.words);
         let masks = &mut self.chart.memo.masks;
         masks.resize(masks.len().max(state as usize + 1), None);
         Ok(*masks[state as usize].insert(mask))
     }
 
-    fn gather_texts(&mut self, state: StateId, gather: &mut Gather) -> Result<()> {
-        for thread in self.chart.texts(state).to_vec() {
-            let scan = self.scans.scan(self.lexicon, self.trie, thread.terminal, Trie::ROOT)?;
-            gather.add(&self.scans.sets, scan.inside);
-            let beyond = self.beyond(scan.exits, thread.context)?;
-            gather.add(&self.scans.sets, beyond);
-            self.lexicon.spend(4)?;
+    /// The tokens that stay inside a thread's terminal, and those that go on past its end.
+    pub(super) fn thread_tokens(&mut self, thread: Thread) -> Result<[TokenSet; 2]> {
+        self.lexicon.spend(2)?;
+        let scan = self.scans.scan(self.lexicon, self.trie, thread.terminal, Trie::ROOT)?;
+        let mut beyond = self.beyond(scan.exits, thread.context)?;
+        if scan.closed != 0 {
+            beyond = self
+                .scans
+                .sets
+                .without(beyond, self.scans.exits.tokens_below(self.trie, scan.closed));
         }
-        Ok(())
+        Ok([scan.inside, beyond])
     }
 
     /// The tokens that end a terminal at one of `exits`, and go on as `context` allows.
-    pub(super) fn beyond(&mut self, exits: u32, context: ContextId) -> Result<TokenSet> {
+    fn beyond(&mut self, exits: ExitsId, context: ContextId) -> Result<TokenSet> {
         if exits == 0 {
             return Ok(TokenSet::default());
         }
@@ -63,26 +73,59 @@ impl Runner<'_> {
             return Ok(known);
         }
         let mut gather = Gather::default();
-        let mut scanned = FxHashSet::default();
-        let mut pending = Vec::new();
-        self.push_exits(exits, context, &mut pending)?;
-        let mut first = (NO_STATE, self.first_bytes(NO_STATE));
-        while let Some((id, state)) = pending.pop() {
-            if first.0 != state {
-                first = (state, self.first_bytes(state));
+        let state = self.resume(&[context], false)?;
+        let (merged, work) = self.scans.exits.merged(self.trie, exits);
+        self.lexicon.spend(4 + work)?;
+        self.walk_rests(merged.root, state, &mut gather)?;
+        if merged.large != 0 {
+            let nodes = self.scans.exits.lists.get(merged.large).iter();
+            self.walk_trie(nodes.map(|&node| (node, state)).collect(), &mut gather)?;
+        }
+        let tokens = self.scans.sets.store(gather, self.trie.words);
+        self.chart.memo.beyond.insert((exits, context), tokens);
+        Ok(tokens)
+    }
+
+    fn walk_rests(&mut self, rest: u32, state: StateId, gather: &mut Gather) -> Result<()> {
+        let children = self.scans.exits.rest(rest).children.clone();
+        if children.is_empty() {
+            return Ok(());
+        }
+        self.lexicon.spend(1 + children.len() / 16)?;
+        let first = self.first_bytes(state);
+        for child in children {
+            let byte = self.scans.exits.rest(child).byte;
+            let next = if first.contains(byte) { self.step(state, byte, false)? } else { NO_STATE };
+            if next != NO_STATE {
+                gather
+                    .tokens
+                    .extend_from_slice(self.scans.exits.tokens(self.scans.exits.rest(child)));
+                self.walk_rests(child, next, gather)?;
             }
-            let (trie, first) = (self.trie, &first.1);
-            let node = trie.node(id);
-            if trie.group(node).is_some_and(|group| !group.first_bytes.overlaps(first)) {
+        }
+        Ok(())
+    }
+
+    /// Gathers the tokens below each node that the state beside it allows.
+    fn walk_trie(
+        &mut self,
+        mut pending: Vec<(NodeId, StateId)>,
+        gather: &mut Gather,
+    ) -> Result<()> {
+        let trie = self.trie;
+        let mut scanned = FxHashSet::default();
+        while let Some((id, state)) = pending.pop() {
+            let (node, first) = (trie.node(id), self.first_bytes(state));
+            if trie.group(node).is_some_and(|group| !group.first_bytes.overlaps(&first)) {
                 continue;
             }
             if node.is_large && first.len() > FEW_BYTES {
                 if scanned.insert((id, state)) {
-                    self.scan_below(id, state, &mut gather, &mut pending)?;
+                    self.scan_below(id, state, gather, &mut pending)?;
                 }
                 continue;
             }
-            self.lexicon.spend(1)?;
+            self.lexicon.spend(1 + node.children().len() / 16)?;
             for child in node.children().filter(|&child| first.contains(trie.byte(child))) {
                 let next = self.step(state, trie.byte(child), false)?;
                 if next != NO_STATE {
@@ -92,9 +135,7 @@ impl Runner<'_> {
             }
             pending.extend(node.groups().map(|group| (group, state)));
         }
-        let tokens = self.scans.sets.store(gather, self.trie.words);
-        self.chart.memo.beyond.insert((exits, context), tokens);
-        Ok(tokens)
+        Ok(())
     }
 
     /// Takes a large subtrie terminal by terminal, so that the work is shared and groups settle.
@@ -108,21 +149,17 @@ impl Runner<'_> {
         for thread in self.chart.texts(state).to_vec() {
             let scan = self.scans.scan(self.lexicon, self.trie, thread.terminal, node)?;
             gather.add(&self.scans.sets, scan.inside);
-            self.push_exits(scan.exits, thread.context, pending)?;
+            self.lexicon.spend(4)?;
+            if scan.exits != 0 {
+                let next = self.resume(&[thread.context], false)?;
+                let lists = &self.scans.exits.lists;
+                let open = lists
+                    .get(scan.exits)
+                    .iter()
+                    .filter(|exit| !lists.get(scan.closed).contains(exit));
+                pending.extend(open.map(|&exit| (exit, next)));
+            }
         }
         Ok(())
-    }
-
-    fn push_exits(
-        &mut self,
-        exits: u32,
-        context: ContextId,
-        pending: &mut Vec<(NodeId, StateId)>,
-    ) -> Result<()> {
-        if exits != 0 {
-            let state = self.resume(&[context], false)?;
-            pending.extend(self.scans.exits.get(exits).iter().map(|&node| (node, state)));
-        }
-        self.lexicon.spend(4 + self.scans.exits.get(exits).len() / 4)
     }
 }

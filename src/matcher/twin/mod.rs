@@ -12,6 +12,7 @@ mod class;
 mod closure;
 mod costs;
 mod ending;
+mod exits;
 mod greedy;
 mod guard;
 mod lanes;

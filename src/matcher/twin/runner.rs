@@ -87,7 +87,9 @@ impl Runner<'_> {
     }
 
     fn step_each_thread(&mut self, state: StateId, byte: u8, repeated: bool) -> Result<StateId> {
-        let (mut going_on, mut ended) = (Vec::new(), Vec::new());
+        let (mut going_on, mut ended) = std::mem::take(&mut self.workspace.step);
+        going_on.clear();
+        ended.clear();
         self.lexicon.spend(8 + self.chart.texts(state).len() / 2)?;
         for thread in self.chart.texts(state) {
             let terminal = self.lexicon.next(thread.terminal, byte)?;
@@ -99,23 +101,19 @@ impl Runner<'_> {
         ended.sort_unstable();
         ended.dedup();
         let resumed = self.resume(&ended, repeated)?;
-        Ok(self.with_threads(resumed, going_on, Vec::new(), false))
+        let next = self.with_texts(resumed, &mut going_on);
+        self.workspace.step = (going_on, ended);
+        Ok(next)
     }
 
-    pub(super) fn with_threads(
-        &mut self,
-        state: StateId,
-        mut texts: Vec<Thread>,
-        mut tokens: Vec<Thread>,
-        accepting: bool,
-    ) -> StateId {
-        if texts.is_empty() && tokens.is_empty() && !accepting {
+    /// `state` with more threads.
+    pub(super) fn with_texts(&mut self, state: StateId, texts: &mut Vec<Thread>) -> StateId {
+        if texts.is_empty() {
             return state;
         }
         texts.extend_from_slice(self.chart.texts(state));
-        tokens.extend_from_slice(self.chart.tokens(state));
-        let accepting = accepting || self.chart.state(state).accepting;
-        self.chart.intern(&mut texts, &mut tokens, accepting)
+        let texts = self.chart.intern_threads(texts);
+        self.chart.intern_state(State { texts, begun: 0, ..self.chart.state(state) })
     }
 
     /// The state after a token, read as text and as a token terminal alike. Guards don't apply.
@@ -175,14 +173,15 @@ impl Runner<'_> {
                 self.with_skip(lexer, resumed, &ended, 0)
             };
         }
-        let (texts, tokens) =
-            (self.chart.texts(as_text).to_vec(), self.chart.tokens(as_text).to_vec());
-        Ok(self.with_threads(resumed, texts, tokens, self.chart.state(as_text).accepting))
+        let mut texts = [resumed, as_text].map(|state| self.chart.texts(state)).concat();
+        let mut tokens = [resumed, as_text].map(|state| self.chart.tokens(state)).concat();
+        let accepting = self.is_accepting(resumed) || self.is_accepting(as_text);
+        Ok(self.chart.intern(&mut texts, &mut tokens, accepting))
     }
 
     /// Holds every byte that `state` can go on with.
     pub(super) fn first_bytes(&mut self, state: StateId) -> ByteSet {
-        if let Some(&known) = self.chart.memo.first_bytes.get(&state) {
+        if let Some(&Some(known)) = self.chart.memo.first_bytes.get(state as usize) {
             return known;
         }
         let each = self
@@ -191,8 +190,9 @@ impl Runner<'_> {
             .iter()
             .map(|thread| self.lexicon.alphabet(thread.terminal).first);
         let bytes = each.fold(ByteSet::EMPTY, ByteSet::union);
-        self.chart.memo.first_bytes.insert(state, bytes);
-        bytes
+        let known = &mut self.chart.memo.first_bytes;
+        known.resize(known.len().max(state as usize + 1), None);
+        *known[state as usize].insert(bytes)
     }
 
     pub(super) fn is_accepting(&self, state: StateId) -> bool {

@@ -2,28 +2,32 @@
 
 use rustc_hash::FxHashMap;
 
+use super::exits::{Exits, ExitsId};
 use super::lexicon::{DEAD, DONE, Lex, Lexicon};
 use super::reach::Reaches;
-use super::slices::{Slices, table_bytes};
+use super::slices::table_bytes;
 use super::token_set::{Gather, TokenSet, TokenSets};
 use super::trie::{NodeId, Trie};
 use crate::error::Result;
 use crate::grammar::regex::{Node, Regexes, Rx, UNBOUNDED};
+use crate::vocab::TokenId;
 
 /// What a state makes of the tokens below a trie node.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Scan {
     /// The tokens that stay inside the terminal.
     pub(super) inside: TokenSet,
-    /// A list in [`Scans::exits`]: the nodes at which the terminal can end, with more tokens
-    /// below them. Only these need the grammar.
-    pub(super) exits: u32,
+    /// The nodes at which the terminal can end, with more tokens below them. Only these need the
+    /// grammar.
+    pub(super) exits: ExitsId,
+    /// Those of `exits` that don't count, because the list is borrowed from a wider state.
+    pub(super) closed: ExitsId,
 }
 
 #[derive(Default)]
 pub(super) struct Scans {
     known: FxHashMap<(Lex, NodeId), Scan>,
-    pub(super) exits: Slices<NodeId>,
+    pub(super) exits: Exits,
     pub(super) sets: TokenSets,
     pub(super) reaches: Reaches,
 }
@@ -39,13 +43,15 @@ impl Scans {
         if let Some(&known) = self.known.get(&(lex, node)) {
             return Ok(known);
         }
+        lexicon.spend(16)?;
         let rx = lexicon.rx(lex);
         let wider = without_exceptions(&mut lexicon.regexes, rx, 4);
         let scan = if wider == rx {
             let mut walk = Walk::new(lexicon, trie, &mut self.reaches);
             walk.gather(lex, node)?;
             Scan {
-                exits: self.exits.intern(&walk.exits),
+                exits: self.exits.lists.intern(&walk.exits),
+                closed: 0,
                 inside: self.sets.store(walk.tokens, trie.words),
             }
         } else {
@@ -67,21 +73,21 @@ impl Scans {
     ) -> Result<Scan> {
         let base = self.scan(lexicon, trie, wider, node)?;
         let mut walk = Walk::new(lexicon, trie, &mut self.reaches);
-        let mut closed = Vec::new();
-        walk.compare((lex, wider), node, &mut closed)?;
-        let exits = if closed.is_empty() && walk.exits.is_empty() {
-            base.exits
-        } else {
-            closed.sort_unstable();
-            walk.exits.extend(
-                self.exits
-                    .get(base.exits)
-                    .iter()
-                    .filter(|exit| closed.binary_search(exit).is_err()),
-            );
-            self.exits.intern(&walk.exits)
-        };
-        Ok(Scan { exits, inside: self.sets.without(base.inside, &walk.tokens.tokens, trie.words) })
+        let mut changes = Changes::default();
+        walk.compare((lex, wider), node, &mut changes)?;
+        changes.removed.sort_unstable();
+        let inside = self.sets.without(base.inside, &changes.removed);
+        let lists = &mut self.exits.lists;
+        changes.closed.extend(lists.get(base.closed));
+        if !changes.goes_on {
+            return Ok(Scan { inside, exits: base.exits, closed: lists.intern(&changes.closed) });
+        }
+        changes.closed.sort_unstable();
+        let mut exits = changes.opened;
+        exits.extend(
+            lists.get(base.exits).iter().filter(|exit| changes.closed.binary_search(exit).is_err()),
+        );
+        Ok(Scan { inside, exits: lists.intern(&exits), closed: 0 })
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -102,6 +108,18 @@ fn without_exceptions(regexes: &mut Regexes, rx: Rx, depth: usize) -> Rx {
         }
         _ => rx,
     }
+}
+
+/// How a state's scan differs from that of a wider one.
+#[derive(Default)]
+struct Changes {
+    /// The tokens that only the wider one keeps inside.
+    removed: Vec<TokenId>,
+    /// Where the two differ: the wider one's exits, and the other's.
+    closed: Vec<NodeId>,
+    opened: Vec<NodeId>,
+    /// Somewhere on the way the terminal can both end and go on, so one token may have two exits.
+    goes_on: bool,
 }
 
 struct Walk<'a> {
@@ -152,13 +170,12 @@ impl<'a> Walk<'a> {
         Ok(all_inside)
     }
 
-    /// Where the two states differ below `node`: notes the tokens that only the wider one keeps
-    /// inside, the exits of the narrower one, and in `closed` those of the wider one.
+    /// Follows the two states below `node` for as long as they differ.
     fn compare(
         &mut self,
         (lex, wider): (Lex, Lex),
         node: NodeId,
-        closed: &mut Vec<NodeId>,
+        changes: &mut Changes,
     ) -> Result<()> {
         let trie = self.trie;
         let node = trie.node(node);
@@ -177,13 +194,19 @@ impl<'a> Walk<'a> {
             if next == next_wider {
                 continue;
             }
-            self.tokens.tokens.extend(trie.node(child).token().filter(|_| next == DEAD));
-            if !trie.node(child).is_leaf() {
-                closed.extend(self.lexicon.is_accepting(next_wider).then_some(child));
-                self.exits.extend(self.lexicon.is_accepting(next).then_some(child));
-                self.compare((next, next_wider), child, closed)?;
+            changes.removed.extend(trie.node(child).token().filter(|_| next == DEAD));
+            if trie.node(child).is_leaf() {
+                continue;
+            }
+            if self.lexicon.is_accepting(next_wider) {
+                changes.closed.push(child);
+                changes.opened.extend(self.lexicon.is_accepting(next).then_some(child));
+                changes.goes_on |= next_wider != DONE;
+            }
+            if next_wider != DONE {
+                self.compare((next, next_wider), child, changes)?;
             }
         }
-        node.groups().try_for_each(|group| self.compare((lex, wider), group, closed))
+        node.groups().try_for_each(|group| self.compare((lex, wider), group, changes))
     }
 }

@@ -1,22 +1,26 @@
-//! Sets of tokens, stored once each: short lists, and whole masks for the rest.
+//! Sets of tokens, made of parts that are stored once each: short lists, and whole masks.
 
-use super::slices::Slices;
+use rustc_hash::FxHashMap;
+
+use super::slices::{Slices, table_bytes};
 use super::trie::Group;
 use crate::vocab::TokenId;
 
-/// The union of a whole mask and a list, each a number in [`TokenSets`]. 0 is none.
+/// A whole mask with a few tokens cleared, and two lists. Each is a number in [`TokenSets`], and 0
+/// is none. Most states differ from some other in a handful of tokens, and store only those.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct TokenSet {
     mask: u32,
-    list: u32,
+    cleared: u32,
+    lists: [u32; 2],
 }
 
 #[derive(Default)]
 pub(super) struct TokenSets {
     masks: Slices<u32>,
     lists: Slices<TokenId>,
-    /// The union of two masks, by their numbers.
-    unions: rustc_hash::FxHashMap<(u32, u32), u32>,
+    /// The union of two masks, each with its cleared tokens.
+    unions: FxHashMap<[(u32, u32); 2], u32>,
 }
 
 /// A set under construction.
@@ -25,7 +29,10 @@ pub(super) struct Gather<'a> {
     pub(super) tokens: Vec<TokenId>,
     /// Masks that belong to the trie.
     masks: Vec<&'a [u32]>,
-    stored: Vec<u32>,
+    /// Stored masks, each with its cleared tokens.
+    stored: Vec<(u32, u32)>,
+    /// The longest stored list so far, which need not be copied.
+    longest: u32,
 }
 
 impl<'a> Gather<'a> {
@@ -37,8 +44,13 @@ impl<'a> Gather<'a> {
     }
 
     pub(super) fn add(&mut self, sets: &TokenSets, set: TokenSet) {
-        self.tokens.extend_from_slice(sets.lists.get(set.list));
-        self.stored.extend((set.mask != 0).then_some(set.mask));
+        for mut list in set.lists.into_iter().filter(|&list| list != 0) {
+            if sets.lists.get(list).len() > sets.lists.get(self.longest).len() {
+                std::mem::swap(&mut list, &mut self.longest);
+            }
+            self.tokens.extend_from_slice(sets.lists.get(list));
+        }
+        self.stored.extend((set.mask != 0).then_some((set.mask, set.cleared)));
     }
 }
 
@@ -51,30 +63,43 @@ impl TokenSets {
             gather.masks.iter().for_each(|more| or(&mut mask, more));
             set_bits(&mut mask, &gather.tokens);
             gather.tokens.clear();
-            gather.stored.push(self.masks.intern(&mask));
+            gather.stored.push((self.masks.intern(&mask), 0));
         }
         gather.stored.sort_unstable();
         gather.stored.dedup();
-        let mask = gather.stored.into_iter().reduce(|a, b| self.union(a, b)).unwrap_or(0);
-        TokenSet { mask, list: self.lists.intern(&gather.tokens) }
+        let (mask, cleared) =
+            gather.stored.into_iter().reduce(|a, b| (self.union([a, b]), 0)).unwrap_or_default();
+        TokenSet { mask, cleared, lists: [gather.longest, self.lists.intern(&gather.tokens)] }
     }
 
-    fn union(&mut self, a: u32, b: u32) -> u32 {
-        *self.unions.entry((a, b)).or_insert_with(|| {
-            let mut mask = self.masks.get(a).to_vec();
-            or(&mut mask, self.masks.get(b));
-            self.masks.intern(&mask)
-        })
+    fn union(&mut self, parts: [(u32, u32); 2]) -> u32 {
+        if let Some(&known) = self.unions.get(&parts) {
+            return known;
+        }
+        let [mut mask, more] = parts.map(|(mask, cleared)| {
+            let mut words = vec![0; self.masks.get(mask).len()];
+            self.write(TokenSet { mask, cleared, lists: [0; 2] }, &mut words);
+            words
+        });
+        or(&mut mask, &more);
+        let union = self.masks.intern(&mask);
+        *self.unions.entry(parts).or_insert(union)
     }
 
-    pub(super) fn without(&mut self, set: TokenSet, removed: &[TokenId], words: usize) -> TokenSet {
+    /// `removed` is sorted.
+    pub(super) fn without(&mut self, mut set: TokenSet, removed: &[TokenId]) -> TokenSet {
         if removed.is_empty() {
             return set;
         }
-        let mut mask = vec![0; words];
-        self.write(set, &mut mask);
-        removed.iter().for_each(|&token| clear_bit(&mut mask, token));
-        TokenSet { mask: self.masks.intern(&mask), list: 0 }
+        for list in &mut set.lists {
+            let kept =
+                self.lists.get(*list).iter().filter(|token| removed.binary_search(token).is_err());
+            *list = self.lists.intern(&kept.copied().collect::<Vec<_>>());
+        }
+        if set.mask != 0 {
+            set.cleared = self.lists.intern(&[self.lists.get(set.cleared), removed].concat());
+        }
+        set
     }
 
     /// Overwrites `mask` with the set.
@@ -83,16 +108,19 @@ impl TokenSets {
             0 => mask.fill(0),
             stored => mask.copy_from_slice(self.masks.get(stored)),
         }
-        set_bits(mask, self.lists.get(set.list));
+        self.lists.get(set.cleared).iter().for_each(|&token| clear_bit(mask, token));
+        set.lists.into_iter().for_each(|list| set_bits(mask, self.lists.get(list)));
     }
 
     /// Each member, some perhaps twice.
     pub(super) fn iter(&self, set: TokenSet) -> impl Iterator<Item = TokenId> + '_ {
-        ones(self.masks.get(set.mask)).chain(self.lists.get(set.list).iter().copied())
+        let cleared = self.lists.get(set.cleared);
+        let in_mask = ones(self.masks.get(set.mask)).filter(move |token| !cleared.contains(token));
+        in_mask.chain(set.lists.into_iter().flat_map(|list| self.lists.get(list)).copied())
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.masks.bytes() + self.lists.bytes() + super::slices::table_bytes(&self.unions)
+        self.masks.bytes() + self.lists.bytes() + table_bytes(&self.unions)
     }
 }
 

@@ -18,7 +18,10 @@ const NONE: u32 = u32::MAX;
 const SMALLEST_GROUP: usize = 10;
 /// From this many tokens on, a whole mask is quicker to add than their bits one by one.
 const TOKENS_PER_MASK: usize = 400;
+/// From this many tokens on, a walk of a subtrie is worth remembering.
 const LARGE_SUBTRIE: usize = 150;
+/// From this many on, a subtrie is too large to copy.
+const HUGE_SUBTRIE: usize = 400;
 
 #[derive(Clone, Copy)]
 pub(super) struct Node {
@@ -29,11 +32,19 @@ pub(super) struct Node {
     group: u32,
     groups: u8,
     pub(super) is_large: bool,
+    pub(super) is_huge: bool,
 }
 
 impl Node {
-    const LEAF: Self =
-        Self { first: 0, children: 0, token: NONE, group: NONE, groups: 0, is_large: false };
+    const LEAF: Self = Self {
+        first: 0,
+        children: 0,
+        token: NONE,
+        group: NONE,
+        groups: 0,
+        is_large: false,
+        is_huge: false,
+    };
 
     pub(super) fn token(&self) -> Option<TokenId> {
         (self.token != NONE).then_some(self.token)
@@ -123,6 +134,7 @@ impl Trie {
     /// at this node, and of those `below` further down.
     fn fill(&mut self, node: NodeId, mut rests: Vec<Rest>, here: &[Class], below: &[Class]) {
         self.nodes[node as usize].is_large = rests.len() >= LARGE_SUBTRIE;
+        self.nodes[node as usize].is_huge = rests.len() >= HUGE_SUBTRIE;
         let mut groups = Vec::new();
         for &class in here.iter().take_while(|_| rests.len() >= SMALLEST_GROUP).collect::<Vec<_>>()
         {
