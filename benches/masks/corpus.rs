@@ -11,7 +11,6 @@ use tokenmask::llama::{Model, interop};
 use crate::support;
 
 pub struct Case {
-    pub name: String,
     pub schema: Value,
     /// No two are the same.
     pub texts: Vec<Vec<TokenId>>,
@@ -36,11 +35,7 @@ pub fn load(model: &Model, every: usize) -> Vec<Case> {
             let tokens = tokenize(model, text);
             texts.extend((!texts.contains(&tokens)).then_some(tokens));
         }
-        Case {
-            name: case["name"].as_str().unwrap_or_default().into(),
-            schema: case["grammar"].take(),
-            texts,
-        }
+        Case { schema: case["grammar"].take(), texts }
     };
     cases.into_iter().step_by(every).map(read).collect()
 }

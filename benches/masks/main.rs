@@ -94,7 +94,7 @@ impl Bench {
         {
             self.table.add("step, cold, any key order", &steps, &peer_cold);
         }
-        self.run_prepared(case, &peer_cold)
+        self.run_prepared(case, peer_start, &peer_cold)
     }
 
     /// The peer runs the schema with the keywords that it can't enforce taken out.
@@ -108,13 +108,14 @@ impl Bench {
         Some(())
     }
 
-    fn run_prepared(&mut self, case: &Case, peer_cold: &[f64]) -> Option<()> {
+    fn run_prepared(&mut self, case: &Case, peer_start: f64, peer_cold: &[f64]) -> Option<()> {
         let start = Instant::now();
         let mut matcher = self.prepared.compile(&case.schema)?;
         matcher.prepare(Matcher::PREPARE_WORK).ok()?;
         let preparing = micros(start);
         let steps = Ours::replay(&matcher, &case.texts[0], &mut self.mask)?;
         self.table.add("step, prepared", &steps, peer_cold);
+        self.table.add("compile and prepare (peer: cold)", &[preparing], &[peer_start]);
 
         let glrmask = self.glrmask.as_mut().filter(|_| self.schemas % 10 == 0)?;
         let (compiling, their_steps) = glrmask.replay(&case.schema, &case.texts[0])?;

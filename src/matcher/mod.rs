@@ -59,7 +59,7 @@ struct Budget {
 
 impl Matcher {
     /// Enough work for [`prepare`](Self::prepare) to cover a typical schema.
-    pub const PREPARE_WORK: u64 = 500_000;
+    pub const PREPARE_WORK: u64 = 1_000_000;
 
     /// A matcher at the start of a text. The first one on a vocabulary indexes its tokens, which
     /// takes about a tenth of a second.

@@ -60,6 +60,14 @@ proptest! {
     }
 
     #[test]
+    fn prepare_changes_no_mask(seed: u64) {
+        let (mut matcher, mut rng) = somewhere(seed);
+        matcher.prepare(rng.u64(0..20_000)).unwrap();
+        wander(&mut matcher, &mut rng);
+        assert_mask_is_exact(&mut matcher, "");
+    }
+
+    #[test]
     fn reset_equals_new(seed: u64) {
         let (mut used, mut rng) = somewhere(seed);
         let mut new = somewhere(seed).0;

@@ -104,6 +104,14 @@ fn hostile_inputs_work_or_meet_a_limit() {
 }
 
 #[test]
+fn each_turn_of_an_optional_tail_is_the_same_state() {
+    // With a new state for each, the end of the list would have to unwind them all in one step.
+    let limits = Limits::default().with(Limit::MaskWork, 2000);
+    let grammar = Grammar::builder().limits(limits).gbnf("root ::= \"a\" (\",\" root)?");
+    assert!(run(grammar, Engine::Auto, &("a,".repeat(5000) + "a")).unwrap());
+}
+
+#[test]
 fn each_limit_is_named_and_can_be_raised() {
     let source = "root ::= ((x{30})) \"some text\"\nx ::= \"a\" | \"(\" root";
     let text = "a".repeat(30) + "some text";

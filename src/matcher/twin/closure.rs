@@ -121,7 +121,10 @@ impl Closure<'_> {
                 if max.is_none_or(|max| item.progress < max) {
                     // With no upper bound, all turns past the lower are alike.
                     let progress = item.progress.saturating_add(1).min(max.unwrap_or(min));
-                    self.expect(Target::Symbol(body), Item { progress, ..item });
+                    // After the last turn the loop has nothing left to do, which lets it give way.
+                    let waiter =
+                        if Some(progress) == max { next } else { Item { progress, ..item } };
+                    self.expect(Target::Symbol(body), waiter);
                 }
             }
             Slot::Fresh => self.work.agenda.extend((!self.repeated).then_some(next)),

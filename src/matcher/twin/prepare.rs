@@ -10,7 +10,7 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::chart::{NO_STATE, StateId, Thread, contexts_of};
+use super::chart::{ContextId, Contexts, NO_STATE, StateId, Thread};
 use super::lexicon::{DEAD, Lex};
 use super::runner::Runner;
 use super::slices::table_bytes;
@@ -19,13 +19,18 @@ use crate::error::Result;
 
 /// What costs more than this isn't worth its memory.
 const HIGHEST_PRICE: u32 = 250;
-/// For coming to a place in the program once more, by another way.
-const PER_RETURN: u32 = 12;
+/// For coming to a place in the program once more: by another way, and inside itself.
+const PER_RETURN: u32 = 1;
+const PER_RECURSION: u32 = 110;
+/// For all that follows "any other key", where there are named ones.
+const FOR_THE_UNNAMED: u32 = 100;
+/// For going on from a state whose threads have all been followed in other company.
+const FOR_NOTHING_NEW: u32 = 200;
 /// For a byte where there is a choice, in a terminal by itself and in a context.
 const PER_BYTE_ALONE: u32 = 3;
 const PER_BYTE_IN_CONTEXT: u32 = 20;
 /// More for an escape, a byte beyond ASCII, a new line, or a second blank.
-const PER_ODD_BYTE: u32 = 220;
+const PER_ODD_BYTE: u32 = 245;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Task {
@@ -33,41 +38,51 @@ enum Task {
     State(StateId),
 }
 
+/// How a task was come to.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Route {
+    price: u32,
+    /// The part of the price that all which follows pays too.
+    base: u32,
+    after_blank: bool,
+}
+
 /// Kept in the chart, so that a second call goes on where the first stopped.
 #[derive(Default)]
 pub(super) struct Frontier {
     met: FxHashSet<Task>,
-    /// Each task with its price, and whether a blank led to it.
-    queue: BinaryHeap<Reverse<(u32, Task, bool)>>,
+    followed: FxHashSet<Thread>,
+    queue: BinaryHeap<Reverse<(Route, Task)>>,
     /// By slot, how many states that start there have been met.
     returns: FxHashMap<u32, u32>,
 }
 
 impl Frontier {
-    fn offer(&mut self, task: Task, price: u32, after_blank: bool) {
+    fn offer(&mut self, task: Task, route: Route) {
         let is_live = !matches!(task, Task::Terminal(DEAD) | Task::State(NO_STATE));
         // What is too dear counts as met too, or a byte would lead there at its neighbour's price.
-        if is_live && self.met.insert(task) && price <= HIGHEST_PRICE {
-            self.queue.push(Reverse((price, task, after_blank)));
+        if is_live && self.met.insert(task) && route.price <= HIGHEST_PRICE {
+            self.queue.push(Reverse((route, task)));
         }
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.met.capacity() * 9 + self.queue.len() * 16 + table_bytes(&self.returns)
+        (self.met.capacity() + self.followed.capacity()) * 9
+            + self.queue.len() * 20
+            + table_bytes(&self.returns)
     }
 }
 
 impl Runner<'_> {
     /// Goes on until all that is likely is done, or the fuel or `room` is used up.
     pub(super) fn prepare(&mut self, from: StateId, room: usize) -> Result<()> {
-        self.offer_start(from, 0);
+        self.offer_start(from, Route::default());
         while self.lexicon.bytes() + self.scans.bytes() + self.chart.bytes() < room
-            && let Some(next @ Reverse((price, task, after_blank))) =
-                self.chart.memo.frontier.queue.pop()
+            && let Some(next @ Reverse((route, task))) = self.chart.memo.frontier.queue.pop()
         {
             let done = match task {
-                Task::Terminal(lex) => self.prepare_terminal(lex, price, after_blank),
-                Task::State(state) => self.prepare_state(state, price, after_blank),
+                Task::Terminal(lex) => self.prepare_terminal(lex, route),
+                Task::State(state) => self.prepare_state(state, route),
             };
             done.inspect_err(|_| self.chart.memo.frontier.queue.push(next))?;
         }
@@ -75,81 +90,125 @@ impl Runner<'_> {
     }
 
     /// Offers a state in which terminals begin.
-    fn offer_start(&mut self, state: StateId, price: u32) {
-        self.chart.memo.frontier.offer(Task::State(state), price, false);
+    fn offer_start(&mut self, state: StateId, route: Route) {
+        self.chart.memo.frontier.offer(Task::State(state), route);
         for index in (0..self.chart.texts(state).len()).filter(|_| self.program.lexer.is_none()) {
             let terminal = self.chart.texts(state)[index].terminal;
-            self.chart.memo.frontier.offer(Task::Terminal(terminal), 0, false);
+            self.chart.memo.frontier.offer(Task::Terminal(terminal), Route::default());
         }
     }
 
-    fn prepare_terminal(&mut self, lex: Lex, price: u32, after_blank: bool) -> Result<()> {
+    fn prepare_terminal(&mut self, lex: Lex, route: Route) -> Result<()> {
         self.lexicon.spend(6)?;
         let scan = self.scans.scan(self.lexicon, self.trie, lex, Trie::ROOT)?;
         self.lexicon.spend(self.scans.exits.merged(self.trie, scan.exits).1)?;
-        for (byte, price) in self.priced_bytes(lex, price, PER_BYTE_ALONE, after_blank) {
+        for (byte, route) in self.priced_bytes(lex, route, PER_BYTE_ALONE) {
             let next = self.lexicon.next(lex, byte)?;
-            self.chart.memo.frontier.offer(Task::Terminal(next), price, byte.is_ascii_whitespace());
+            self.chart.memo.frontier.offer(Task::Terminal(next), route);
         }
         Ok(())
     }
 
-    fn prepare_state(&mut self, state: StateId, price: u32, after_blank: bool) -> Result<()> {
+    fn prepare_state(&mut self, state: StateId, mut route: Route) -> Result<()> {
         self.mask(state)?;
-        self.offer_ends(state)?;
+        self.offer_ends(state, route.base)?;
+        let threads = self.chart.threads.get(self.chart.state(state).texts);
+        let followed = &mut self.chart.memo.frontier.followed;
+        if threads.iter().filter(|&&thread| followed.insert(thread)).count() == 0 {
+            route.price += FOR_NOTHING_NEW;
+        }
+        self.lexicon.spend(threads.len())?;
         let mut bytes = Vec::new();
         for index in 0..self.chart.texts(state).len() {
             bytes.extend(self.priced_bytes(
                 self.chart.texts(state)[index].terminal,
-                price,
+                route,
                 PER_BYTE_IN_CONTEXT,
-                after_blank,
             ));
         }
         bytes.sort_unstable();
         bytes.dedup_by_key(|(byte, _)| *byte);
-        for (byte, price) in bytes {
+        for (byte, route) in bytes {
             let next = self.step(state, byte, false)?;
-            self.chart.memo.frontier.offer(Task::State(next), price, byte.is_ascii_whitespace());
+            self.chart.memo.frontier.offer(Task::State(next), route);
         }
         Ok(())
     }
 
     /// Jumps to the end of each terminal, so that a long one doesn't hide what follows it.
-    fn offer_ends(&mut self, state: StateId) -> Result<()> {
-        let must_go_on = |thread: &&Thread| !self.lexicon.is_accepting(thread.terminal);
-        for context in contexts_of(
-            self.chart.texts(state).iter().filter(must_go_on).chain(self.chart.tokens(state)),
-        ) {
+    fn offer_ends(&mut self, state: StateId, base: u32) -> Result<()> {
+        let facts = |this: &Self, thread: &Thread| {
+            *this.lexicon.regexes.facts(this.lexicon.rx(thread.terminal))
+        };
+        let has_names = self
+            .chart
+            .texts(state)
+            .iter()
+            .map(|thread| facts(self, thread))
+            .any(|facts| facts.plain && facts.min_len > 1);
+        let texts =
+            self.chart.texts(state).iter().map(|thread| (thread.context, facts(self, thread)));
+        let mut ends: Vec<_> = texts
+            .filter(|(_, facts)| !facts.nullable)
+            .map(|(context, facts)| (has_names && !facts.plain, context))
+            .collect();
+        ends.extend(self.chart.tokens(state).iter().map(|thread| (false, thread.context)));
+        ends.sort_unstable();
+        for (is_unnamed, context) in ends {
             let next = self.resume(&[context], false)?;
             if !self.chart.memo.frontier.met.contains(&Task::State(next)) {
-                let slot = self.chart.contexts.items(context).first().map_or(0, |item| item.slot);
-                let returns = self.chart.memo.frontier.returns.entry(slot).or_default();
-                let price = std::mem::replace(returns, *returns + 1).saturating_mul(PER_RETURN);
-                self.offer_start(next, price);
+                let base = if is_unnamed { FOR_THE_UNNAMED } else { base };
+                let price = self.repetition_price(context).saturating_add(base);
+                self.offer_start(next, Route { price, base, after_blank: false });
             }
         }
         Ok(())
     }
 
-    /// A byte for each way on in a terminal, with the price after it.
+    fn repetition_price(&mut self, context: ContextId) -> u32 {
+        let first = |context| self.chart.contexts.items(context).first().copied();
+        let callers = std::iter::successors(first(context), |item| {
+            first(item.context).filter(|_| item.context != Contexts::TOP)
+        });
+        let mut slots: Vec<_> = callers.take(64).map(|item| item.slot).collect();
+        let returns = self
+            .chart
+            .memo
+            .frontier
+            .returns
+            .entry(slots.first().copied().unwrap_or(0))
+            .or_default();
+        *returns += 1;
+        slots.sort_unstable();
+        let recursions = slots.chunk_by(u32::eq).map(|same| same.len() as u32 - 1).sum::<u32>();
+        *returns * PER_RETURN + recursions * PER_RECURSION
+    }
+
+    /// A byte for each way on in a terminal that isn't too dear, with the route after it.
     fn priced_bytes(
         &mut self,
         lex: Lex,
-        price: u32,
+        route: Route,
         per_byte: u32,
-        after_blank: bool,
-    ) -> impl Iterator<Item = (u8, u32)> + use<> {
-        let examples = self.lexicon.alphabet(lex).examples;
+    ) -> impl Iterator<Item = (u8, Route)> + use<> {
+        let alphabet = self.lexicon.alphabet(lex);
+        let (examples, is_forced) = (alphabet.examples, alphabet.first.len() == 1);
         let choices = examples.iter().filter(u8::is_ascii_graphic).count() as u32;
-        let is_forced = self.lexicon.alphabet(lex).first.len() == 1;
-        let priced = examples.iter().map(move |byte| match byte {
-            b'!'..=b'~' if is_forced => (byte, price + 1),
-            b' ' if !after_blank && choices == 0 => (byte, price),
-            b'\\' | 0x7F.. | ..b' ' => (byte, price + PER_ODD_BYTE),
-            b' ' if after_blank => (byte, price + PER_ODD_BYTE),
-            _ => (byte, price + per_byte * choices.max(2).ilog2()),
-        });
-        priced.filter(|&(_, price)| price <= HIGHEST_PRICE)
+        let price = move |byte| match byte {
+            _ if is_forced => 1,
+            b' ' if !route.after_blank && choices == 0 => 0,
+            b' ' if route.after_blank => PER_ODD_BYTE,
+            b'\\' | 0x7F.. | ..b' ' => PER_ODD_BYTE,
+            _ => per_byte * choices.max(2).ilog2(),
+        };
+        let after = move |byte: u8| Route {
+            price: route.price + price(byte),
+            after_blank: byte.is_ascii_whitespace(),
+            ..route
+        };
+        examples
+            .iter()
+            .map(move |byte| (byte, after(byte)))
+            .filter(|(_, route)| route.price <= HIGHEST_PRICE)
     }
 }
