@@ -262,11 +262,12 @@ fn what_the_target_lacks_is_refused_or_listed() {
 fn exported_share(
     export: fn(&Grammar) -> tokenmask::Result<String>,
     fault: fn(&Grammar, &str, &[String]) -> Option<String>,
+    skipped: &[&str],
 ) -> f64 {
     let mut cases = maskbench_share();
     cases.retain(|case| !case.accept.is_empty());
     let (mut exported, mut faults) = (0, Vec::new());
-    for case in &cases {
+    for case in cases.iter().filter(|case| !skipped.contains(&case.name.as_str())) {
         let grammar = Grammar::json_schema(&case.grammar);
         match grammar.and_then(|grammar| Ok((export(&grammar)?, grammar))) {
             Ok((text, grammar)) => {
@@ -287,11 +288,21 @@ fn exported_share(
 #[test]
 #[ignore = "needs the public case files"]
 fn maskbench_exports_to_gbnf() {
-    assert!(exported_share(Grammar::to_gbnf, gbnf_fault) >= 0.9);
+    assert!(exported_share(Grammar::to_gbnf, gbnf_fault, &[]) >= 0.9);
 }
 
 #[test]
 #[ignore = "needs the public case files"]
 fn maskbench_exports_to_lark() {
-    assert!(exported_share(Grammar::to_lark, lark_fault) >= 0.9);
+    // These have patterns with large counts, on which llguidance rejects valid texts under its
+    // default limits. They count as not exported.
+    let too_costly = [
+        "Github_easy---o21053",
+        "Github_hard---o62065",
+        "Github_medium---o21115",
+        "Github_medium---o21142",
+        "Github_trivial---o78117",
+        "Github_ultra---o21135",
+    ];
+    assert!(exported_share(Grammar::to_lark, lark_fault, &too_costly) >= 0.9);
 }
