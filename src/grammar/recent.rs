@@ -22,9 +22,11 @@ pub(super) enum Source {
     Schema { outline: Vec<u8>, key_order: KeyOrder, whitespace: Whitespace, strict: bool },
 }
 
+type Compiled = (Weak<Program>, Arc<[Warning]>);
+
 #[derive(Default)]
 struct Recent {
-    grammars: HashMap<(Source, Limits), (Weak<Program>, Arc<[Warning]>)>,
+    grammars: HashMap<(Source, Limits), Compiled>,
     /// The size of the sources that have come since the dead were last swept out, and before.
     new_bytes: usize,
     swept_bytes: usize,

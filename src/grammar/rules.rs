@@ -248,31 +248,6 @@ impl Rules {
             }
         }
     }
-
-    /// Copies another grammar in, and gives its start.
-    pub(crate) fn embed(&mut self, other: &Rules) -> ExprId {
-        let (first_expr, first_rule) = (self.exprs.len() as u32, self.rules.len() as u32);
-        let moved = |id: ExprId| if id <= Self::EMPTY { id } else { ExprId(id.0 + first_expr) };
-        let mut done = FxHashMap::default();
-        let mut import = |this: &mut Self, rx| {
-            this.regexes.import(&other.regexes, rx, &mut done, &Regexes::same_set)
-        };
-        for expr in &other.exprs {
-            let expr = match expr.clone() {
-                Expr::Text(rx) => Expr::Text(import(self, rx)),
-                Expr::Rule(rule) => Expr::Rule(RuleId(rule.0 + first_rule)),
-                expr => expr.map_parts(moved),
-            };
-            self.add(expr);
-        }
-        for (&id, &rx) in &other.merged {
-            let rx = import(self, rx);
-            self.merged.insert(moved(id), rx);
-        }
-        let rules = other.rules.iter().map(|rule| Rule { body: moved(rule.body), ..rule.clone() });
-        self.rules.extend(rules);
-        moved(other.start)
-    }
 }
 
 impl Expr {

@@ -333,7 +333,8 @@ impl Matcher {
 
     /// Works out masks that may be needed from here on, so that they are only copied later, for
     /// this matcher and others on the same grammar. It changes no mask. `work` is in the steps of
-    /// [`Limit::MaskWork`](crate::Limit); a million take some tens of milliseconds.
+    /// [`Limit::MaskWork`](crate::Limit); see [`PREPARE_WORK`](Self::PREPARE_WORK). A second call goes on
+    /// where the first stopped.
     pub fn prepare(&mut self, work: u64) -> Result<()> {
         self.engines.prepare(work)
     }
