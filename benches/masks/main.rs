@@ -69,7 +69,7 @@ impl Bench {
         self.table.add("first mask, seen before", &[seen.0], &[seen.1]);
 
         self.schemas += 1;
-        if self.schemas % 50 == 0 {
+        if self.schemas.is_multiple_of(50) {
             // A schema has few texts, so they repeat. The ones after the first have been seen.
             for (count, text) in (1..=100).zip(case.texts.iter().cycle().skip(1)) {
                 let rows = [
@@ -117,7 +117,7 @@ impl Bench {
         self.table.add("step, prepared", &steps, peer_cold);
         self.table.add("compile and prepare (peer: cold)", &[preparing], &[peer_start]);
 
-        let glrmask = self.glrmask.as_mut().filter(|_| self.schemas % 10 == 0)?;
+        let glrmask = self.glrmask.as_mut().filter(|_| self.schemas.is_multiple_of(10))?;
         let (compiling, their_steps) = glrmask.replay(&case.schema, &case.texts[0])?;
         self.table.add("with GLRMask: step, prepared", &steps, &their_steps);
         self.table.add("with GLRMask: compile and prepare", &[preparing], &[compiling]);
