@@ -10,7 +10,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let questions = [
         ("In which year did World War II end?", Grammar::regex("[0-9]{4}")?),
         ("Is ice cold?", Grammar::choice(["Yes", "No"])?),
-        ("Name the capital of Italy.", Grammar::gbnf(r#"root ::= "It is " [A-Z] [a-z]{2,10}"#)?),
+        (
+            "What is the capital of Italy?",
+            Grammar::gbnf(r#"root ::= "The capital of Italy is " [A-Z] [a-z]{2,10} ".""#)?,
+        ),
     ];
     let requests = questions.iter().map(|(question, grammar)| {
         Request::prompt(*question).grammar(grammar).sampling(Sampling::greedy())
