@@ -1,4 +1,28 @@
 //! Constrained decoding: a grammar gives a token mask at each step.
+//!
+//! A [`Grammar`] and a model's [`Vocabulary`] make a [`Matcher`], whose [`TokenMask`] says which
+//! tokens may come next. This loop suits any inference engine:
+//!
+//! ```
+//! use serde_json::json;
+//! use tokenmask::{Grammar, Matcher, Vocabulary};
+//!
+//! let tokens = ["Sure!", "tr", "ue", "false", "</s>"];
+//! let vocabulary = Vocabulary::builder(tokens).end_tokens([4]).build()?;
+//! let grammar = Grammar::json_schema(&json!({"type": "boolean"}))?;
+//! let mut matcher = Matcher::new(&vocabulary, &grammar)?;
+//!
+//! while !matcher.is_finished() {
+//!     let mut logits = [9.0, 5.0, 1.0, 2.0, 0.0]; // from the model
+//!     matcher.compute_mask()?.apply(&mut logits)?;
+//!     let best = (0..5).max_by(|&a, &b| logits[a].total_cmp(&logits[b])).unwrap();
+//!     matcher.consume(best as u32)?;
+//! }
+//! assert_eq!(matcher.tokens(), [1, 2, 4]);
+//! # Ok::<(), tokenmask::Error>(())
+//! ```
+//!
+//! The `llama` module runs GGUF models, and [`testing`] tests grammars with no model.
 
 mod error;
 mod grammar;
