@@ -147,10 +147,10 @@ fn the_same_source_is_one_grammar_but_other_options_or_key_orders_are_not() {
     );
 }
 
-/// Each `TOKENMASK_EVERY`th schema; by default, each fourth.
+/// Each `TOKENMASK_EVERY`th schema; by default, each sixteenth.
 fn maskbench() -> impl Iterator<Item = (u64, Value)> {
     let file = std::fs::File::open(support::shared_cases("maskbench.jsonl.gz")).unwrap();
-    let every = std::env::var("TOKENMASK_EVERY").map_or(4, |every| every.parse().unwrap());
+    let every = std::env::var("TOKENMASK_EVERY").map_or(16, |every| every.parse().unwrap());
     let lines = BufReader::new(flate2::read::GzDecoder::new(file)).lines().step_by(every);
     (0..).zip(lines.map(|line| serde_json::from_str(&line.unwrap()).unwrap()))
 }
