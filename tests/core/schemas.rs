@@ -125,12 +125,15 @@ fn a_guard_follows_rollback_and_clone() {
 #[test]
 fn random_schemas_agree_on_both_engines_and_finish() {
     let vocabulary = json_vocabulary();
+    let cramped = vocabulary.with_cache_limit(0);
     for seed in 0..400 {
         let mut rng = Rng::with_seed(seed);
         let schema = random_schema::schema(&mut rng);
         let Some(grammar) = compile(&schema, seed) else { continue };
         compare(&vocabulary, &grammar, 10, &mut rng, &schema.to_string());
-        assert_finishes(&vocabulary, &schema, &grammar, &mut rng, &schema.to_string());
+        // With no cache, each call may break ties between endings in its own way.
+        let vocabulary = [&vocabulary, &cramped][seed as usize / 2 % 2];
+        assert_finishes(vocabulary, &schema, &grammar, &mut rng, &schema.to_string());
     }
 }
 

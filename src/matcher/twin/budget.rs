@@ -46,21 +46,26 @@ impl Runner<'_> {
         Ok(self.ending(position)?.filter(|ending| ending.len() <= left).map_or(Fit::No, Fit::With))
     }
 
-    fn is_ending(&mut self, mut position: Position, tokens: &[TokenId]) -> Result<bool> {
+    pub(super) fn is_ending(&mut self, mut position: Position, tokens: &[TokenId]) -> Result<bool> {
         for &token in tokens {
             let Some(next) = self.advance(position, token)? else { return Ok(false) };
             position = next;
         }
-        Ok(true)
+        let ends = self.vocabulary.end_tokens();
+        ends.iter().try_fold(false, |may_end, &token| {
+            Ok(may_end || self.may_end_with(position.state, token)?)
+        })
     }
 
     /// Clears the tokens after which no ending fits, when `left` tokens may still come, this one
     /// included. Says whether it cleared any. `plan` is the first token of an ending that fits.
+    /// The endings that let tokens stay are added to `reasons`.
     pub(super) fn apply_budget(
         &mut self,
         position: Position,
         left: usize,
         plan: Option<TokenId>,
+        reasons: &mut Vec<Vec<TokenId>>,
         mask: &mut [u32],
     ) -> Result<bool> {
         if self.program.is_context_free()
@@ -72,11 +77,18 @@ impl Runner<'_> {
         let risky: FxHashSet<_> = self.risky_tokens(position, false)?.into_iter().collect();
         for (next, tokens) in self.successors(position.state)? {
             if self.program.has_guards {
-                self.apply_guarded_budget(position, tokens, left, &risky, mask)?;
-            } else if left == 0
-                || matches!(self.fit(Position { state: next, ..position }, left - 1)?, Fit::No)
-            {
-                self.scans.sets.iter(tokens).for_each(|token| clear_bit(mask, token));
+                self.apply_guarded_budget(position, tokens, left, &risky, reasons, mask)?;
+                continue;
+            }
+            let fit = left
+                .checked_sub(1)
+                .map(|left| self.fit(Position { state: next, ..position }, left));
+            match fit.transpose()? {
+                Some(Fit::Easily) => {}
+                Some(Fit::With(ending)) => reasons.push(ending),
+                Some(Fit::No) | None => {
+                    self.scans.sets.iter(tokens).for_each(|token| clear_bit(mask, token))
+                }
             }
         }
         if *mask != *before && left > 0 {
@@ -96,6 +108,7 @@ impl Runner<'_> {
         tokens: TokenSet,
         left: usize,
         risky: &FxHashSet<TokenId>,
+        reasons: &mut Vec<Vec<TokenId>>,
         mask: &mut [u32],
     ) -> Result<()> {
         let vocabulary = self.vocabulary;
@@ -132,6 +145,7 @@ impl Runner<'_> {
                     if ordinary && shared.is_none() && !may_repeat(&spelled) {
                         shared = Some((ending.is_some(), spelled));
                     }
+                    reasons.extend(ending.cloned());
                     ending.is_some()
                 }
             };

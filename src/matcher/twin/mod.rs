@@ -57,6 +57,9 @@ pub(super) struct Twin {
     cursors: Vec<Cursor>,
     /// Each plan, with the number of tokens after which it was made.
     plans: Vec<(usize, Plan)>,
+    /// The endings behind the last mask. Another cache may break a tie between two endings the
+    /// other way, and `consume` must still take what the mask allowed.
+    reasons: Vec<Vec<TokenId>>,
     tokens: usize,
 }
 
@@ -71,6 +74,7 @@ impl Twin {
             states: Vec::new(),
             cursors: Vec::new(),
             plans: Vec::new(),
+            reasons: Vec::new(),
             tokens: 0,
         };
         twin.accepts_empty = twin.run(|runner, at| Ok(runner.is_accepting(at.state)))?;
@@ -93,13 +97,16 @@ impl Twin {
     /// Writes the mask. `left` is the budget; the result says whether it removed a token.
     pub(super) fn fill(&mut self, mask: &mut [u32], left: Option<usize>) -> Result<bool> {
         let plan = self.planned().and_then(|(tokens, done)| tokens.get(done).copied());
-        self.run(|runner, &mut position| {
+        self.reasons.clear();
+        self.visitor.run(&mut self.states, |runner, &mut position, _| {
             let tokens = runner.mask(position.state)?;
             runner.scans.sets.write(tokens, mask);
             if runner.program.has_guards {
                 runner.apply_guards(position, mask)?;
             }
-            left.map_or(Ok(false), |left| runner.apply_budget(position, left, plan, mask))
+            left.map_or(Ok(false), |left| {
+                runner.apply_budget(position, left, plan, &mut self.reasons, mask)
+            })
         })
     }
 
@@ -109,7 +116,7 @@ impl Twin {
         let taken = self.visitor.run(&mut self.states, |runner, position, states| {
             let plan = match left {
                 None => Some(None),
-                Some(left) => plan_after(runner, *position, token, left, plan)?,
+                Some(left) => plan_after(runner, *position, token, left, plan, &self.reasons)?,
             };
             let Some(plan) = plan else { return Ok(None) };
             let Some(next) = runner.advance(*position, token)? else { return Ok(None) };
@@ -197,12 +204,18 @@ fn plan_after(
     token: TokenId,
     left: usize,
     plan: Plan,
+    reasons: &[Vec<TokenId>],
 ) -> Result<Option<Plan>> {
     let Some(next) = runner.advance(position, token)?.filter(|_| left > 0) else { return Ok(None) };
     Ok(match runner.fit(next, left - 1)? {
         Fit::Easily => Some(None),
         Fit::With(ending) => Some(Some((ending.into(), 0))),
         Fit::No => {
+            for ending in reasons.iter().filter(|ending| ending.len() < left) {
+                if runner.is_ending(next, ending)? {
+                    return Ok(Some(Some((ending[..].into(), 0))));
+                }
+            }
             let plan = if plan.is_some() {
                 plan
             } else {
