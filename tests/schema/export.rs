@@ -124,6 +124,8 @@ fn what_llama_cpp_refuses_is_reshaped() {
         "root ::= a \"x\" | \"y\"\na ::= b? root \"z\" | \"\"\nb ::= a \"w\" | root",
         r#"root ::= ("a"? "b"*)* ("c" |){2,5} my_rule
            my_rule ::= root? "d" |"#,
+        "root ::= a \"x\" b\na ::= a? b*\nb ::= a b | ()",
+        "root ::= b | root \"y\"\nb ::= a root \"x\" | a\na ::= a a | ()",
         r#"root ::= [a-z]+ "ing" root?"#,
         r#"root ::= [-^\]\[\\/&~"] "\x00\"\\\u2028\U0010FFFF é" [^\x00-a\U0001F600] ."#,
     ];

@@ -19,7 +19,8 @@ pub(super) fn reshape(terms: &mut Terms) -> Result<()> {
         filled: FxHashMap::default(),
         fitted: FxHashMap::default(),
     };
-    reshaper.find_nullable()?;
+    reshaper.clear_rules_without_text()?;
+    reshaper.nullable = reshaper.find_all(judge_nullable)?;
     reshaper.remove_left_recursion()?;
     reshaper.terms.start = reshaper.fit(reshaper.terms.start)?;
     // Fitting may add rules, which are then fitted in their turn.
@@ -42,33 +43,57 @@ struct Reshaper<'a> {
     fitted: FxHashMap<TermId, TermId>,
 }
 
-impl Reshaper<'_> {
-    fn judge_nullable(&self, id: TermId) -> bool {
-        let mut inside =
-            self.terms.inside(id).iter().map(|part| self.nullable.get(part.0) == Some(&true));
-        match self.terms[id] {
-            Term::Repeat { min: 0, .. } => true,
-            Term::Seq(_) => inside.all(|nullable| nullable),
-            _ => id == TermId::EMPTY || inside.any(|nullable| nullable),
-        }
-    }
+/// Says whether a term has some property, given which terms are known to have it.
+type Judge = fn(&Terms, TermId, &[bool]) -> bool;
 
-    fn find_nullable(&mut self) -> Result<()> {
-        self.nullable = vec![false; self.terms.len()];
+fn judge_nullable(terms: &Terms, id: TermId, known: &[bool]) -> bool {
+    let mut inside = terms.inside(id).iter().map(|part| known.get(part.0) == Some(&true));
+    match terms[id] {
+        Term::Repeat { min: 0, .. } => true,
+        Term::Seq(_) => inside.all(|nullable| nullable),
+        _ => id == TermId::EMPTY || inside.any(|nullable| nullable),
+    }
+}
+
+/// Whether it matches more than the empty text.
+fn judge_has_text(terms: &Terms, id: TermId, known: &[bool]) -> bool {
+    match terms.inside(id) {
+        [] => id > TermId::EMPTY,
+        parts => parts.iter().any(|part| known[part.0]),
+    }
+}
+
+impl Reshaper<'_> {
+    fn find_all(&mut self, judge: Judge) -> Result<Vec<bool>> {
+        let mut known = vec![false; self.terms.len()];
         let mut changed = true;
         while std::mem::take(&mut changed) {
             self.terms.fuel.spend(self.terms.len() / 4)?;
             for index in 0..self.terms.len() {
-                let nullable = self.judge_nullable(TermId(index));
-                changed |= std::mem::replace(&mut self.nullable[index], nullable) != nullable;
+                let holds = judge(self.terms, TermId(index), &known);
+                changed |= std::mem::replace(&mut known[index], holds) != holds;
             }
+        }
+        Ok(known)
+    }
+
+    /// Left recursion is solved for a rule's texts less the empty one. For `a ::= a?` there are
+    /// none, and GBNF has no way to write that.
+    fn clear_rules_without_text(&mut self) -> Result<()> {
+        let has_text = self.find_all(judge_has_text)?;
+        for rule in self.terms.rules.iter_mut().filter(|rule| !has_text[rule.body.0]) {
+            rule.body = TermId::EMPTY;
         }
         Ok(())
     }
 
     fn is_nullable(&mut self, id: TermId) -> bool {
         while self.nullable.len() <= id.0 {
-            self.nullable.push(self.judge_nullable(TermId(self.nullable.len())));
+            self.nullable.push(judge_nullable(
+                self.terms,
+                TermId(self.nullable.len()),
+                &self.nullable,
+            ));
         }
         self.nullable[id.0]
     }
