@@ -1,7 +1,5 @@
 //! One line of a case file: a grammar, with texts that must and must not match.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
 use serde_json::Value;
 
 use super::text::matches;
@@ -35,7 +33,7 @@ pub struct Case {
     source: Source,
 }
 
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug)]
 enum Source {
     JsonSchema(Value),
     Gbnf(String),
@@ -58,11 +56,7 @@ pub struct CaseReport {
 }
 
 impl Case {
-    /// The fields that a case may have. [`Case::from_json`] ignores others.
-    pub const FIELDS: &'static [&'static str] =
-        &["name", "kind", "grammar", "accept", "reject", "error", "note"];
-
-    /// Reads one parsed line of a case file.
+    /// Reads one parsed line of a case file. Fields that it doesn't know are ignored.
     ///
     /// # Errors
     ///
@@ -108,11 +102,6 @@ impl Case {
             Source::Lark(text) => builder.lark(text),
             Source::Regex(text) => builder.regex(text),
         }
-    }
-
-    /// Equal for cases that have the same grammar, and almost surely not for others.
-    pub fn grammar_key(&self) -> u64 {
-        BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.source)
     }
 
     /// Runs each text through a matcher on single bytes.

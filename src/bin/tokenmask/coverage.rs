@@ -16,7 +16,7 @@ const SHOWN_BY_DEFAULT: usize = 20;
 pub struct Coverage(IndexMap<u64, (String, Vec<Warning>)>);
 
 impl Coverage {
-    pub fn add(&mut self, case: &Case, builder: &GrammarBuilder) {
+    pub fn add(&mut self, case: &Case, grammar_key: u64, builder: &GrammarBuilder) {
         if case.accept.is_empty() {
             return;
         }
@@ -26,7 +26,7 @@ impl Coverage {
             return;
         };
         let places: HashSet<_> = gaps.iter().map(|gap| gap.place().cloned()).collect();
-        let (_, left) = self.0.entry(case.grammar_key()).or_insert((case.name.clone(), gaps));
+        let (_, left) = self.0.entry(grammar_key).or_insert((case.name.clone(), gaps));
         left.retain(|gap| places.contains(&gap.place().cloned()));
     }
 

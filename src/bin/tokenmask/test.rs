@@ -1,6 +1,7 @@
 //! `tokenmask test`
 
 use std::collections::HashSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -14,6 +15,7 @@ use crate::input::{Source, parse_json};
 use crate::load::CompileArgs;
 use crate::report::{Answer, Failure, Problem, note, printable};
 
+const FIELDS: [&str; 7] = ["name", "kind", "grammar", "accept", "reject", "error", "note"];
 const MAX_QUOTED_CHARS: usize = 100;
 
 #[derive(clap::Args)]
@@ -54,14 +56,14 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
             progress.suspend(|| problem.show_warning());
         };
         let output = match read_case(number, line, &args.options.limits(), warn) {
-            Ok(case) => {
+            Ok((case, key)) => {
                 if !names.insert(case.name.clone()) {
                     warn(format!("an earlier case is also named {:?}", case.name));
                 }
                 let report = case.run(&builder, engine);
                 passed += usize::from(report.ok);
                 if let Some(coverage) = &mut coverage {
-                    coverage.add(&case, &builder);
+                    coverage.add(&case, key, &builder);
                 }
                 if args.json {
                     json_line(&case.name, &report, report.error.as_ref().map(ToString::to_string))
@@ -89,23 +91,26 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
     Ok((passed == total).into())
 }
 
+/// Also gives a key that is equal for cases with the same grammar.
 fn read_case(
     number: usize,
     line: &str,
     limits: &Limits,
     warn: impl Fn(String),
-) -> Result<Case, BadLine> {
+) -> Result<(Case, u64), BadLine> {
     let bad = |name: Option<String>, cause: &str| BadLine {
         name: name.unwrap_or_else(|| format!("line {number}")),
         error: format!("line {number}: {cause}"),
     };
     let value = parse_json(line, limits).map_err(|error| bad(None, &error.in_one_line()))?;
     let fields = value.as_object().into_iter().flat_map(|fields| fields.keys());
-    for field in fields.filter(|field| !Case::FIELDS.contains(&field.as_str())) {
-        warn(format!("the field {field:?} is ignored; a case has {}", Case::FIELDS.join(", ")));
+    for field in fields.filter(|field| !FIELDS.contains(&field.as_str())) {
+        warn(format!("the field {field:?} is ignored; a case has {}", FIELDS.join(", ")));
     }
     let name = value["name"].as_str().map(str::to_owned);
-    Case::from_json(value).map_err(|error| bad(name, error.message()))
+    let key =
+        BuildHasherDefault::<DefaultHasher>::new().hash_one([&value["kind"], &value["grammar"]]);
+    Ok((Case::from_json(value).map_err(|error| bad(name, error.message()))?, key))
 }
 
 fn json_line(name: &str, report: &CaseReport, error: Option<String>) -> String {
