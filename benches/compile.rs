@@ -28,12 +28,6 @@ fn summary(mut times: Vec<f64>) -> [f64; 4] {
     [at(0.5), times.iter().sum::<f64>() / times.len() as f64, at(0.99), at(1.0)]
 }
 
-fn peak_mebibytes() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(line.split_whitespace().next()?.parse::<u64>().ok()? / 1024)
-}
-
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let file = std::fs::File::open(support::shared_cases("maskbench.jsonl.gz"))?;
     let mut factory = ParserFactory::new_simple(&ApproximateTokEnv::single_byte_env())?;
@@ -74,9 +68,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for (time, name) in &all[..5] {
         println!("slow: {name}, {:.0} ms", time / 1e3);
     }
-    if let Some(peak) = peak_mebibytes() {
-        println!("peak memory of the process: {peak} MiB");
-    }
+    println!("peak memory of the process: {:.0} MiB", support::peak_memory());
     if std::env::args().any(|argument| argument == "--json") {
         let ratio = |column: usize| rows[1].1[column] / rows[0].1[column];
         println!(

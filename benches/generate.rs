@@ -66,8 +66,9 @@ fn gbnf() -> String {
 #[derive(Clone)]
 enum Peer {
     Sampler(LlamaSampler),
-    /// Makes the calls that llama-cpp-2's llguidance sampler makes. That sampler's feature would
-    /// turn on llguidance's `rayon` for this whole crate.
+    /// Makes the calls that llama-cpp-2's llguidance sampler makes. The feature `_peer-sampler`
+    /// runs that sampler itself, but turns on llguidance's `rayon` for this whole crate.
+    #[cfg_attr(feature = "_peer-sampler", expect(dead_code))]
     Llguidance(Box<llguidance::Matcher>),
 }
 
@@ -86,7 +87,11 @@ impl Peer {
             json!({"whitespace_flexible": false, "item_separator": ", ", "key_separator": ": "});
         let parser = ParserFactory::new_simple(&tokens)?
             .create_parser(TopLevelGrammar::from_json_schema(schema));
-        Ok(Self::Llguidance(llguidance::Matcher::new(parser).into()))
+        let matcher = llguidance::Matcher::new(parser);
+        #[cfg(feature = "_peer-sampler")]
+        return Ok(Self::Sampler(matcher.into()));
+        #[cfg(not(feature = "_peer-sampler"))]
+        Ok(Self::Llguidance(matcher.into()))
     }
 
     fn mask_and_accept(

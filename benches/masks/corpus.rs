@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 
 use flate2::read::GzDecoder;
+use indexmap::IndexSet;
 use serde_json::Value;
 use tokenmask::TokenId;
 use tokenmask::llama::{Model, interop};
@@ -11,9 +12,16 @@ use tokenmask::llama::{Model, interop};
 use crate::support;
 
 pub struct Case {
-    pub schema: Value,
+    /// The schema as compact JSON. Parsed, the corpus would hide the engines' memory.
+    pub source: String,
     /// No two are the same.
     pub texts: Vec<Vec<TokenId>>,
+}
+
+impl Case {
+    pub fn schema(&self) -> Value {
+        serde_json::from_str(&self.source).expect("it was JSON")
+    }
 }
 
 pub fn tokenize(model: &Model, text: &str) -> Vec<TokenId> {
@@ -26,16 +34,16 @@ pub fn tokenize(model: &Model, text: &str) -> Vec<TokenId> {
 pub fn load(model: &Model, every: usize) -> Vec<Case> {
     let file = File::open(support::shared_cases("maskbench.jsonl.gz")).expect("the corpus opens");
     let lines = BufReader::new(GzDecoder::new(file)).lines().map(|line| line.expect("a line"));
-    let mut cases: Vec<Value> = lines.filter_map(|line| serde_json::from_str(&line).ok()).collect();
-    cases.retain(|case| case["accept"].as_array().is_some_and(|texts| !texts.is_empty()));
-    fastrand::Rng::with_seed(1).shuffle(&mut cases);
-    let read = |mut case: Value| {
-        let mut texts = Vec::new();
-        for text in case["accept"].as_array().into_iter().flatten().filter_map(Value::as_str) {
-            let tokens = tokenize(model, text);
-            texts.extend((!texts.contains(&tokens)).then_some(tokens));
-        }
-        Case { schema: case["grammar"].take(), texts }
+    let read = |line: String| {
+        let case: Value = serde_json::from_str(&line).ok()?;
+        let texts: Vec<String> = serde_json::from_value(case.get("accept")?.clone()).ok()?;
+        (!texts.is_empty()).then(|| (case["grammar"].to_string(), texts))
     };
-    cases.into_iter().step_by(every).map(read).collect()
+    let mut cases: Vec<_> = lines.filter_map(read).collect();
+    fastrand::Rng::with_seed(1).shuffle(&mut cases);
+    let tokenized = |(source, texts): (String, Vec<String>)| {
+        let texts: IndexSet<_> = texts.iter().map(|text| tokenize(model, text)).collect();
+        Case { source, texts: texts.into_iter().collect() }
+    };
+    cases.into_iter().step_by(every).map(tokenized).collect()
 }

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tokenmask::{TokenId, Vocabulary};
 
 /// A schema that takes longer is left out for both sides.
@@ -48,9 +48,9 @@ impl Glrmask {
     }
 
     /// The time to compile, and of each step.
-    pub fn replay(&mut self, schema: &Value, tokens: &[TokenId]) -> Option<(f64, Vec<f64>)> {
+    pub fn replay(&mut self, schema: &str, tokens: &[TokenId]) -> Option<(f64, Vec<f64>)> {
         let (mut child, answers) = self.running.take().unwrap_or_else(|| self.start());
-        let request = json!([schema.to_string(), tokens]).to_string();
+        let request = json!([schema, tokens]).to_string();
         writeln!(child.stdin.as_ref()?, "{request}").expect("it reads");
         let Ok(answer) = answers.recv_timeout(PATIENCE) else {
             child.kill().and_then(|()| child.wait()).expect("it ends");

@@ -1,7 +1,7 @@
 //! Replays MaskBench's accepted texts on Llama 3's vocabulary, beside plain llguidance.
 //!
 //! `--every N` takes each Nth schema, `--glrmask` adds that engine on each tenth of those, and
-//! `--masks-only` leaves out memory, long outputs and threads.
+//! `--only PART` runs one of `steps`, `threads`, `long` and `memory`.
 
 mod corpus;
 mod engines;
@@ -40,14 +40,13 @@ struct Bench {
 impl Bench {
     /// Adds nothing unless both engines take the schema and its first text.
     fn run(&mut self, case: &Case) -> Option<()> {
-        let (mask, text) = (&mut self.mask[..], &case.texts[0]);
-        let (ours, our_start) = self.ours.first_mask(&case.schema, mask)?;
+        let (mask, text, schema) = (&mut self.mask[..], &case.texts[0], &case.schema());
+        let (ours, our_start) = self.ours.first_mask(schema, mask)?;
         let our_cold = Ours::replay(&ours, text, mask)?;
-        let source = case.schema.to_string();
-        if GUARDED.iter().any(|keyword| source.contains(keyword)) {
-            return self.run_guarded(case, &source, &our_cold);
+        if GUARDED.iter().any(|keyword| case.source.contains(keyword)) {
+            return self.run_guarded(case, &our_cold);
         }
-        let (peer, peer_start) = self.peer.first_mask(&case.schema, mask)?;
+        let (peer, peer_start) = self.peer.first_mask(schema, mask)?;
         let peer_cold = Llguidance::replay(&peer, text, mask)?;
         self.table.add("step, cold", &our_cold, &peer_cold);
         self.table.add("first mask, cold", &[our_start], &[peer_start]);
@@ -62,10 +61,7 @@ impl Bench {
                 self.table.add("step, warm", &our_warm, &peer_warm);
             }
         }
-        let seen = (
-            self.ours.first_mask(&case.schema, mask)?.1,
-            self.peer.first_mask(&case.schema, mask)?.1,
-        );
+        let seen = (self.ours.first_mask(schema, mask)?.1, self.peer.first_mask(schema, mask)?.1);
         self.table.add("first mask, seen before", &[seen.0], &[seen.1]);
 
         self.schemas += 1;
@@ -89,7 +85,7 @@ impl Bench {
         }
         if let Some(steps) = self
             .any_order
-            .first_mask(&case.schema, mask)
+            .first_mask(schema, mask)
             .and_then(|(matcher, _)| Ours::replay(&matcher, text, mask))
         {
             self.table.add("step, cold, any key order", &steps, &peer_cold);
@@ -98,9 +94,9 @@ impl Bench {
     }
 
     /// The peer runs the schema with the keywords that it can't enforce taken out.
-    fn run_guarded(&mut self, case: &Case, source: &str, our_cold: &[f64]) -> Option<()> {
+    fn run_guarded(&mut self, case: &Case, our_cold: &[f64]) -> Option<()> {
         let loose =
-            source.replace(GUARDED[0], "\"x-unique\":true").replace(GUARDED[1], "\"x-min\"");
+            case.source.replace(GUARDED[0], "\"x-unique\":true").replace(GUARDED[1], "\"x-min\"");
         let (peer, _) =
             self.peer.first_mask(&serde_json::from_str(&loose).ok()?, &mut self.mask)?;
         let peer_cold = Llguidance::replay(&peer, &case.texts[0], &mut self.mask)?;
@@ -109,8 +105,9 @@ impl Bench {
     }
 
     fn run_prepared(&mut self, case: &Case, peer_start: f64, peer_cold: &[f64]) -> Option<()> {
+        let schema = &case.schema();
         let start = Instant::now();
-        let mut matcher = self.prepared.compile(&case.schema)?;
+        let mut matcher = self.prepared.compile(schema)?;
         matcher.prepare(Matcher::PREPARE_WORK).ok()?;
         let preparing = micros(start);
         let steps = Ours::replay(&matcher, &case.texts[0], &mut self.mask)?;
@@ -118,7 +115,7 @@ impl Bench {
         self.table.add("compile and prepare (peer: cold)", &[preparing], &[peer_start]);
 
         let glrmask = self.glrmask.as_mut().filter(|_| self.schemas.is_multiple_of(10))?;
-        let (compiling, their_steps) = glrmask.replay(&case.schema, &case.texts[0])?;
+        let (compiling, their_steps) = glrmask.replay(&case.source, &case.texts[0])?;
         self.table.add("with GLRMask: step, prepared", &steps, &their_steps);
         self.table.add("with GLRMask: compile and prepare", &[preparing], &[compiling]);
         Some(())
@@ -128,6 +125,7 @@ impl Bench {
 fn main() -> tokenmask::Result<()> {
     let has = |flag| std::env::args().any(|argument| argument == flag);
     let value_of = |flag| std::env::args().skip_while(|argument| argument != flag).nth(1);
+    let runs = |part| value_of("--only").is_none_or(|only| only == part);
     let model =
         Model::builder().vocabulary_only(true).load(support::vocabulary_path("llama-bpe"))?;
     let cases = corpus::load(
@@ -152,9 +150,11 @@ fn main() -> tokenmask::Result<()> {
         table: Table::default(),
         schemas: 0,
     };
-    cases.iter().for_each(|case| _ = bench.run(case));
-    println!("{} of {} schemas with a text are taken by both", bench.schemas, cases.len());
-    bench.table.print();
+    if runs("steps") {
+        cases.iter().for_each(|case| _ = bench.run(case));
+        println!("{} of {} schemas with a text are taken by both", bench.schemas, cases.len());
+        bench.table.print();
+    }
 
     let keys = [
         ("cold_mean", "step, cold", Statistic::Mean),
@@ -172,11 +172,20 @@ fn main() -> tokenmask::Result<()> {
         Some((key.into(), json!(bench.table.ratio(row, statistic)?)))
     };
     let mut ratios: serde_json::Map<_, _> = keys.into_iter().filter_map(ratio).collect();
-    if !has("--masks-only") {
-        let two_threads = scaling::two_threads(&model, &cases);
-        println!("two threads on one grammar: {two_threads:.2} times one");
+    if runs("threads") {
+        let [two_threads, apart] = scaling::two_threads(&model, &cases);
+        println!(
+            "two threads over one: {two_threads:.2} on one grammar, {apart:.2} sharing nothing"
+        );
         ratios.insert("two_threads".into(), json!(two_threads));
+        let [ours, theirs] = [(tokenmask::Engine::Auto, 40), (tokenmask::Engine::Llguidance, 4)]
+            .map(|(engine, count)| scaling::batches(&model, &cases, engine, count));
+        println!("the same in batches: {ours:.2}, and {theirs:.2} with `Engine::Llguidance`");
+    }
+    if runs("long") {
         scaling::print_long_outputs(&model);
+    }
+    if runs("memory") {
         scaling::print_memory();
     }
     if has("--json") {

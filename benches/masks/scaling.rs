@@ -5,19 +5,13 @@ use std::time::Instant;
 
 use serde_json::json;
 use tokenmask::llama::Model;
-use tokenmask::{Grammar, Matcher, TokenId};
+use tokenmask::{Grammar, Matcher};
 
 use crate::corpus::{Case, tokenize};
 use crate::engines::{Engine, Llguidance, Ours, micros};
+use crate::support::{peak_memory, reset_peak_memory};
 
-/// A figure of this process in MiB, on Linux.
-fn memory(field: &str) -> f64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let kibibytes = status
-        .lines()
-        .find_map(|line| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse().ok());
-    kibibytes.unwrap_or(f64::NAN) / 1024.0
-}
+const BATCH: usize = 64;
 
 /// Runs each engine in a process of its own, where nothing else allocates.
 pub fn print_memory() {
@@ -29,34 +23,27 @@ pub fn print_memory() {
 }
 
 pub fn measure_memory(engine: &str, model: &Model, cases: &[Case]) {
-    // This resets the peak.
-    std::fs::write("/proc/self/clear_refs", "5").ok();
-    let before = memory("VmRSS:");
     if engine == "ours" {
-        serve(
-            &Ours::new(model.vocabulary(), Grammar::builder()),
-            model,
-            cases,
-            &[1000, 10_000, 100_000],
-            before,
-        );
+        let ours = Ours::new(model.vocabulary(), Grammar::builder());
+        serve(&ours, "ours", model, cases, &[1000, 10_000, 50_000, 100_000]);
     } else {
-        serve(&Llguidance::new(model.vocabulary()), model, cases, &[1000], before);
+        serve(&Llguidance::new(model.vocabulary()), engine, model, cases, &[1000]);
     }
-    println!("MiB at the peak for {engine}");
 }
 
 /// Each request has a schema that no other has, so that no cache stops growing by itself.
-fn serve<E: Engine>(engine: &E, model: &Model, cases: &[Case], marks: &[usize], before: f64) {
+fn serve<E: Engine>(engine: &E, name: &str, model: &Model, cases: &[Case], marks: &[usize]) {
     let mut mask = vec![0; model.vocabulary().len().div_ceil(32)];
+    let before = reset_peak_memory();
     for (request, case) in (1..=marks[marks.len() - 1]).zip(cases.iter().cycle()) {
-        let mut schema = case.schema.clone();
+        let mut schema = case.schema();
         schema
             .as_object_mut()
             .map(|schema| schema.insert("$comment".into(), request.to_string().into()));
         engine.compile(&schema).and_then(|matcher| E::replay(&matcher, &case.texts[0], &mut mask));
         if marks.contains(&request) {
-            print!("after {request} requests {:.0}, ", memory("VmHWM:") - before);
+            let peak = peak_memory();
+            println!("{name}: peak of {peak:.0} MiB after {request} requests, from {before:.0}");
         }
     }
 }
@@ -93,34 +80,59 @@ pub fn print_long_outputs(model: &Model) {
     }
 }
 
-/// The texts a second of two threads on one grammar, over those of one.
-pub fn two_threads(model: &Model, cases: &[Case]) -> f64 {
-    let ours = Ours::new(model.vocabulary(), Grammar::builder());
+/// The texts a second of two threads over those of one: on one grammar, and with nothing in common.
+/// The second is all that the machine can give.
+pub fn two_threads(model: &Model, cases: &[Case]) -> [f64; 2] {
+    let [ours, other] = [(); 2].map(|()| Ours::new(model.vocabulary(), Grammar::builder()));
     let words = model.vocabulary().len().div_ceil(32);
-    let usable = |case: &Case| {
-        let matcher = ours.compile(&case.schema).filter(|_| case.texts[0].len() >= 100)?;
-        Ours::replay(&matcher, &case.texts[0], &mut vec![0; words])
-            .map(|_| (matcher, case.texts[0].clone()))
+    let usable = |case: &&Case| {
+        let matcher = ours.compile(&case.schema()).filter(|_| case.texts[0].len() >= 100);
+        matcher.and_then(|it| Ours::replay(&it, &case.texts[0], &mut vec![0; words])).is_some()
     };
-    let (template, tokens): (Matcher, Vec<TokenId>) =
-        cases.iter().find_map(usable).expect("a long text");
-    let time = |threads: usize| {
+    let case = cases.iter().find(usable).expect("a long text");
+    let [shared, apart] = [ours, other].map(|it| it.compile(&case.schema()).expect("it compiles"));
+    let serve = |template: &Matcher| {
+        let (mut mask, tokens) = (vec![0; words], &case.texts[0]);
+        for _ in 0..300_000 / tokens.len() {
+            Ours::replay(template, tokens, &mut mask).expect("it matches");
+        }
+    };
+    let time = |templates: &[&Matcher]| {
         let start = Instant::now();
-        std::thread::scope(|scope| {
-            for _ in 0..threads {
-                let template = template.clone();
-                let tokens = &tokens;
-                scope.spawn(move || {
-                    let mut mask = vec![0; words];
-                    (0..300_000 / tokens.len())
-                        .all(|_| Ours::replay(&template, tokens, &mut mask).is_some())
-                });
-            }
-        });
+        std::thread::scope(|scope| templates.iter().for_each(|it| _ = scope.spawn(|| serve(it))));
         micros(start)
     };
-    let best = (0..7)
-        .map(|_| [time(1), time(2)])
-        .fold([f64::MAX; 2], |a, b| [a[0].min(b[0]), a[1].min(b[1])]);
-    2.0 * best[0] / best[1]
+    let rounds = (0..15).map(|_| [time(&[&shared]), time(&[&shared; 2]), time(&[&shared, &apart])]);
+    let [one, together, apart] =
+        rounds.fold([f64::MAX; 3], |a, b| std::array::from_fn(|index| a[index].min(b[index])));
+    [2.0 * one / together, 2.0 * one / apart]
+}
+
+/// The time of all steps with `fill_masks` on one thread over that on two, for batches of new
+/// schemas.
+pub fn batches(model: &Model, cases: &[Case], engine: tokenmask::Engine, count: usize) -> f64 {
+    let words = model.vocabulary().len().div_ceil(32);
+    let mut buffer = vec![0; BATCH * words];
+    let mut sides =
+        [1, 2].map(|threads| (threads, Ours::new(model.vocabulary(), Grammar::builder()), 0.0));
+    for batch in cases.chunks(BATCH).take(count) {
+        for (threads, ours, time) in &mut sides {
+            let start = |case: &Case| {
+                let grammar = Grammar::json_schema(&case.schema()).ok()?;
+                let matcher = Matcher::builder(&ours.vocabulary, &grammar).engine(engine).build();
+                Some((matcher.ok()?, case.texts[0].clone().into_iter()))
+            };
+            let mut rows: Vec<_> = batch.iter().filter_map(start).collect();
+            while rows.len() > BATCH / 2 {
+                let start = Instant::now();
+                let matchers = rows.iter_mut().map(|(matcher, _)| matcher);
+                Matcher::fill_masks(matchers, &mut buffer, words, *threads).expect("there is room");
+                rows.retain_mut(|(matcher, text)| {
+                    text.next().is_some_and(|token| matcher.consume(token).is_ok())
+                });
+                *time += micros(start);
+            }
+        }
+    }
+    sides[0].2 / sides[1].2
 }

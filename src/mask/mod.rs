@@ -1,5 +1,6 @@
 //! The set of allowed tokens, and the kernels that apply it to logits.
 
+pub(crate) mod bits;
 mod kernels;
 
 use std::fmt;

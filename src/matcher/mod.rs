@@ -15,6 +15,7 @@ use self::twin::Twin;
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Grammar;
 use crate::mask::TokenMask;
+use crate::mask::bits::set_bits;
 use crate::vocab::{TokenId, Vocabulary};
 
 /// Follows one output through a grammar.
@@ -58,8 +59,8 @@ struct Budget {
 }
 
 impl Matcher {
-    /// Enough work for [`prepare`](Self::prepare) to cover a typical schema.
-    pub const PREPARE_WORK: u64 = 1_000_000;
+    /// Enough work for [`prepare`](Self::prepare) to cover all but the largest schemas.
+    pub const PREPARE_WORK: u64 = 2_000_000;
 
     /// A matcher at the start of a text. The first one on a vocabulary indexes its tokens, which
     /// takes about a tenth of a second.
@@ -156,10 +157,7 @@ impl Matcher {
     fn fill(&mut self, words: &mut [u32]) -> Result<()> {
         if self.is_finished() {
             words.fill(0);
-            self.vocabulary
-                .end_tokens()
-                .iter()
-                .for_each(|&token| words[token as usize / 32] |= 1 << (token % 32));
+            set_bits(words, self.vocabulary.end_tokens());
             return Ok(());
         }
         let left = self.tokens_left();

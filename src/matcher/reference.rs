@@ -11,6 +11,7 @@ use super::dead_end;
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::lark::{from_llguidance, is_about_limits, parser_limits};
 use crate::limits::{Limit, Limits};
+use crate::mask::bits::clear_bit;
 use crate::vocab::{TokenId, Vocabulary};
 
 pub(super) struct Reference {
@@ -105,7 +106,7 @@ impl Reference {
         // It also lets an end token close a lexeme in the middle of a text, and ours end it.
         for &token in end_tokens.iter().filter(|&&token| allowed.is_allowed(token)) {
             if !self.may_end_with(token)? {
-                mask[token as usize / 32] &= !(1 << (token % 32));
+                clear_bit(mask, token);
             }
         }
         Ok(())

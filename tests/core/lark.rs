@@ -3,53 +3,8 @@
 use fastrand::Rng;
 use tokenmask::{Engine, ErrorKind, Grammar, Vocabulary};
 
+use crate::random_lark::random_lark;
 use crate::walks::*;
-
-const LEXEMES: [&str; 14] = [
-    "\"a\"",
-    "\"ab\"",
-    "\"b\"",
-    "\"c\"",
-    "\" \"",
-    "\"é\"",
-    "/a+/",
-    "/[ab]*/",
-    "/[a-c]{1,3}/",
-    "/[a-zA-Z]+/",
-    "/[^c]+c/",
-    "/[à-é]+/",
-    "/b ?/",
-    "/c[^c]{0,3}c/",
-];
-
-fn random_lark(rng: &mut Rng) -> String {
-    let names = ["start", "x", "y"];
-    let item = |rng: &mut Rng| {
-        let item = if rng.u32(0..4) == 0 {
-            names[rng.usize(..3)]
-        } else {
-            LEXEMES[rng.usize(..LEXEMES.len())]
-        };
-        format!("{item}{}", ["", "", "", "", "?", "*", "+"][rng.usize(..7)])
-    };
-    let sequence =
-        |rng: &mut Rng| (0..rng.usize(1..4)).map(|_| item(rng)).collect::<Vec<_>>().join(" ");
-    let rules = names.map(|name| {
-        format!(
-            "{name}: {}\n",
-            (0..rng.usize(1..3)).map(|_| sequence(rng)).collect::<Vec<_>>().join(" | ")
-        )
-    });
-    let options = [
-        "",
-        "",
-        "%ignore \" \"",
-        "%ignore / */",
-        "%ignore /[ b]+/",
-        "%ignore \" \"\n%llguidance {\"allow_initial_skip\": true}",
-    ];
-    rules.concat() + options[rng.usize(..options.len())]
-}
 
 #[test]
 fn random_grammars_give_llguidances_masks() {

@@ -3,15 +3,23 @@
 mod budget;
 mod builtin;
 mod engines;
+#[path = "../support/extremes.rs"]
+mod extremes;
 mod gbnf;
 mod lark;
 mod lifecycle;
 mod limits;
 #[path = "../support/random_gbnf.rs"]
 mod random_gbnf;
-#[path = "../schema/random_schema.rs"]
+#[path = "../support/random_lark.rs"]
+mod random_lark;
+#[path = "../support/random_schema.rs"]
 mod random_schema;
 mod schemas;
+mod shortcuts;
 #[path = "../support/mod.rs"]
 mod support;
+#[path = "../support/walks.rs"]
 mod walks;
+
+use fastrand::Rng;

@@ -1,10 +1,11 @@
 //! Large and hostile schemas, on a thread with a small stack.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tokenmask::testing::TextSampler;
 use tokenmask::{ErrorKind, Grammar, SchemaOptions};
 
 use crate::common::{accepts, any_order, compile, matcher};
+use crate::extremes::{reference_chain, under};
 
 fn on_small_stack(test: impl FnOnce() + Send) {
     let thread = std::thread::Builder::new().stack_size(2 << 20);
@@ -36,20 +37,6 @@ fn outcome(schema: Value) -> Result<(), ErrorKind> {
         outcome = Grammar::json_schema(&schema).map(drop).map_err(|error| error.kind())
     });
     outcome
-}
-
-/// `json!` would copy `value`, by recursion.
-fn under(key: &str, value: Value) -> Value {
-    Map::from_iter([(key.to_owned(), value)]).into()
-}
-
-/// Definitions `0..count`, each made of a reference to the next, and the last an integer.
-fn chain(count: usize, link: impl Fn(Value, usize) -> Value) -> Value {
-    let next = |index: usize| json!({"$ref": format!("#/$defs/{}", index + 1)});
-    let mut definitions: Value =
-        (0..count).map(|index| (index.to_string(), link(next(index), index))).collect();
-    definitions[count.to_string()] = json!({"type": "integer"});
-    json!({"$ref": "#/$defs/0", "$defs": definitions})
 }
 
 #[test]
@@ -101,16 +88,16 @@ fn deep_and_long_values_work() {
 
 #[test]
 fn chains_work_up_to_the_nesting_limit_and_are_refused_past_it() {
-    let links: [fn(Value, usize) -> Value; 5] = [
-        |next, _| next,
-        |next, _| json!({"not": next}),
-        |next, _| json!({"allOf": [next], "minimum": 0}),
-        |next, _| json!({"type": "array", "items": next}),
-        |next, _| json!({"properties": {"a": next}, "required": ["a"]}),
+    let links: [fn(Value) -> Value; 5] = [
+        |next| next,
+        |next| json!({"not": next}),
+        |next| json!({"allOf": [next], "minimum": 0}),
+        |next| json!({"type": "array", "items": next}),
+        |next| json!({"properties": {"a": next}, "required": ["a"]}),
     ];
     for link in links {
-        assert_eq!(outcome(chain(2000, link)), Ok(()));
-        assert_eq!(outcome(chain(100_000, link)), Err(ErrorKind::Limit));
+        assert_eq!(outcome(reference_chain(2000, link)), Ok(()));
+        assert_eq!(outcome(reference_chain(100_000, link)), Err(ErrorKind::Limit));
     }
 }
 
@@ -152,34 +139,13 @@ fn cycles_that_never_enter_the_value_are_refused() {
 
 #[test]
 fn doubling_chains_stay_linear() {
-    let links: [fn(Value, usize) -> Value; 4] = [
-        |next, _| json!({"allOf": [next, next]}),
-        |next, _| json!({"anyOf": [next, next]}),
-        |next, _| json!({"prefixItems": [next, next]}),
-        |next, _| json!({"properties": {"a": next, "b": next}}),
+    let links: [fn(Value) -> Value; 4] = [
+        |next| json!({"allOf": [next, next]}),
+        |next| json!({"anyOf": [next, next]}),
+        |next| json!({"prefixItems": [next, next]}),
+        |next| json!({"properties": {"a": next, "b": next}}),
     ];
     for link in links {
-        assert_eq!(outcome(chain(200, link)), Ok(()));
-    }
-}
-
-#[test]
-fn exponential_schemas_work_or_meet_a_limit() {
-    let either = |index: usize| json!({"oneOf": [{"required": [format!("a{index}")]}, {"required": [format!("b{index}")]}]});
-    let loose = |index: usize| json!({"properties": {format!("a{index}"): {"type": "null"}, format!("b{index}"): {"type": "null"}}});
-    let patterns: Value =
-        ('a'..='z').map(|letter| (letter, json!({"minimum": letter as u32}))).collect();
-    let schemas = [
-        json!({"allOf": (0..40).map(either).collect::<Value>()}),
-        json!({"oneOf": (0..40).map(loose).collect::<Value>()}),
-        json!({"allOf": (0..40).map(|index| json!({"contains": {"minimum": index}})).collect::<Value>()}),
-        json!({"patternProperties": patterns}),
-        json!({"allOf": [{"pattern": "a.{40}$"}, {"not": {"pattern": "[ab].{40}$"}}]}),
-        json!({"contains": {"type": "null"}, "maxContains": 100_000, "maxItems": 100_000_000}),
-        json!({"pattern": "((a{1000}){1000}){1000}"}),
-        json!({"minItems": 4_294_967_295_u64}),
-    ];
-    for schema in schemas {
-        assert!(matches!(outcome(schema), Ok(()) | Err(ErrorKind::Limit)));
+        assert_eq!(outcome(reference_chain(200, link)), Ok(()));
     }
 }

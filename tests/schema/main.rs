@@ -4,14 +4,19 @@
 mod common;
 mod corpus;
 mod export;
+#[path = "../support/extremes.rs"]
+mod extremes;
 mod keywords;
 mod limits;
 mod lints;
 mod random;
 #[path = "../support/random_gbnf.rs"]
 mod random_gbnf;
+#[path = "../support/random_schema.rs"]
 mod random_schema;
 mod sampling;
 mod stock;
 #[path = "../support/mod.rs"]
 mod support;
+
+use fastrand::Rng;

@@ -47,3 +47,17 @@ pub fn shared_cases(name: &str) -> PathBuf {
     assert!(path.exists(), "{} is missing; set TOKENMASK_CASES to its folder", path.display());
     path
 }
+
+/// The most memory that this process has held, in MiB. Off Linux it is NaN.
+pub fn peak_memory() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let kibibytes = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
+    kibibytes.unwrap_or(f64::NAN) / 1024.0
+}
+
+/// Lowers [`peak_memory`] to what is held now, and gives that.
+pub fn reset_peak_memory() -> f64 {
+    std::fs::write("/proc/self/clear_refs", "5").map_or(f64::NAN, |()| peak_memory())
+}

@@ -1,6 +1,6 @@
 //! Random GBNF over a few characters, so that alternatives and neighbours often overlap.
 
-use fastrand::Rng;
+use crate::Rng;
 
 /// What the grammars' literals are made of. The last two share their first byte.
 pub const LETTERS: [&str; 7] = ["a", "b", "c", " ", "漢", "é", "à"];

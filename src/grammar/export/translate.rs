@@ -238,10 +238,7 @@ impl Translator<'_> {
     fn chain(&mut self, mut rx: Rx) -> Result<TermId> {
         let (mut parts, mut run) = (Vec::new(), String::new());
         while rx != Rx::EMPTY {
-            let (head, rest) = match *self.rules.regexes.node(rx) {
-                Node::Concat(head, rest) => (head, rest),
-                _ => (rx, Rx::EMPTY),
-            };
+            let (head, rest) = self.rules.regexes.head_and_rest(rx);
             self.terms.fuel.spend(1)?;
             let head = self.text(head)?;
             match &self.terms[head] {

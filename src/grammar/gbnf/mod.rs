@@ -129,7 +129,7 @@ impl<'a> Parser<'a> {
         let mut items = Vec::new();
         loop {
             let start = self.cursor;
-            self.rules.spend(1).map_err(|error| error.at(start.place()))?;
+            self.rules.spend(8).map_err(|error| error.at(start.place()))?;
             if let Some((min, max)) = self.bounds(depth > 0)? {
                 let item = items.pop().ok_or_else(|| {
                     start.error(

@@ -13,11 +13,15 @@ use toktrie::TokEnv;
 
 use self::lift::Lifting;
 use super::program::Program;
+use super::regex::class_work;
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::limits::{Limit, Limits};
 
 /// llguidance recurses through each reference to a rule or `$ref`, taking less than this a level.
 const STACK_PER_LEVEL: usize = 12 << 10;
+
+/// What llguidance's reader, which counts no work, is taken to do with a byte of source.
+const WORK_PER_BYTE: usize = 12;
 
 /// Writing out the lexemes' automata delays the first mask, by some microseconds a state.
 const STATES_FOR_MASKS: usize = 3_000;
@@ -46,6 +50,10 @@ impl Lark {
         };
         // Most definitions of a large grammar are side by side, not chained.
         limits.check(Limit::Nesting, lark.definitions() / 8)?;
+        // The source is read once more for the program, or for each matcher.
+        let classes = class_work(&lark.source).saturating_mul(2);
+        let reading = classes.saturating_add(lark.source.len() * WORK_PER_BYTE);
+        limits.check(Limit::CompileWork, reading)?;
         let GrammarInit::Internal(_, lexer) = lark.compile(None)? else {
             return Ok((lark, Vec::new()));
         };
@@ -116,7 +124,10 @@ impl Lark {
     pub(crate) fn compile(&self, tokens: Option<TokEnv>) -> Result<GrammarInit> {
         let kind = if tokens.is_some() { ErrorKind::Vocabulary } else { ErrorKind::InvalidGrammar };
         let source = GrammarInit::Serialized(TopLevelGrammar::from_lark(self.source.clone()));
-        let compile = AssertUnwindSafe(|| source.to_internal(tokens, parser_limits(&self.limits)));
+        let mut limits = parser_limits(&self.limits);
+        // Its fuel goes least far in spelling out terminals that are made of others.
+        limits.initial_lexer_fuel /= 4;
+        let compile = AssertUnwindSafe(|| source.to_internal(tokens, limits));
         match self.with_stack(|| catch_unwind(compile)) {
             Ok((grammar, lexer)) => Ok(GrammarInit::Internal(grammar, lexer)),
             Err(error) => Err(self.locate(kind, &error.to_string())),
@@ -171,6 +182,15 @@ pub(crate) fn is_about_limits(message: &str) -> bool {
 /// Keeps the first line: the rest is an excerpt, a dump of state or a backtrace.
 pub(crate) fn from_llguidance(kind: ErrorKind, error: impl Display) -> Error {
     let text = error.to_string();
+    if text.contains("symbols.len() < u16::MAX") {
+        return Error::new(
+            ErrorKind::Limit,
+            "the grammar is past llguidance's limit of 65,000 symbols",
+        )
+        .with_hint(
+            "no `--limit` raises it, but the default engine runs GBNF and schemas of any size",
+        );
+    }
     let line = text.lines().find(|line| line.starts_with("error: ")).or(text.lines().next());
     let line = line.unwrap_or_default().trim_start_matches("error: ");
     Error::new(kind, line.chars().filter(|c| !c.is_control()).take(300).collect::<String>())

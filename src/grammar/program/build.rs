@@ -91,10 +91,10 @@ impl Builder<'_> {
                     Slot::Token(self.program.tokens.len() as u32 - 1)
                 }
                 // One terminal less to wait for at each optional blank.
-                Expr::Repeat { item, min: 0, max: Some(1) } if self.plain_text(item).is_some() => {
-                    let rx = self.plain_text(item).unwrap_or(Rx::NOTHING);
-                    Slot::Text(self.program.rules.regexes.optional(rx))
-                }
+                Expr::Repeat { item, min: 0, max: Some(1) } => match self.plain_text(item) {
+                    Some(rx) => Slot::Text(self.program.rules.regexes.optional(rx)),
+                    None => Slot::Loop { body: self.symbol(item), min: 0, max: Some(1) },
+                },
                 Expr::Repeat { item, min, max } => {
                     self.program.rules.limits.check(Limit::Repetition, min as usize)?;
                     Slot::Loop { body: self.symbol(item), min, max }

@@ -37,10 +37,7 @@ impl Regexes {
         if self.facts(rx).first[word] & bit == 0 {
             return Ok(Rx::NOTHING);
         }
-        let (head, rest) = match *self.node(rx) {
-            Node::Concat(head, rest) => (head, rest),
-            _ => (rx, Rx::EMPTY),
-        };
+        let (head, rest) = self.head_and_rest(rx);
         if let Some(set) = self.as_set(head) {
             return Ok(if set.contains(symbol) { rest } else { Rx::NOTHING });
         }

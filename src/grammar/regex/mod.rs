@@ -21,6 +21,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub(crate) use self::charset::CharSet;
 pub(crate) use self::multiple::Multiple;
+pub(crate) use self::syntax::{WORK_PER_CLASS, class_work};
 pub(crate) use self::table::{Role, TableState};
 use crate::limits::Fuel;
 
@@ -68,6 +69,8 @@ pub(crate) struct Facts {
     pub(crate) nullable: bool,
     /// Made of sets, choices and repetitions alone, so the lengths are exact.
     pub(crate) plain: bool,
+    /// The highest count in any of its repetitions, or `u16::MAX` if that is higher.
+    top_count: u16,
     /// Whether it matches anything, once that is known.
     live: Option<bool>,
     /// Holds [`first_bit`] of every symbol that a match can start with.
@@ -247,6 +250,13 @@ impl Regexes {
         }
     }
 
+    pub(crate) fn head_and_rest(&self, rx: Rx) -> (Rx, Rx) {
+        match *self.node(rx) {
+            Node::Concat(head, rest) => (head, rest),
+            _ => (rx, Rx::EMPTY),
+        }
+    }
+
     /// The parts of a concatenation, as [`Regexes::seq`] was given them.
     pub(crate) fn chain(&self, mut rx: Rx) -> Vec<Rx> {
         let mut parts = Vec::new();
@@ -381,6 +391,7 @@ impl Regexes {
             max_len: len,
             nullable: len == 0,
             plain: true,
+            top_count: 0,
             live: Some(true),
             first,
         };
@@ -396,6 +407,7 @@ impl Regexes {
                     max_len: a.max_len.saturating_add(b.max_len),
                     nullable: a.nullable && b.nullable,
                     plain: a.plain && b.plain,
+                    top_count: a.top_count.max(b.top_count),
                     live: known(a.live == Some(true) && b.live == Some(true)),
                     first: if a.nullable { either(a.first, b.first) } else { a.first },
                 }
@@ -405,6 +417,7 @@ impl Regexes {
                 max_len: a.max_len.max(b.max_len),
                 nullable: a.nullable || b.nullable,
                 plain: a.plain && b.plain,
+                top_count: a.top_count.max(b.top_count),
                 live: known(a.live == Some(true) || b.live == Some(true)),
                 first: either(a.first, b.first),
             }),
@@ -414,6 +427,9 @@ impl Regexes {
                     min_len: item.min_len.saturating_mul(min),
                     max_len: item.max_len.saturating_mul(max.unwrap_or(UNBOUNDED)),
                     nullable: min == 0,
+                    top_count: item
+                        .top_count
+                        .max(max.unwrap_or(min).try_into().unwrap_or(u16::MAX)),
                     ..*item
                 }
             }
@@ -422,6 +438,7 @@ impl Regexes {
                 max_len: a.max_len.min(b.max_len),
                 nullable: a.nullable && b.nullable,
                 plain: false,
+                top_count: a.top_count.max(b.top_count),
                 live: None,
                 first: [a.first[0] & b.first[0], a.first[1] & b.first[1]],
             }),

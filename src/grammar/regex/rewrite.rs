@@ -86,6 +86,29 @@ impl Regexes {
         imported
     }
 
+    /// An expression that no text of up to `horizon` symbols tells from `rx`, as a match or as the
+    /// start of one, and that is the same for all counts beyond that.
+    pub(crate) fn up_to(&mut self, rx: Rx, horizon: u32, done: &mut FxHashMap<Rx, Rx>) -> Rx {
+        // Under an intersection, a count can be what makes a near text hopeless.
+        if u32::from(self.facts(rx).top_count) <= horizon || !self.facts(rx).plain {
+            return rx;
+        }
+        if let Some(&known) = done.get(&rx) {
+            return known;
+        }
+        let node = match self.node(rx).clone() {
+            Node::Repeat { item, min, max } => Node::Repeat {
+                item,
+                min: min.min(horizon + 1),
+                max: max.filter(|&max| max <= horizon),
+            },
+            node => node,
+        };
+        let near = deeper(|| node.rebuild(self, |this, part| this.up_to(part, horizon, done)));
+        done.insert(rx, near);
+        near
+    }
+
     /// Spells a set as itself.
     pub(crate) fn same_set(&mut self, set: &CharSet) -> Rx {
         self.set(set.clone())

@@ -13,9 +13,35 @@ struct Edges {
     end: bool,
 }
 
+/// Steps of work for one of Unicode's classes, which has hundreds of ranges.
+pub(crate) const WORK_PER_CLASS: usize = 800;
+/// Where case is ignored, `regex-syntax` looks up each member: of `\w`, and of what may be all.
+const WORK_PER_FOLDED_WORD: usize = 10_000;
+const WORK_PER_FOLDED_CLASS: usize = 80_000;
+
+/// A generous guess at the work that `regex-syntax`, which counts none, has with the classes in
+/// `source`: a pattern, or Lark with patterns in it.
+pub(crate) fn class_work(source: &str) -> usize {
+    let has_flag_i = |rest: &str| {
+        let word = rest.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+        word.contains('i') && word.chars().all(|flag| "ilmsuxRU".contains(flag))
+    };
+    let folds = source.split(['?', '/']).skip(1).any(has_flag_i);
+    let work = |pair: &[u8]| match (pair, folds) {
+        ([b'\\', b'p' | b'P' | b'w' | b'W'], false) => WORK_PER_CLASS,
+        ([b'\\', b'w'], true) => WORK_PER_FOLDED_WORD,
+        ([b'\\', b'p' | b'P' | b'W' | b'S' | b'D'] | [b'-', b'\\' | 0x80..], true) => {
+            WORK_PER_FOLDED_CLASS
+        }
+        _ => 0,
+    };
+    source.as_bytes().windows(2).map(work).fold(0, usize::saturating_add)
+}
+
 impl Regexes {
     /// Reads a pattern that must match a text in full.
     pub(crate) fn parse(&mut self, pattern: &str) -> Result<Rx> {
+        self.fuel.spend(class_work(pattern).saturating_add(pattern.len() * 16))?;
         let hir = regex_syntax::parse(pattern).map_err(|error| {
             let (cause, offset) = match &error {
                 regex_syntax::Error::Parse(error) => {

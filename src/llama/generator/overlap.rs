@@ -7,14 +7,13 @@ use std::time::{Duration, Instant};
 use super::context::Context;
 use super::sequence::Sequence;
 use crate::error::Result;
+use crate::matcher::Matcher;
 
 /// Starting and joining a thread takes tens of microseconds, so quicker masks stay on the caller's.
 const WORTH_A_THREAD: Duration = Duration::from_micros(150);
 
-/// `prepare` runs in slices, so that it stops soon after the prompt is decoded. Each first passes
-/// over what the earlier ones cached, so each gets this much more work than the last.
-const PREPARE_STEP: u64 = 50_000;
-const PREPARE_SLICES: u64 = 12;
+/// `prepare` runs in slices of this much work, so that it stops soon after the prompt is decoded.
+const PREPARE_SLICE: u64 = 100_000;
 
 /// Decides, step by step, whether the masks get a thread of their own.
 pub(super) struct Overlap {
@@ -81,8 +80,8 @@ fn compute_masks(sequences: &mut [&mut Sequence]) -> Duration {
 fn prepare(sequences: &mut [&mut Sequence], decoding: &AtomicBool) {
     let waiting = sequences.iter_mut().filter(|sequence| !sequence.has_sampled());
     for matcher in waiting.filter_map(|sequence| sequence.constraint.answer()) {
-        for slice in 1..=PREPARE_SLICES {
-            if !decoding.load(Ordering::Relaxed) || matcher.prepare(slice * PREPARE_STEP).is_err() {
+        for _ in 0..Matcher::PREPARE_WORK / PREPARE_SLICE {
+            if !decoding.load(Ordering::Relaxed) || matcher.prepare(PREPARE_SLICE).is_err() {
                 break;
             }
         }

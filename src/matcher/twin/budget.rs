@@ -9,12 +9,11 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::chart::{StateId, Thread};
 use super::costs::Unit;
-use super::lexicon::{DEAD, Lex};
 use super::runner::{Position, Runner};
-use super::token_set::{Gather, TokenSet, clear_bit, has_bit, set_bits};
-use super::trie::{NodeId, Trie};
+use super::token_set::{Gather, TokenSet};
 use crate::error::Result;
 use crate::grammar::program::Cost;
+use crate::mask::bits::{clear_bit, has_bit, set_bits};
 use crate::vocab::TokenId;
 
 /// Whether an ending fits.
@@ -191,7 +190,8 @@ impl Runner<'_> {
         }
         let mut worst = 0;
         for thread in self.chart.texts(state).to_vec() {
-            for terminal in self.landings(thread.terminal)? {
+            for terminal in self.scans.landings(self.lexicon, self.trie, thread.terminal)?.to_vec()
+            {
                 worst = worst.max(self.thread_cost(Thread { terminal, ..thread })?);
             }
             let [_, beyond] = self.thread_tokens(thread)?;
@@ -206,41 +206,5 @@ impl Runner<'_> {
         }
         self.endings().worst.insert(state, worst);
         Ok(worst)
-    }
-
-    /// Holds each state of the terminal that a token can leave it in.
-    fn landings(&mut self, lex: Lex) -> Result<Vec<Lex>> {
-        if let Some(known) = self.endings().landings.get(&lex) {
-            return Ok(known.clone());
-        }
-        let trie = self.trie;
-        let mut found = FxHashSet::default();
-        let mut pending: Vec<(NodeId, Lex)> = vec![(Trie::ROOT, lex)];
-        while let Some((node, lex)) = pending.pop() {
-            let node = trie.node(node);
-            let reaches = &mut self.scans.reaches;
-            if let Some(group) = trie.group(node)
-                && reaches.settle(self.lexicon, trie, lex, group)?.is_some()
-            {
-                reaches.follow(self.lexicon, lex, group.class, group.longest(), |lex| {
-                    _ = found.insert(lex)
-                })?;
-                continue;
-            }
-            self.lexicon.spend(1)?;
-            for child in node.children() {
-                let next = self.lexicon.next(lex, trie.byte(child))?;
-                if next != DEAD {
-                    found.extend(trie.node(child).token().map(|_| next));
-                    pending.push((child, next));
-                }
-            }
-            pending.extend(node.groups().map(|group| (group, lex)));
-        }
-        let landings = Vec::from_iter(found);
-        let endings = self.endings();
-        endings.list_bytes += size_of_val(&landings[..]);
-        endings.landings.insert(lex, landings.clone());
-        Ok(landings)
     }
 }

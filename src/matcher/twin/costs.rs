@@ -96,10 +96,8 @@ impl Runner<'_> {
         if let Some(&known) = costs.terminals.get(&lex) {
             return Ok(known);
         }
-        let facts = *self.lexicon.regexes.facts(self.lexicon.rx(lex));
         let cost = match unit {
-            Unit::Bytes if facts.plain => facts.min_len.min(NEVER - 1),
-            Unit::Bytes => self.lexicon.shortest(lex)?.len() as Cost,
+            Unit::Bytes => self.lexicon.shortest_len(lex)?.min(NEVER - 1),
             Unit::Tokens => self
                 .trie
                 .spell(&self.lexicon.shortest(lex)?)

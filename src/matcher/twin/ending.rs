@@ -4,16 +4,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::chart::{NO_STATE, StateId};
 use super::costs::Unit;
-use super::lexicon::Lex;
 use super::runner::{Position, Runner};
 use super::slices::{Slices, table_bytes};
 use super::token_set::TokenSet;
 use crate::error::Result;
 use crate::grammar::program::{Cost, NEVER};
+use crate::limits::Limit;
 use crate::vocab::TokenId;
 
 /// A search gives up after this many steps, and as many again for each 100 bytes that it needs.
 const SEARCH_STEPS: usize = 20_000;
+/// The least that it takes to find and spell one piece of an ending.
+const WORK_PER_PIECE: usize = 16;
 /// More forced text than this is left for the next call.
 const MOST_FORCED_BYTES: usize = 4096;
 
@@ -38,18 +40,15 @@ pub(super) struct Endings {
     pieces: Slices<Piece>,
     /// The state that each token of a state's mask leads to.
     pub(super) successors: FxHashMap<StateId, Vec<(StateId, TokenSet)>>,
-    /// The states of a terminal after each token that stays inside it.
-    pub(super) landings: FxHashMap<Lex, Vec<Lex>>,
     /// By state: no token leads to a state that costs more tokens.
     pub(super) worst: FxHashMap<StateId, Cost>,
-    /// Of the lists inside `successors` and `landings`.
+    /// Of the lists inside `successors`.
     pub(super) list_bytes: usize,
 }
 
 impl Endings {
     pub(super) fn bytes(&self) -> usize {
-        let tables =
-            table_bytes(&self.ways) + table_bytes(&self.successors) + table_bytes(&self.landings);
+        let tables = table_bytes(&self.ways) + table_bytes(&self.successors);
         tables + table_bytes(&self.worst) + self.pieces.bytes() + self.list_bytes
     }
 }
@@ -81,7 +80,17 @@ impl Runner<'_> {
     }
 
     fn ending_pieces(&mut self, position: Position) -> Result<Option<Vec<Piece>>> {
-        if !self.program.is_context_free() {
+        let unit = if self.program.is_context_free() { Unit::Tokens } else { Unit::Bytes };
+        // One that is too long to write out is refused at once.
+        match self.cost(position.state, unit)? {
+            NEVER => return Ok(None),
+            length => self
+                .program
+                .rules
+                .limits
+                .check(Limit::MaskWork, (length as usize).saturating_mul(WORK_PER_PIECE))?,
+        }
+        if unit == Unit::Bytes {
             return self.search(position, Goal::End);
         }
         let mut pieces = Vec::new();

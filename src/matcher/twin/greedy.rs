@@ -1,7 +1,7 @@
 //! llguidance's lexer, for programs that come from Lark: a lexeme that can go on does, and what
 //! was waiting for it to end is forgotten.
 
-use super::chart::{ContextId, Contexts, Item, NO_STATE, State, StateId, Thread, contexts_of};
+use super::chart::{ContextId, Contexts, Item, State, StateId, Thread, contexts_of};
 use super::closure::terminal;
 use super::lexicon::{DEAD, Lex};
 use super::runner::Runner;
@@ -136,23 +136,13 @@ impl Runner<'_> {
     ) -> Result<()> {
         let mut pending = vec![(Trie::ROOT, state)];
         while let Some((node, state)) = pending.pop() {
-            let node = trie.node(node);
-            if let Some(group) = trie.group(node)
+            if let Some(group) = trie.group(trie.node(node))
                 && let Some(len) = self.settle_greedily(state, group)?
             {
                 gather.add_group(group, len);
-                continue;
+            } else {
+                self.walk_children(node, state, gather, &mut pending)?;
             }
-            self.lexicon.spend(1)?;
-            let first = self.first_bytes(state);
-            for child in node.children().filter(|&child| first.contains(trie.byte(child))) {
-                let next = self.step(state, trie.byte(child), false)?;
-                if next != NO_STATE {
-                    gather.tokens.extend(trie.node(child).token());
-                    pending.extend((!trie.node(child).is_leaf()).then_some((child, next)));
-                }
-            }
-            pending.extend(node.groups().map(|group| (group, state)));
         }
         Ok(())
     }

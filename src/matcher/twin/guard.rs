@@ -7,10 +7,10 @@
 use super::chart::{NO_STATE, StateId};
 use super::ending::Goal;
 use super::runner::{Position, Runner};
-use super::token_set::{clear_bit, has_bit};
 use super::trie::{NodeId, Trie};
 use crate::error::Result;
 use crate::limits::deeper;
+use crate::mask::bits::{clear_bit, has_bit};
 use crate::vocab::TokenId;
 
 impl Runner<'_> {

@@ -8,8 +8,9 @@ use std::ops::RangeInclusive;
 use rustc_hash::FxHashMap;
 
 use super::byte_set::ByteSet;
+use super::slices::table_bytes;
 use crate::error::Result;
-use crate::grammar::regex::{Regexes, Rx};
+use crate::grammar::regex::{Node, Regexes, Rx};
 use crate::limits::{Limit, Limits};
 
 /// A state of the [`Lexicon`].
@@ -64,6 +65,7 @@ pub(super) struct Lexicon {
     alphabets: Vec<Alphabet>,
     /// By the id of a partition.
     alphabet_of: FxHashMap<usize, u32>,
+    shortest_lens: FxHashMap<Lex, u32>,
 }
 
 impl Default for Lexicon {
@@ -76,6 +78,7 @@ impl Default for Lexicon {
             targets: vec![UNKNOWN],
             alphabets: vec![Alphabet::NONE],
             alphabet_of: FxHashMap::default(),
+            shortest_lens: FxHashMap::default(),
         }
     }
 }
@@ -194,8 +197,23 @@ impl Lexicon {
         Ok(symbols.into_iter().map(|symbol| symbol as u8).collect())
     }
 
+    /// The length of [`Lexicon::shortest`].
+    pub(super) fn shortest_len(&mut self, lex: Lex) -> Result<u32> {
+        let facts = *self.regexes.facts(self.rx(lex));
+        if facts.plain || matches!(self.regexes.node(self.rx(lex)), Node::Table(_)) {
+            return Ok(facts.min_len);
+        }
+        if let Some(&known) = self.shortest_lens.get(&lex) {
+            return Ok(known);
+        }
+        let len = self.shortest(lex)?.len() as u32;
+        Ok(*self.shortest_lens.entry(lex).or_insert(len))
+    }
+
     pub(super) fn bytes(&self) -> usize {
-        let tables = size_of_val(&self.states[..]) + size_of_val(&self.alphabets[..]);
+        let tables = size_of_val(&self.states[..])
+            + size_of_val(&self.alphabets[..])
+            + table_bytes(&self.shortest_lens);
         self.regexes.bytes() + tables + (self.state_of.len() + self.targets.len()) * 4
     }
 }

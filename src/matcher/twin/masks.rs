@@ -125,16 +125,30 @@ impl Runner<'_> {
                 }
                 continue;
             }
-            self.lexicon.spend(1 + node.children().len() / 16)?;
-            for child in node.children().filter(|&child| first.contains(trie.byte(child))) {
-                let next = self.step(state, trie.byte(child), false)?;
-                if next != NO_STATE {
-                    gather.tokens.extend(trie.node(child).token());
-                    pending.extend((!trie.node(child).is_leaf()).then_some((child, next)));
-                }
-            }
-            pending.extend(node.groups().map(|group| (group, state)));
+            self.walk_children(id, state, gather, &mut pending)?;
         }
+        Ok(())
+    }
+
+    /// Gathers the children of a node that `state` allows, and leaves what is below them pending.
+    pub(super) fn walk_children(
+        &mut self,
+        node: NodeId,
+        state: StateId,
+        gather: &mut Gather,
+        pending: &mut Vec<(NodeId, StateId)>,
+    ) -> Result<()> {
+        let (trie, first) = (self.trie, self.first_bytes(state));
+        let node = trie.node(node);
+        self.lexicon.spend(1 + node.children().len() / 16)?;
+        for child in node.children().filter(|&child| first.contains(trie.byte(child))) {
+            let next = self.step(state, trie.byte(child), false)?;
+            if next != NO_STATE {
+                gather.tokens.extend(trie.node(child).token());
+                pending.extend((!trie.node(child).is_leaf()).then_some((child, next)));
+            }
+        }
+        pending.extend(node.groups().map(|group| (group, state)));
         Ok(())
     }
 

@@ -18,6 +18,7 @@ mod guard;
 mod lanes;
 mod lexicon;
 mod masks;
+mod narrow;
 mod prepare;
 mod progress;
 mod reach;

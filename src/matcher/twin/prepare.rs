@@ -20,17 +20,13 @@ use crate::error::Result;
 /// What costs more than this isn't worth its memory.
 const HIGHEST_PRICE: u32 = 250;
 /// For coming to a place in the program once more: by another way, and inside itself.
-const PER_RETURN: u32 = 1;
-const PER_RECURSION: u32 = 110;
+const PER_RETURN: u32 = 4;
+const PER_RECURSION: u32 = 130;
 /// For all that follows "any other key", where there are named ones.
-const FOR_THE_UNNAMED: u32 = 100;
-/// For going on from a state whose threads have all been followed in other company.
-const FOR_NOTHING_NEW: u32 = 200;
+const FOR_THE_UNNAMED: u32 = 150;
 /// For a byte where there is a choice, in a terminal by itself and in a context.
-const PER_BYTE_ALONE: u32 = 3;
-const PER_BYTE_IN_CONTEXT: u32 = 20;
-/// More for an escape, a byte beyond ASCII, a new line, or a second blank.
-const PER_ODD_BYTE: u32 = 245;
+const PER_BYTE_ALONE: u32 = 2;
+const PER_BYTE_IN_CONTEXT: u32 = 120;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Task {
@@ -51,6 +47,7 @@ struct Route {
 #[derive(Default)]
 pub(super) struct Frontier {
     met: FxHashSet<Task>,
+    /// A state with no others isn't followed further.
     followed: FxHashSet<Thread>,
     queue: BinaryHeap<Reverse<(Route, Task)>>,
     /// By slot, how many states that start there have been met.
@@ -109,15 +106,16 @@ impl Runner<'_> {
         Ok(())
     }
 
-    fn prepare_state(&mut self, state: StateId, mut route: Route) -> Result<()> {
+    fn prepare_state(&mut self, state: StateId, route: Route) -> Result<()> {
         self.mask(state)?;
         self.offer_ends(state, route.base)?;
         let threads = self.chart.threads.get(self.chart.state(state).texts);
         let followed = &mut self.chart.memo.frontier.followed;
-        if threads.iter().filter(|&&thread| followed.insert(thread)).count() == 0 {
-            route.price += FOR_NOTHING_NEW;
-        }
+        let has_news = threads.iter().filter(|&&thread| followed.insert(thread)).count() > 0;
         self.lexicon.spend(threads.len())?;
+        if !has_news {
+            return Ok(());
+        }
         let mut bytes = Vec::new();
         for index in 0..self.chart.texts(state).len() {
             bytes.extend(self.priced_bytes(
@@ -194,21 +192,17 @@ impl Runner<'_> {
         let alphabet = self.lexicon.alphabet(lex);
         let (examples, is_forced) = (alphabet.examples, alphabet.first.len() == 1);
         let choices = examples.iter().filter(u8::is_ascii_graphic).count() as u32;
+        // An escape, a byte beyond ASCII, a new line and a second blank are left for when they come.
         let price = move |byte| match byte {
-            _ if is_forced => 1,
-            b' ' if !route.after_blank && choices == 0 => 0,
-            b' ' if route.after_blank => PER_ODD_BYTE,
-            b'\\' | 0x7F.. | ..b' ' => PER_ODD_BYTE,
-            _ => per_byte * choices.max(2).ilog2(),
+            _ if is_forced => Some(1),
+            b' ' if route.after_blank => None,
+            b' ' if choices == 0 => Some(0),
+            b'\\' | 0x7F.. | ..b' ' => None,
+            _ => Some(per_byte * choices.max(2).ilog2()),
         };
-        let after = move |byte: u8| Route {
-            price: route.price + price(byte),
-            after_blank: byte.is_ascii_whitespace(),
-            ..route
-        };
-        examples
-            .iter()
-            .map(move |byte| (byte, after(byte)))
-            .filter(|(_, route)| route.price <= HIGHEST_PRICE)
+        examples.iter().filter_map(move |byte| {
+            let price = Some(route.price + price(byte)?).filter(|&price| price <= HIGHEST_PRICE)?;
+            Some((byte, Route { price, after_blank: byte.is_ascii_whitespace(), ..route }))
+        })
     }
 }

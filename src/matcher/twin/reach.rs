@@ -7,9 +7,12 @@ use super::lexicon::{DEAD, Lex, Lexicon};
 use super::slices::{Slices, table_bytes};
 use super::trie::{Group, Trie};
 use crate::error::Result;
+use crate::grammar::regex::{Node, UNBOUNDED};
 
 /// When runs of one length lead to more states than this, the class isn't treated alike.
 const MOST_STATES: usize = 12;
+/// How far into an expression to look for a loop.
+const MOST_FRONT_PARTS: usize = 32;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Reach {
@@ -48,8 +51,11 @@ impl Reaches {
         let reach = match self.known.get(&(lex, group.class)) {
             Some(&known) => known,
             None => {
-                let reach =
-                    self.follow(lexicon, lex, group.class, trie.longest(group.class), |_| {})?;
+                let longest = trie.longest(group.class);
+                let mut reach = self.follow(lexicon, lex, group.class, longest, |_| {})?;
+                if !reach.sharp && self.has_endless_front(lexicon, lex, group.class)? {
+                    reach.sure = usize::MAX;
+                }
                 *self.known.entry((lex, group.class)).or_insert(reach)
             }
         };
@@ -89,6 +95,33 @@ impl Reaches {
             std::mem::swap(&mut states, &mut next);
         }
         Ok(Reach { sure: usize::MAX, sharp: true, roomy: roomy && !can_end })
+    }
+
+    /// Whether the state can be in a loop that takes the whole class, such as the `.*` before an
+    /// unanchored pattern. No run then leads out of it, however many states the runs lead to.
+    fn has_endless_front(&mut self, lexicon: &mut Lexicon, lex: Lex, class: Class) -> Result<bool> {
+        let mut pending = vec![lexicon.rx(lex)];
+        let mut looks = 0..MOST_FRONT_PARTS;
+        while let Some((rx, _)) = pending.pop().zip(looks.next()) {
+            let regexes = &mut lexicon.regexes;
+            match regexes.node(rx).clone() {
+                _ if regexes.facts(rx).max_len < UNBOUNDED || regexes.is_empty(rx)? => {}
+                Node::Concat(head, rest) if regexes.is_nullable(head) => {
+                    pending.extend([rest, head])
+                }
+                Node::Concat(head, _) => pending.push(head),
+                Node::Alt(choices) => pending.extend(choices.iter().take(MOST_FRONT_PARTS).rev()),
+                Node::Repeat { item, max: None, .. } => {
+                    let item = lexicon.state(item)?;
+                    let step = self.step(lexicon, item, class)?;
+                    if self.lists.get(step).iter().all(|&next| lexicon.is_accepting(next)) {
+                        return Ok(true);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(false)
     }
 
     fn step(&mut self, lexicon: &mut Lexicon, lex: Lex, class: Class) -> Result<u32> {

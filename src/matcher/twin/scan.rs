@@ -1,16 +1,15 @@
 //! Runs the vocabulary through one terminal. The result doesn't depend on the grammar around it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::exits::{Exits, ExitsId};
 use super::lexicon::{DEAD, DONE, Lex, Lexicon};
 use super::reach::Reaches;
-use super::slices::table_bytes;
+use super::slices::{Slices, table_bytes};
 use super::token_set::{Gather, TokenSet, TokenSets};
 use super::trie::{NodeId, Trie};
 use crate::error::Result;
-use crate::grammar::regex::{Node, Regexes, Rx, UNBOUNDED};
-use crate::vocab::TokenId;
+use crate::grammar::regex::Rx;
 
 /// What a state makes of the tokens below a trie node.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +26,13 @@ pub(super) struct Scan {
 #[derive(Default)]
 pub(super) struct Scans {
     known: FxHashMap<(Lex, NodeId), Scan>,
+    /// For `Regexes::up_to` the longest token.
+    near: FxHashMap<Rx, Rx>,
+    /// A list in `landing_lists`.
+    landings: FxHashMap<Lex, u32>,
+    landing_lists: Slices<Lex>,
+    /// No token leaves the state with more than this many bytes still to come.
+    pub(super) longest_rests: FxHashMap<Lex, u32>,
     pub(super) exits: Exits,
     pub(super) sets: TokenSets,
     pub(super) reaches: Reaches,
@@ -45,81 +51,70 @@ impl Scans {
         }
         lexicon.spend(16)?;
         let rx = lexicon.rx(lex);
-        let wider = without_exceptions(&mut lexicon.regexes, rx, 4);
-        let scan = if wider == rx {
-            let mut walk = Walk::new(lexicon, trie, &mut self.reaches);
+        let near = lexicon.regexes.up_to(rx, trie.longest_token, &mut self.near);
+        let scan = if near != rx {
+            let near = lexicon.state(near)?;
+            self.scan(lexicon, trie, near, node)?
+        } else if let Some(wider) = self.wider(lexicon, trie, rx, node)? {
+            self.narrow(lexicon, trie, lex, wider, node)?
+        } else {
+            let (reaches, tokens) = (&mut self.reaches, Gather::default());
+            let mut walk = Walk { lexicon, trie, reaches, tokens, exits: Vec::new() };
             walk.gather(lex, node)?;
             Scan {
                 exits: self.exits.lists.intern(&walk.exits),
                 closed: 0,
                 inside: self.sets.store(walk.tokens, trie.words),
             }
-        } else {
-            let wider = lexicon.state(wider)?;
-            self.narrow(lexicon, trie, (lex, wider), node)?
         };
         self.known.insert((lex, node), scan);
         Ok(scan)
     }
 
-    /// Corrects the scan of a state that matches a few texts more. "Any key but these" is a new
-    /// state in each object, but differs from "any key" in a handful of tokens.
-    fn narrow(
+    /// Holds each state that a token can leave `lex` in.
+    pub(super) fn landings(
         &mut self,
         lexicon: &mut Lexicon,
         trie: &Trie,
-        (lex, wider): (Lex, Lex),
-        node: NodeId,
-    ) -> Result<Scan> {
-        let base = self.scan(lexicon, trie, wider, node)?;
-        let mut walk = Walk::new(lexicon, trie, &mut self.reaches);
-        let mut changes = Changes::default();
-        walk.compare((lex, wider), node, &mut changes)?;
-        changes.removed.sort_unstable();
-        let inside = self.sets.without(base.inside, &changes.removed);
-        let lists = &mut self.exits.lists;
-        changes.closed.extend(lists.get(base.closed));
-        if !changes.goes_on {
-            return Ok(Scan { inside, exits: base.exits, closed: lists.intern(&changes.closed) });
+        lex: Lex,
+    ) -> Result<&[Lex]> {
+        if let Some(&known) = self.landings.get(&lex) {
+            return Ok(self.landing_lists.get(known));
         }
-        changes.closed.sort_unstable();
-        let mut exits = changes.opened;
-        exits.extend(
-            lists.get(base.exits).iter().filter(|exit| changes.closed.binary_search(exit).is_err()),
-        );
-        Ok(Scan { inside, exits: lists.intern(&exits), closed: 0 })
+        let mut found = FxHashSet::default();
+        let mut pending = vec![(Trie::ROOT, lex)];
+        while let Some((node, lex)) = pending.pop() {
+            let node = trie.node(node);
+            if let Some(group) = trie.group(node)
+                && let Some(reach) = self.reaches.settle(lexicon, trie, lex, group)?
+            {
+                let (longest, visit) =
+                    (reach.sure.min(group.longest()), |lex| _ = found.insert(lex));
+                if self.reaches.follow(lexicon, lex, group.class, longest, visit)?.sure >= longest {
+                    continue;
+                }
+            }
+            lexicon.spend(1)?;
+            for child in node.children() {
+                let next = lexicon.next(lex, trie.byte(child))?;
+                if next != DEAD {
+                    found.extend(trie.node(child).token().map(|_| next));
+                    pending.extend((!trie.node(child).is_leaf()).then_some((child, next)));
+                }
+            }
+            pending.extend(node.groups().map(|group| (group, lex)));
+        }
+        let list = self.landing_lists.intern(&Vec::from_iter(found));
+        self.landings.insert(lex, list);
+        Ok(self.landing_lists.get(list))
     }
 
     pub(super) fn bytes(&self) -> usize {
-        table_bytes(&self.known) + self.exits.bytes() + self.sets.bytes() + self.reaches.bytes()
+        let tables =
+            table_bytes(&self.known) + table_bytes(&self.near) + table_bytes(&self.longest_rests);
+        let landings = table_bytes(&self.landings) + self.landing_lists.bytes();
+        tables + landings + self.exits.bytes() + self.sets.bytes() + self.reaches.bytes()
     }
-}
-
-/// `rx` as if the finitely many texts that are subtracted at its front were not.
-fn without_exceptions(regexes: &mut Regexes, rx: Rx, depth: usize) -> Rx {
-    let is_finite = |regexes: &Regexes, rx| regexes.facts(rx).max_len < UNBOUNDED;
-    match *regexes.node(rx) {
-        Node::Minus(from, what) if is_finite(regexes, what) => from,
-        Node::Concat(head, rest)
-            if depth > 0 && !regexes.facts(head).plain && is_finite(regexes, rest) =>
-        {
-            let head = without_exceptions(regexes, head, depth - 1);
-            regexes.concat(head, rest)
-        }
-        _ => rx,
-    }
-}
-
-/// How a state's scan differs from that of a wider one.
-#[derive(Default)]
-struct Changes {
-    /// The tokens that only the wider one keeps inside.
-    removed: Vec<TokenId>,
-    /// Where the two differ: the wider one's exits, and the other's.
-    closed: Vec<NodeId>,
-    opened: Vec<NodeId>,
-    /// Somewhere on the way the terminal can both end and go on, so one token may have two exits.
-    goes_on: bool,
 }
 
 struct Walk<'a> {
@@ -130,11 +125,7 @@ struct Walk<'a> {
     exits: Vec<NodeId>,
 }
 
-impl<'a> Walk<'a> {
-    fn new(lexicon: &'a mut Lexicon, trie: &'a Trie, reaches: &'a mut Reaches) -> Self {
-        Self { lexicon, trie, reaches, tokens: Gather::default(), exits: Vec::new() }
-    }
-
+impl Walk<'_> {
     /// Notes the tokens below `node` that stay inside, and says whether all do.
     fn gather(&mut self, lex: Lex, node: NodeId) -> Result<bool> {
         let trie = self.trie;
@@ -168,45 +159,5 @@ impl<'a> Walk<'a> {
             all_inside &= self.gather(lex, group)?;
         }
         Ok(all_inside)
-    }
-
-    /// Follows the two states below `node` for as long as they differ.
-    fn compare(
-        &mut self,
-        (lex, wider): (Lex, Lex),
-        node: NodeId,
-        changes: &mut Changes,
-    ) -> Result<()> {
-        let trie = self.trie;
-        let node = trie.node(node);
-        if let Some(group) = trie.group(node) {
-            // A finite list can't use up endless ways to go on.
-            let reach = self.reaches.settle(self.lexicon, trie, wider, group)?;
-            if reach.is_some_and(|reach| reach.sure == 0 || reach.roomy && lex != DEAD) {
-                return Ok(());
-            }
-        }
-        self.lexicon.spend(1 + node.children().len() / 8)?;
-        for child in node.children() {
-            let byte = trie.byte(child);
-            let next_wider = self.lexicon.next(wider, byte)?;
-            let next = if next_wider == DEAD { DEAD } else { self.lexicon.next(lex, byte)? };
-            if next == next_wider {
-                continue;
-            }
-            changes.removed.extend(trie.node(child).token().filter(|_| next == DEAD));
-            if trie.node(child).is_leaf() {
-                continue;
-            }
-            if self.lexicon.is_accepting(next_wider) {
-                changes.closed.push(child);
-                changes.opened.extend(self.lexicon.is_accepting(next).then_some(child));
-                changes.goes_on |= next_wider != DONE;
-            }
-            if next_wider != DONE {
-                self.compare((next, next_wider), child, changes)?;
-            }
-        }
-        node.groups().try_for_each(|group| self.compare((lex, wider), group, changes))
     }
 }

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::slices::{Slices, table_bytes};
 use super::trie::Group;
+use crate::mask::bits::{clear_bit, ones, set_bits};
 use crate::vocab::TokenId;
 
 /// A whole mask with a few tokens cleared, and two lists. Each is a number in [`TokenSets`], and 0
@@ -11,6 +12,7 @@ use crate::vocab::TokenId;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct TokenSet {
     mask: u32,
+    /// Sorted.
     cleared: u32,
     lists: [u32; 2],
 }
@@ -97,7 +99,9 @@ impl TokenSets {
             *list = self.lists.intern(&kept.copied().collect::<Vec<_>>());
         }
         if set.mask != 0 {
-            set.cleared = self.lists.intern(&[self.lists.get(set.cleared), removed].concat());
+            let mut cleared = [self.lists.get(set.cleared), removed].concat();
+            cleared.sort();
+            set.cleared = self.lists.intern(&cleared);
         }
         set
     }
@@ -115,7 +119,8 @@ impl TokenSets {
     /// Each member, some perhaps twice.
     pub(super) fn iter(&self, set: TokenSet) -> impl Iterator<Item = TokenId> + '_ {
         let cleared = self.lists.get(set.cleared);
-        let in_mask = ones(self.masks.get(set.mask)).filter(move |token| !cleared.contains(token));
+        let in_mask = ones(self.masks.get(set.mask))
+            .filter(move |token| cleared.binary_search(token).is_err());
         in_mask.chain(set.lists.into_iter().flat_map(|list| self.lists.get(list)).copied())
     }
 
@@ -126,25 +131,4 @@ impl TokenSets {
 
 fn or(mask: &mut [u32], more: &[u32]) {
     mask.iter_mut().zip(more).for_each(|(word, more)| *word |= more);
-}
-
-pub(super) fn set_bits(mask: &mut [u32], tokens: &[TokenId]) {
-    for &token in tokens {
-        mask[token as usize / 32] |= 1 << (token % 32);
-    }
-}
-
-pub(super) fn clear_bit(mask: &mut [u32], token: TokenId) {
-    mask[token as usize / 32] &= !(1 << (token % 32));
-}
-
-pub(super) fn has_bit(mask: &[u32], token: TokenId) -> bool {
-    mask[token as usize / 32] >> (token % 32) & 1 == 1
-}
-
-pub(super) fn ones(mask: &[u32]) -> impl Iterator<Item = TokenId> + '_ {
-    let words = (0..).step_by(32).zip(mask).filter(|&(_, &word)| word != 0);
-    words.flat_map(|(first, &word)| {
-        (0..32).filter(move |bit| word >> bit & 1 == 1).map(move |bit| first + bit)
-    })
 }

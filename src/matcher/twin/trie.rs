@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::byte_set::ByteSet;
 use super::class::Class;
 use crate::limits::deeper;
+use crate::mask::bits::set_bits;
 use crate::vocab::{TokenId, Vocabulary};
 
 pub(super) type NodeId = u32;
@@ -31,6 +32,8 @@ pub(super) struct Node {
     token: TokenId,
     group: u32,
     groups: u8,
+    /// The bytes of the longest token here or below, as far as they can be counted.
+    longest: u8,
     pub(super) is_large: bool,
     pub(super) is_huge: bool,
 }
@@ -42,6 +45,7 @@ impl Node {
         token: NONE,
         group: NONE,
         groups: 0,
+        longest: 0,
         is_large: false,
         is_huge: false,
     };
@@ -57,6 +61,10 @@ impl Node {
 
     pub(super) fn groups(&self) -> Range<NodeId> {
         self.first + self.children..self.first + self.children + u32::from(self.groups)
+    }
+
+    pub(super) fn has_token_over(&self, bytes: u32) -> bool {
+        u32::from(self.longest) > bytes || self.longest == u8::MAX
     }
 
     pub(super) fn is_leaf(&self) -> bool {
@@ -98,6 +106,8 @@ pub(super) struct Trie {
     groups: Vec<Group>,
     /// The longest rest in any group of each class.
     longest: [usize; Class::ALL.len()],
+    /// In bytes.
+    pub(super) longest_token: u32,
     /// The length of a mask.
     pub(super) words: usize,
     /// The tokens with a comma, after which a guard has something new to check.
@@ -118,6 +128,7 @@ impl Trie {
             bytes: vec![0],
             groups: Vec::new(),
             longest: [0; Class::ALL.len()],
+            longest_token: tokens.iter().map(|(text, _)| text.len() as u32).max().unwrap_or(0),
             words: vocabulary.len().div_ceil(32),
             commas: tokens
                 .iter()
@@ -127,6 +138,13 @@ impl Trie {
         };
         tokens.sort_unstable();
         trie.fill(Self::ROOT, tokens, &[Class::Plain], &[]);
+        // A node comes before all that are below it.
+        for index in (0..trie.nodes.len()).rev() {
+            let node = trie.nodes[index];
+            let own = node.token().map_or(0, |token| vocabulary.text_bytes(token).len());
+            let below = node.children().chain(node.groups()).map(|node| trie.node(node).longest);
+            trie.nodes[index].longest = below.fold(own.try_into().unwrap_or(u8::MAX), u8::max);
+        }
         trie
     }
 
@@ -185,7 +203,7 @@ impl Trie {
             let new = count - masks.last().map_or(0, |(covered, _)| *covered);
             if new >= TOKENS_PER_MASK || count == tokens.len() && count >= TOKENS_PER_MASK {
                 let mut mask = vec![0; self.words];
-                super::token_set::set_bits(&mut mask, &tokens[..count]);
+                set_bits(&mut mask, &tokens[..count]);
                 masks.push((count, mask.into()));
             }
         }

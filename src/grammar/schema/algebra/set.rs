@@ -75,6 +75,8 @@ impl<'a> Algebra<'a> {
                     let number = Decimal::of_json(number).ok_or_else(|| {
                         self.error(ErrorKind::Unsupported, "has too large a number")
                     })?;
+                    // Sorting and spelling it take far longer than for a string.
+                    self.spend(48)?;
                     set.numbers.points.insert(number, Spelling::Any);
                 }
                 Value::String(text) => _ = set.strings.listed.insert(text),

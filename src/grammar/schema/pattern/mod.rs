@@ -12,14 +12,15 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use self::parse::{Term, parse, unsupported, word_characters};
 use super::algebra::Language;
 use crate::error::Result;
-use crate::grammar::regex::{CharSet, Regexes, Rx};
+use crate::grammar::regex::{CharSet, Regexes, Rx, WORK_PER_CLASS};
 use crate::limits::{Limit, Limits};
 
 /// The most copies made of a repeated part that has a lookaround in it.
 const MAX_UNROLLED: u32 = 256;
 
 pub(super) fn search(regexes: &mut Regexes, pattern: &str, limits: &Limits) -> Result<Language> {
-    regexes.fuel.spend(pattern.len())?;
+    let properties = pattern.matches(r"\p").chain(pattern.matches(r"\P")).count();
+    regexes.fuel.spend(pattern.len() * 8 + properties.saturating_mul(WORK_PER_CLASS))?;
     let term = parse(pattern)?;
     limits.check(Limit::Repetition, demanded(&term))?;
     let has_boundary = term.any(&|term| matches!(term, Term::WordBoundary { .. }));

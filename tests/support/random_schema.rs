@@ -1,7 +1,8 @@
 //! Random schemas and values, over so few keys and constants that the two often meet.
 
-use fastrand::Rng;
 use serde_json::{Map, Value, json};
+
+use crate::Rng;
 
 const KEYS: [&str; 5] = ["a", "b", "c", "ab", "é\""];
 const STRINGS: [&str; 10] = ["", "a", "b", "ab", "ba", "abc", "a b", "é\"", "a\n", "2024-02-29"];
