@@ -1,0 +1,50 @@
+"""Writes the repository's grammars and cases into a folder, as first inputs for the fuzz targets."""
+
+import hashlib
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TARGETS = {"json_schema": "json", "gbnf": "gbnf", "lark": "lark", "regex": "patterns"}
+TOOLS = [{"name": "f", "parameters": {"properties": {"a": {"type": "string"}, "b": {}}}}]
+OTHER_JSON = [
+    {"tools": TOOLS, "format": "qwen3.5", "tool_choice": "auto"},
+    {"tools": TOOLS, "format": {"start": "<", "calls": ["{name}({arguments})"], "separator": ";"}},
+    {"name": "a", "kind": "regex", "grammar": "a+", "accept": ["a"], "reject": [""]},
+    {
+        "decoder": {"type": "ByteLevel"},
+        "added_tokens": [{"id": 2, "content": "</s>", "special": True}],
+        "model": {"type": "BPE", "vocab": {"a": 0, "<0x0A>": 1}},
+    },
+]
+
+
+def seeds() -> Iterator[tuple[str, str]]:
+    """Each seed, after the name of its target."""
+    for target in ("gbnf", "lark"):
+        for path in ROOT.glob(f"grammars/*.{target}"):
+            yield target, path.read_text(encoding="utf-8")
+    for path in ROOT.glob("tests/cases/*.jsonl"):
+        for case in map(json.loads, path.read_bytes().splitlines()):
+            source = case["grammar"]
+            text = source if isinstance(source, str) else json.dumps(source)
+            yield TARGETS[case["kind"]], text
+            for pattern in re.findall(r'"pattern": ("(?:[^"\\]|\\.)*")', text):
+                yield "patterns", json.loads(pattern)
+    for document in OTHER_JSON:
+        yield "json", json.dumps(document)
+
+
+def main() -> None:
+    for target, text in seeds():
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        content = text.encode()
+        (folder / hashlib.sha1(content).hexdigest()).write_bytes(content)
+
+
+if __name__ == "__main__":
+    main()
