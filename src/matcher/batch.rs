@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use super::Matcher;
 use crate::error::{Error, ErrorKind, Result};
 
-/// A cached mask takes microseconds, and starting a thread takes tens of them. So the caller works
-/// alone until the rows that are left look like taking this long.
-const WORTH_A_THREAD: Duration = Duration::from_micros(200);
+/// A cached mask takes microseconds. A thread takes tens of them to start, and must warm a cache of
+/// its own. So the caller works alone until the rows that are left look like taking this long.
+const WORTH_A_THREAD: Duration = Duration::from_micros(800);
 
 impl Matcher {
     /// Writes one row of `buffer` for each matcher, as [`fill_mask`](Self::fill_mask) does, on up
@@ -47,31 +47,60 @@ impl Matcher {
         }
 
         let mut outcomes = vec![Ok(()); rows];
-        let queue =
-            Mutex::new(matchers.into_iter().zip(buffer.chunks_mut(row_words)).zip(&mut outcomes));
-        let fill_next = || {
-            let next = queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-            next.map(|((matcher, row), outcome)| *outcome = matcher.fill_mask(row)).is_some()
-        };
-        let (start, mut done) = (Instant::now(), 0);
-        while fill_next() {
-            done += 1;
-            let left = rows - done;
-            if threads > 1
-                && left > 1
-                && start.elapsed().mul_f64(left as f64 / done as f64) > WORTH_A_THREAD
-            {
-                thread::scope(|scope| {
-                    for _ in 1..threads.min(left) {
-                        // If no thread can be had, the others take its rows.
-                        let _ = thread::Builder::new().spawn_scoped(scope, || while fill_next() {});
-                    }
-                    while fill_next() {}
-                });
+        let mut rows = matchers.into_iter().zip(buffer.chunks_mut(row_words)).zip(&mut outcomes);
+        let (mut times, mut start) = (Vec::new(), Instant::now());
+        while let Some(row) = rows.next() {
+            fill(row);
+            times.push(std::mem::replace(&mut start, Instant::now()).elapsed());
+            if threads > 1 && rows.len() > 1 && is_worth_threads(&times, rows.len()) {
+                fill_in_parallel(rows.by_ref().collect(), threads);
             }
         }
         Ok(outcomes)
     }
+}
+
+type Row<'a> = ((&'a mut Matcher, &'a mut [u32]), &'a mut Result<()>);
+
+fn fill(((matcher, words), outcome): Row<'_>) {
+    *outcome = matcher.fill_mask(words);
+}
+
+/// One slow mask says nothing about the other rows, so the slowest doesn't count.
+fn is_worth_threads(times: &[Duration], left: usize) -> bool {
+    let others = times.iter().sum::<Duration>() - times.iter().copied().max().unwrap_or_default();
+    others.mul_f64(left as f64 / times.len() as f64) > WORTH_A_THREAD
+}
+
+/// The matchers in one cache stay on one thread: two threads would drive each other out of it at
+/// each call. Only a cache with far more than its share is split, and some of its matchers move.
+fn fill_in_parallel(mut rows: Vec<Row<'_>>, threads: usize) {
+    let threads = threads.min(rows.len());
+    let most = rows.len().div_ceil(threads) * 3 / 2;
+    rows.sort_by_key(|((matcher, _), _)| matcher.engines.cache_id());
+    let mut jobs: Vec<Vec<Row<'_>>> = Vec::new();
+    let mut last_cache = None;
+    for row in rows {
+        let cache = row.0.0.engines.cache_id();
+        match jobs.last_mut() {
+            Some(job) if cache.is_some() && cache == last_cache && job.len() < most => {
+                job.push(row)
+            }
+            _ => jobs.push(vec![row]),
+        }
+        last_cache = cache;
+    }
+    let helpers = threads.min(jobs.len()) - 1;
+    let jobs = Mutex::new(jobs);
+    let next_job = || jobs.lock().unwrap_or_else(PoisonError::into_inner).pop();
+    let work = || std::iter::from_fn(next_job).flatten().for_each(fill);
+    thread::scope(|scope| {
+        for _ in 0..helpers {
+            // If no thread can be had, the others take its rows.
+            let _ = thread::Builder::new().spawn_scoped(scope, work);
+        }
+        work();
+    });
 }
 
 #[cfg(test)]
@@ -113,6 +142,24 @@ mod tests {
                 Matcher::fill_masks(&mut matchers(&vocabulary), &mut [0; 999], row_words, 1)
                     .unwrap_err();
             assert_eq!(error.kind(), ErrorKind::InvalidArgument);
+        }
+    }
+
+    #[test]
+    fn threads_fill_the_rows_of_matchers_that_share_a_cache() {
+        let vocabulary = Vocabulary::bytes().with_cache_limit(1 << 20);
+        let start = |row: u8| {
+            let grammar = Grammar::regex(&format!(r"a\x{row:02x}")).unwrap();
+            let mut matcher = Matcher::new(&vocabulary, &grammar).unwrap();
+            matcher.consume(b'a'.into()).unwrap();
+            matcher
+        };
+        let mut matchers: Vec<_> = (0..32).map(start).collect();
+        for threads in [2, 3, 64] {
+            let (mut buffer, mut outcomes) = ([[0; 9]; 32], vec![Ok(()); 32]);
+            let rows = matchers.iter_mut().zip(buffer.iter_mut().map(|row| &mut row[..]));
+            super::fill_in_parallel(rows.zip(&mut outcomes).collect(), threads);
+            assert_eq!(buffer.map(|row| row[0]), std::array::from_fn(|row| 1 << row));
         }
     }
 }

@@ -6,7 +6,8 @@ use crate::error::Result;
 use crate::grammar::Grammar;
 use crate::vocab::Vocabulary;
 
-/// What computes a [`Matcher`]'s masks. Every engine gives the same ones.
+/// What computes a [`Matcher`]'s masks. Every engine gives the same ones, but where one token fits
+/// both a GBNF token terminal and text: llguidance then follows only the terminal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Engine {

@@ -85,6 +85,11 @@ impl Engines {
         self.twin.as_mut().filter(|_| !matches!(self.role, TwinRole::Advises(_)))
     }
 
+    /// The same for matchers whose masks come from the same cache, which one thread uses at a time.
+    pub(super) fn cache_id(&self) -> Option<usize> {
+        self.twin.as_ref().filter(|_| matches!(self.role, TwinRole::Decides))?.cache_id()
+    }
+
     pub(super) fn prepare(&mut self, work: u64) -> Result<()> {
         self.twin
             .as_mut()

@@ -272,3 +272,17 @@ fn threads_share_a_grammar() {
         }
     });
 }
+
+/// A private field could take these away unnoticed, and break programs.
+const _: () = {
+    const fn crosses_threads<T: Clone + Send + Sync + 'static>() {}
+    crosses_threads::<tokenmask::Error>();
+    crosses_threads::<tokenmask::Grammar>();
+    crosses_threads::<tokenmask::GrammarBuilder>();
+    crosses_threads::<tokenmask::TokenMask>();
+    crosses_threads::<tokenmask::Tools>();
+    crosses_threads::<tokenmask::Vocabulary>();
+    const fn moves_between_threads<T: Clone + Send + 'static>() {}
+    moves_between_threads::<tokenmask::Matcher>();
+    moves_between_threads::<tokenmask::testing::TextSampler>();
+};

@@ -1,8 +1,8 @@
-//! Masks that are made from other states' masks, against trying each token.
+//! The shortcuts that the default engine takes through large automata change no mask.
 
 use fastrand::Rng;
 use serde_json::json;
-use tokenmask::{Engine, Grammar, Vocabulary};
+use tokenmask::{Engine, Grammar, Limit, Limits, Vocabulary};
 
 use crate::walks::*;
 
@@ -83,4 +83,15 @@ fn a_loop_in_front_of_many_states() {
     for pattern in patterns {
         assert_exact_along_walks(&vocabulary, &Grammar::regex(pattern).unwrap(), pattern);
     }
+}
+
+#[test]
+fn a_lookahead_rules_a_text_out_without_trying_all_that_could_follow() {
+    let pattern = r"^(?!.*://)(?=.{1,255}$)(.{1,63}\.){1,127}[a-z]+$";
+    let builder = Grammar::builder().limits(Limits::default().with(Limit::MaskWork, 5_000_000));
+    let grammar = builder.json_schema(&json!({"type": "string", "pattern": pattern})).unwrap();
+    let mut matcher = matcher(&Vocabulary::bytes(), &grammar, Engine::Auto);
+    assert!(feed(&mut matcher, "\"a:/"));
+    assert!(!matcher.compute_mask().unwrap().is_allowed(b'/'.into()));
+    assert!(feed(&mut matcher, ".b\"") && matcher.is_accepting());
 }

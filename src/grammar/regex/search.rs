@@ -14,6 +14,16 @@ use crate::limits::deeper;
 /// Each state that a search met, with the index of the one before it and the symbol between.
 type Trail = IndexMap<Rx, (usize, u32), FxBuildHasher>;
 
+/// Nearly all searches meet fewer states.
+const FIRST_ROOM: usize = 256;
+
+enum Outcome {
+    /// The symbols that lead to a goal, and that state.
+    Found(Vec<u32>, Rx),
+    Nothing,
+    OutOfRoom,
+}
+
 impl Regexes {
     /// Whether `rx` matches no text at all.
     pub(crate) fn is_empty(&mut self, rx: Rx) -> Result<bool> {
@@ -26,10 +36,37 @@ impl Regexes {
             Node::Alt(choices) => {
                 choices.iter().try_fold(true, |empty, &choice| Ok(empty && self.is_empty(choice)?))
             }
-            _ => Ok(self.search(rx, |facts| facts.live == Some(true))?.is_none()),
+            _ => self.is_empty_by_search(rx),
         })?;
         self.facts[rx.0 as usize].live = Some(!empty);
         Ok(empty)
+    }
+
+    /// An intersection less something is empty if one of its parts less that is, which can take
+    /// far fewer states to show. So all these searches take turns, with more room in each round.
+    fn is_empty_by_search(&mut self, rx: Rx) -> Result<bool> {
+        let is_live = |facts: &super::Facts| facts.live == Some(true);
+        let mut differences = Vec::new();
+        if let Node::Minus(from, what) = *self.node(rx)
+            && let Node::And(parts) = self.node(from)
+        {
+            differences.extend(parts.iter().map(|&part| (part, what)));
+        }
+        let mut room = if differences.is_empty() { usize::MAX } else { FIRST_ROOM };
+        loop {
+            match self.search(rx, is_live, room)? {
+                Outcome::Found(..) => return Ok(false),
+                Outcome::Nothing => return Ok(true),
+                Outcome::OutOfRoom => {}
+            }
+            for &(part, what) in &differences {
+                let wider = self.minus(part, what);
+                if let Outcome::Nothing = self.search(wider, is_live, room)? {
+                    return Ok(true);
+                }
+            }
+            room = room.saturating_mul(4);
+        }
     }
 
     /// A short match: the shortest for a plain expression, and nearly so for others.
@@ -67,8 +104,9 @@ impl Regexes {
                     pending.push(best);
                 }
                 _ => {
-                    let found = self.search(rx, |facts| facts.nullable || facts.plain)?;
-                    if let Some((symbols, rest)) = found {
+                    let found =
+                        self.search(rx, |facts| facts.nullable || facts.plain, usize::MAX)?;
+                    if let Outcome::Found(symbols, rest) = found {
                         out.extend(symbols);
                         pending.push(rest);
                     }
@@ -78,7 +116,7 @@ impl Regexes {
         Ok(())
     }
 
-    /// The symbols that lead from `start` to a live state that `is_goal`, and that state.
+    /// Looks for a live state that `is_goal`, among about `room` states from `start` on.
     ///
     /// It goes first where the least is left to match. Breadth first would visit every pair of
     /// pattern state and count on its way to a `minLength`.
@@ -86,14 +124,17 @@ impl Regexes {
         &mut self,
         start: Rx,
         is_goal: impl Fn(&super::Facts) -> bool,
-    ) -> Result<Option<(Vec<u32>, Rx)>> {
+        room: usize,
+    ) -> Result<Outcome> {
         let mut trail = Trail::default();
         trail.insert(start, (0, 0));
         let mut queue = BinaryHeap::from([Reverse((0, 0))]);
         while let Some(Reverse((_, index))) = queue.pop() {
             let Some((&state, _)) = trail.get_index(index) else { continue };
             if is_goal(self.facts(state)) {
-                return Ok(Some((self.retrace(&trail, index), state)));
+                return Ok(Outcome::Found(self.retrace(&trail, index), state));
+            } else if trail.len() > room {
+                return Ok(Outcome::OutOfRoom);
             }
             for &set in self.partition(state).sets.iter() {
                 self.fuel.spend(2)?;
@@ -109,7 +150,7 @@ impl Regexes {
         for state in trail.keys() {
             self.facts[state.0 as usize].live = Some(false);
         }
-        Ok(None)
+        Ok(Outcome::Nothing)
     }
 
     /// The symbols along the trail to `index`. Marks the states on the way as live.

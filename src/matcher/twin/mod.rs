@@ -87,6 +87,10 @@ impl Twin {
         self.visitor.run(&mut self.states, |runner, position, _| work(runner, position))
     }
 
+    pub(super) fn cache_id(&self) -> Option<usize> {
+        self.visitor.cache_id()
+    }
+
     /// The first token of the plan that holds here.
     fn planned(&self) -> Plan {
         self.plans

@@ -68,6 +68,10 @@ impl Visitor {
         share / 16 * 13
     }
 
+    pub(super) fn cache_id(&self) -> Option<usize> {
+        self.lane.as_ref().map(|lane| Arc::as_ptr(lane).addr())
+    }
+
     pub(super) fn restart(&mut self) {
         (self.lane, self.guest.seat) = (None, None);
         (self.guest.cursor, self.guest.own_bytes) = (Cursor::default(), 0);
