@@ -30,8 +30,9 @@ struct Guest {
     seat: Option<Seat>,
     cursor: Cursor,
     tracker: Tracker,
-    /// The size of the cache if this matcher found it empty, and had moved in.
-    own_bytes: usize,
+    /// If this matcher moved into an empty cache, the size of that after one call, and else 0. It
+    /// is `None` during that call.
+    own_bytes: Option<usize>,
 }
 
 impl Visitor {
@@ -48,7 +49,7 @@ impl Visitor {
             seat: None,
             cursor: Cursor::default(),
             tracker: Tracker::default(),
-            own_bytes: 0,
+            own_bytes: Some(0),
         };
         Self { guest, lane: None }
     }
@@ -74,7 +75,7 @@ impl Visitor {
 
     pub(super) fn restart(&mut self) {
         (self.lane, self.guest.seat) = (None, None);
-        (self.guest.cursor, self.guest.own_bytes) = (Cursor::default(), 0);
+        (self.guest.cursor, self.guest.own_bytes) = (Cursor::default(), Some(0));
     }
 
     /// `position` must be one that it has had in its present cache.
@@ -114,7 +115,7 @@ impl Visitor {
                 .as_ref()
                 .map(|(from, seat)| transfer(from, seat, &mut cache))
                 .transpose()?;
-            guest.own_bytes = if was_empty && guest.seat.is_some() { cache.bytes() } else { 0 };
+            guest.own_bytes = (!was_empty || guest.seat.is_none()).then_some(0);
             self.lane = Some(Arc::clone(&lane));
             history.clear();
             return guest.visit(cache, history, work);
@@ -153,8 +154,9 @@ impl Guest {
         let seat = self.seat.insert(Seat { chart, state: position.state });
         if cache.lexicon.regexes.fuel.spent() > 0 {
             cache.charts.measure(&seat.chart);
-            // A state that alone is past the limit must not make every call start a new cache.
-            cache.trim(self.lanes.share().max(2 * self.own_bytes));
+            // A call that alone is past the limit must not make every call start a new cache.
+            let own_bytes = *self.own_bytes.get_or_insert_with(|| cache.bytes());
+            cache.trim(self.lanes.share().max(2 * own_bytes));
         }
         result
     }
