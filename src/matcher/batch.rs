@@ -48,11 +48,16 @@ impl Matcher {
 
         let mut outcomes = vec![Ok(()); rows];
         let mut rows = matchers.into_iter().zip(buffer.chunks_mut(row_words)).zip(&mut outcomes);
-        let (mut times, mut start) = (Vec::new(), Instant::now());
+        let (start, mut done) = (Instant::now(), 0.0);
+        let [mut spent, mut slowest] = [Duration::ZERO; 2];
         while let Some(row) = rows.next() {
             fill(row);
-            times.push(std::mem::replace(&mut start, Instant::now()).elapsed());
-            if threads > 1 && rows.len() > 1 && is_worth_threads(&times, rows.len()) {
+            done += 1.0;
+            let before = std::mem::replace(&mut spent, start.elapsed());
+            // One slow mask says nothing about the other rows, so the slowest doesn't count.
+            slowest = slowest.max(spent - before);
+            let to_come = (spent - slowest).mul_f64(rows.len() as f64 / done);
+            if threads > 1 && rows.len() > 1 && to_come > WORTH_A_THREAD {
                 fill_in_parallel(rows.by_ref().collect(), threads);
             }
         }
@@ -64,12 +69,6 @@ type Row<'a> = ((&'a mut Matcher, &'a mut [u32]), &'a mut Result<()>);
 
 fn fill(((matcher, words), outcome): Row<'_>) {
     *outcome = matcher.fill_mask(words);
-}
-
-/// One slow mask says nothing about the other rows, so the slowest doesn't count.
-fn is_worth_threads(times: &[Duration], left: usize) -> bool {
-    let others = times.iter().sum::<Duration>() - times.iter().copied().max().unwrap_or_default();
-    others.mul_f64(left as f64 / times.len() as f64) > WORTH_A_THREAD
 }
 
 /// The matchers in one cache stay on one thread: two threads would drive each other out of it at

@@ -187,9 +187,7 @@ pub(crate) fn from_llguidance(kind: ErrorKind, error: impl Display) -> Error {
             ErrorKind::Limit,
             "the grammar is past llguidance's limit of 65,000 symbols",
         )
-        .with_hint(
-            "no `--limit` raises it, but the default engine runs GBNF and schemas of any size",
-        );
+        .with_hint("no `--limit` raises it; the default engine runs GBNF and schemas without it");
     }
     let line = text.lines().find(|line| line.starts_with("error: ")).or(text.lines().next());
     let line = line.unwrap_or_default().trim_start_matches("error: ");
