@@ -22,9 +22,10 @@ fn in_schema(pattern: &str) -> Option<()> {
     let schema = json!({"type": "string", "pattern": pattern});
     let grammar = unless_refused(builder().json_schema(&schema))?;
     let texts = samples(&grammar).into_iter().map(|text| serde_json::from_str(&text).expect(&text));
-    // The judge backtracks, so it gets only what it can finish.
+    // The judge backtracks, so it gets only what it can finish. It misreads a lone surrogate.
     let repeats = pattern.matches(['*', '+', '{', '?']).count();
-    let judge = regress::Regex::with_flags(pattern, "u").ok().filter(|_| repeats < 5)?;
+    let is_fit = repeats < 5 && !pattern.to_lowercase().contains(r"\ud");
+    let judge = regress::Regex::with_flags(pattern, "u").ok().filter(|_| is_fit)?;
     let mut matcher = matcher(&grammar, Engine::Auto)?;
     for text in texts.chain([pattern.into()]).flat_map(with_neighbours) {
         if text.len() > 12 {

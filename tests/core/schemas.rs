@@ -183,6 +183,7 @@ fn maskbench_finishes_within_a_budget() {
 #[test]
 #[ignore = "needs the public case files"]
 fn maskbench_masks_are_llguidances_on_llama_3_with_eviction() {
+    use tokenmask::ErrorKind;
     use tokenmask::llama::{Model, interop};
 
     let model = Model::builder().vocabulary_only(true).cache_limit(3 << 20);
@@ -197,12 +198,16 @@ fn maskbench_masks_are_llguidances_on_llama_3_with_eviction() {
         let [mut ours, mut theirs] =
             ENGINES.map(|engine| matcher(model.vocabulary(), &grammar, engine));
         for token in interop::llama_model(&model).vocab().tokenize(text.as_bytes(), false, false) {
-            assert!(
-                ours.compute_mask().unwrap() == theirs.compute_mask().unwrap(),
-                "{}\n{}",
-                case["name"],
-                text_of(&ours)
-            );
+            let name = &case["name"];
+            let mask = ours.compute_mask().unwrap_or_else(|error| panic!("{name}: {error}"));
+            let expected = match theirs.compute_mask() {
+                Err(error) if error.kind() == ErrorKind::Limit => {
+                    println!("skipped the rest of {name}: llguidance meets a limit");
+                    break;
+                }
+                expected => expected.unwrap(),
+            };
+            assert!(mask == expected, "{name}\n{}", text_of(&ours));
             masks += 1;
             let [a, b] =
                 [&mut ours, &mut theirs].map(|matcher| matcher.consume(token.0 as u32).is_ok());

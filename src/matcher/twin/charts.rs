@@ -32,10 +32,6 @@ pub(super) struct Charts {
 }
 
 impl Charts {
-    pub(super) fn is_empty(&self) -> bool {
-        self.by_program.is_empty()
-    }
-
     /// A ticket for the program's chart, which is made if need be.
     pub(super) fn enter(&mut self, program: &Arc<Program>) -> Ticket {
         let index = *self.by_program.entry(program.id).or_insert_with(|| {

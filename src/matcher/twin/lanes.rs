@@ -29,6 +29,7 @@ pub(super) struct Cache {
     pub(super) workspace: Workspace,
     /// It is in no lane any more, and keeps only what its matchers need to move on.
     pub(super) is_retired: bool,
+    trimmed_bytes: usize,
 }
 
 impl Cache {
@@ -41,11 +42,17 @@ impl Cache {
         self.shared_bytes() + self.charts.bytes
     }
 
+    /// The bytes that have come since the last [`Cache::trim`].
+    pub(super) fn growth(&self) -> usize {
+        self.bytes().saturating_sub(self.trimmed_bytes)
+    }
+
     /// Gets below `limit`: by dropping idle charts if that is enough, and else by retiring.
     pub(super) fn trim(&mut self, limit: usize) {
         self.charts.shrink_to(limit.saturating_sub(self.shared_bytes()));
+        self.trimmed_bytes = self.bytes();
         // The last eighth is the charts', or they would be dropped as fast as they are made.
-        if self.bytes() > limit || self.shared_bytes() > limit / 8 * 7 {
+        if self.trimmed_bytes > limit || self.shared_bytes() > limit / 8 * 7 {
             self.retire();
         }
     }

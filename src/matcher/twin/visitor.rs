@@ -13,6 +13,9 @@ use crate::limits::Limit;
 use crate::matcher::terminals::TokenTerminal;
 use crate::vocab::Vocabulary;
 
+/// This many bytes of cache take a few milliseconds to fill.
+const QUICK_TO_REDO: usize = 1 << 20;
+
 #[derive(Clone)]
 pub(super) struct Visitor {
     guest: Guest,
@@ -30,9 +33,8 @@ struct Guest {
     seat: Option<Seat>,
     cursor: Cursor,
     tracker: Tracker,
-    /// If this matcher moved into an empty cache, the size of that after one call, and else 0. It
-    /// is `None` during that call.
-    own_bytes: Option<usize>,
+    /// The most that one of its calls has added to a cache.
+    most_growth: usize,
 }
 
 impl Visitor {
@@ -49,7 +51,7 @@ impl Visitor {
             seat: None,
             cursor: Cursor::default(),
             tracker: Tracker::default(),
-            own_bytes: Some(0),
+            most_growth: 0,
         };
         Self { guest, lane: None }
     }
@@ -75,7 +77,7 @@ impl Visitor {
 
     pub(super) fn restart(&mut self) {
         (self.lane, self.guest.seat) = (None, None);
-        (self.guest.cursor, self.guest.own_bytes) = (Cursor::default(), Some(0));
+        self.guest.cursor = Cursor::default();
     }
 
     /// `position` must be one that it has had in its present cache.
@@ -110,12 +112,10 @@ impl Visitor {
             if cache.is_retired {
                 continue;
             }
-            let was_empty = cache.charts.is_empty();
             guest.seat = luggage
                 .as_ref()
                 .map(|(from, seat)| transfer(from, seat, &mut cache))
                 .transpose()?;
-            guest.own_bytes = (!was_empty || guest.seat.is_none()).then_some(0);
             self.lane = Some(Arc::clone(&lane));
             history.clear();
             return guest.visit(cache, history, work);
@@ -154,9 +154,10 @@ impl Guest {
         let seat = self.seat.insert(Seat { chart, state: position.state });
         if cache.lexicon.regexes.fuel.spent() > 0 {
             cache.charts.measure(&seat.chart);
-            // A call that alone is past the limit must not make every call start a new cache.
-            let own_bytes = *self.own_bytes.get_or_insert_with(|| cache.bytes());
-            cache.trim(self.lanes.share().max(2 * own_bytes));
+            // A large call that alone is past the limit must not be made anew for each token.
+            self.most_growth = self.most_growth.max(cache.growth());
+            let needed = if self.most_growth > QUICK_TO_REDO { 2 * self.most_growth } else { 0 };
+            cache.trim(self.lanes.share().max(needed));
         }
         result
     }
