@@ -1,4 +1,4 @@
-"""Writes the repository's grammars and cases into a folder, as first inputs for the fuzz targets."""
+"""Writes the repository's grammars and cases into a folder, as seeds for the fuzz targets."""
 
 import hashlib
 import json
