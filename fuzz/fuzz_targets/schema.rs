@@ -1,15 +1,13 @@
 //! The schema normaliser against the `jsonschema` crate, in both directions.
 #![no_main]
 
+use jsonschema::Validator;
 use serde_json::Value;
 use tokenmask::{Engine, ErrorKind, KeyOrder, SchemaOptions};
 use tokenmask_fuzz::random_schema::{schema, value};
-use tokenmask_fuzz::{
-    Rng, assert_samples_validate, builder, judge, matcher, schema_options, unless_refused, verdict,
-};
+use tokenmask_fuzz::{Rng, builder, matcher, samples, schema_options, unless_refused, verdict};
 
-fn judge_values(schema: &Value, rng: &mut Rng) -> Option<()> {
-    let judge = judge(schema)?;
+fn judge_values(judge: &Validator, schema: &Value, rng: &mut Rng) -> Option<()> {
     let options = SchemaOptions::default().key_order(KeyOrder::Any);
     let (mut matcher, is_exact) = match builder().schema_options(options).json_schema(schema) {
         Ok(grammar) => {
@@ -33,8 +31,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut rng = Rng::new(input);
     let builder = builder().schema_options(schema_options(&mut rng));
     let schema = schema(&mut rng);
-    if let Some(grammar) = unless_refused(builder.json_schema(&schema)) {
-        assert_samples_validate(&grammar, &schema);
+    let grammar = unless_refused(builder.json_schema(&schema));
+    let Ok(judge) = jsonschema::options().should_validate_formats(true).build(&schema) else {
+        return;
+    };
+    for text in grammar.iter().flat_map(samples) {
+        let is_valid = serde_json::from_str(&text).is_ok_and(|value| judge.is_valid(&value));
+        assert!(is_valid, "{text} is invalid under {schema}");
     }
-    judge_values(&schema, &mut rng);
+    judge_values(&judge, &schema, &mut rng);
 });

@@ -10,7 +10,6 @@ pub mod random_schema;
 #[path = "../../tests/support/walks.rs"]
 pub mod walks;
 
-use serde_json::Value;
 use tokenmask::testing::{TextSampler, find_mismatch, lint};
 use tokenmask::{
     Engine, ErrorKind, Grammar, GrammarBuilder, KeyOrder, Limit, Limits, Matcher, Result,
@@ -94,18 +93,4 @@ pub fn schema_options(rng: &mut Rng) -> SchemaOptions {
         .key_order(if rng.bool() { KeyOrder::Any } else { KeyOrder::Schema })
         .whitespace(layouts[rng.usize(..layouts.len())])
         .strict(rng.usize(..4) == 3)
-}
-
-/// The independent validator. `None` if it refuses the schema.
-pub fn judge(schema: &Value) -> Option<jsonschema::Validator> {
-    jsonschema::options().should_validate_formats(true).build(schema).ok()
-}
-
-#[track_caller]
-pub fn assert_samples_validate(grammar: &Grammar, schema: &Value) {
-    let Some(judge) = judge(schema) else { return };
-    for text in samples(grammar) {
-        let is_valid = serde_json::from_str(&text).is_ok_and(|value| judge.is_valid(&value));
-        assert!(is_valid, "{text} is invalid under {schema}");
-    }
 }

@@ -2,16 +2,12 @@
 
 use tokenmask::{Engine, ErrorKind, Grammar, Limit, Limits};
 
-use crate::extremes::{HOSTILE, LARGE, gbnf};
+use crate::extremes::{HOSTILE, LARGE, gbnf, on_small_stack};
 use crate::walks::ENGINES;
-
-fn on_a_small_stack(work: impl FnOnce() + Send + 'static) {
-    std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap().join().unwrap();
-}
 
 #[test]
 fn large_inputs_work_by_default() {
-    on_a_small_stack(|| {
+    on_small_stack(|| {
         for &(name, size, make) in LARGE {
             // llguidance takes quadratic time over a right recursion.
             let engines = if name.contains("right recursion") { &ENGINES[..1] } else { &ENGINES };
@@ -26,17 +22,19 @@ fn large_inputs_work_by_default() {
 #[test]
 fn hostile_inputs_work_or_meet_a_limit() {
     const MALFORMED: [&str; 3] = ["Lark brackets", "regex brackets", "schema cycle"];
-    on_a_small_stack(|| {
+    on_small_stack(|| {
         for (name, make) in HOSTILE {
             match make().run(&Grammar::builder(), Engine::Auto) {
                 Ok(outcome) => assert!(outcome.is_some() && !MALFORMED.contains(name), "{name}"),
                 Err(error) if MALFORMED.contains(name) => {
                     assert_eq!(error.kind(), ErrorKind::InvalidGrammar, "{name}")
                 }
-                Err(error) => assert!(
-                    error.kind() == ErrorKind::Limit && error.hint().unwrap().contains("--limit"),
-                    "{name}: {error}"
-                ),
+                Err(error) => {
+                    let is_fixed = *name == "Lark chain within the limit";
+                    let advice = if is_fixed { "no `--limit`" } else { "raise it with `--limit" };
+                    assert_eq!(error.kind(), ErrorKind::Limit, "{name}: {error}");
+                    assert!(error.hint().unwrap().contains(advice), "{name}: {error}");
+                }
             }
         }
     });

@@ -5,12 +5,7 @@ use tokenmask::testing::TextSampler;
 use tokenmask::{ErrorKind, Grammar, SchemaOptions};
 
 use crate::common::{accepts, any_order, compile, matcher};
-use crate::extremes::{reference_chain, under};
-
-fn on_small_stack(test: impl FnOnce() + Send) {
-    let thread = std::thread::Builder::new().stack_size(2 << 20);
-    std::thread::scope(|scope| thread.spawn_scoped(scope, test).unwrap().join().unwrap());
-}
+use crate::extremes::{on_small_stack, reference_chain, under};
 
 #[track_caller]
 fn assert_works(schema: &Value, valid: &Value, invalid: &Value) {

@@ -5,6 +5,11 @@
 use serde_json::{Map, Value, json};
 use tokenmask::{Engine, Grammar, GrammarBuilder, Matcher, Result, Vocabulary};
 
+pub fn on_small_stack(test: impl FnOnce() + Send) {
+    let thread = std::thread::Builder::new().stack_size(2 << 20);
+    std::thread::scope(|scope| thread.spawn_scoped(scope, test).unwrap().join().unwrap());
+}
+
 pub enum Source {
     Gbnf(String),
     Lark(String),

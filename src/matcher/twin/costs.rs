@@ -21,6 +21,7 @@ pub(super) enum Unit {
 
 #[derive(Default)]
 pub(super) struct Costs {
+    /// Only in tokens: the lexicon knows the bytes.
     terminals: FxHashMap<Lex, Cost>,
     symbols: Vec<Cost>,
     /// From each slot to the end of its alternative.
@@ -93,16 +94,14 @@ impl Runner<'_> {
     }
 
     fn price_terminal(&mut self, lex: Lex, unit: Unit, costs: &mut Costs) -> Result<Cost> {
+        if unit == Unit::Bytes {
+            return Ok(self.lexicon.shortest_len(lex)?.min(NEVER - 1));
+        }
         if let Some(&known) = costs.terminals.get(&lex) {
             return Ok(known);
         }
-        let cost = match unit {
-            Unit::Bytes => self.lexicon.shortest_len(lex)?.min(NEVER - 1),
-            Unit::Tokens => self
-                .trie
-                .spell(&self.lexicon.shortest(lex)?)
-                .map_or(NEVER, |tokens| tokens.len() as Cost),
-        };
+        let spelled = self.trie.spell(&self.lexicon.shortest(lex)?);
+        let cost = spelled.map_or(NEVER, |tokens| tokens.len() as Cost);
         Ok(*costs.terminals.entry(lex).or_insert(cost))
     }
 
