@@ -56,6 +56,7 @@ impl Pair {
         let mut matcher = self.matchers[usize::from(rng.bool())].clone();
         unless_refused(matcher.set_budget(Some(tokens)))?;
         let most = matcher.tokens().len() + tokens + 1;
+        within_limits(matcher.rollback(rng.usize(..=matcher.tokens().len())))?;
         while !matcher.is_finished() {
             let mask = within_limits(matcher.compute_mask())?;
             let token = mask.iter().nth(rng.usize(..mask.count()))?;

@@ -153,9 +153,10 @@ impl Engines {
         taken
     }
 
-    pub(super) fn rewind(&mut self, kept: &[TokenId]) -> Result<()> {
-        self.reference.iter_mut().for_each(|reference| reference.rewind(kept.len()));
-        self.twin.as_mut().map_or(Ok(()), |twin| twin.rewind(kept))
+    /// Goes back to just after the first `kept` of `tokens`.
+    pub(super) fn rewind(&mut self, tokens: &[TokenId], kept: usize) -> Result<()> {
+        self.reference.iter_mut().for_each(|reference| reference.rewind(kept));
+        self.twin.as_mut().map_or(Ok(()), |twin| twin.rewind(tokens, kept))
     }
 
     pub(super) fn restart(&mut self) {

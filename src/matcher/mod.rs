@@ -206,7 +206,9 @@ impl Matcher {
             }
             match self.engines.is_accepting() {
                 Ok(is_accepting) => self.is_accepting = is_accepting,
-                Err(error) => return self.engines.rewind(&self.tokens).and(Err(error)),
+                Err(error) => {
+                    return self.engines.rewind(&self.tokens, self.text_tokens).and(Err(error));
+                }
             }
             self.text_tokens += 1;
         }
@@ -229,7 +231,7 @@ impl Matcher {
         refusal.transpose().map(|_| allowed)
     }
 
-    /// Takes back the last `count` tokens.
+    /// Takes back the last `count` tokens. A budget gets them back too.
     ///
     /// # Errors
     ///
@@ -242,14 +244,14 @@ impl Matcher {
                 format!("can't take back {count} of {} tokens", self.tokens.len()),
             )
         })?;
-        self.tokens.truncate(kept);
         self.has_mask &= count == 0;
         if kept < self.text_tokens {
             self.text_tokens = kept;
             let rewound =
-                self.engines.rewind(&self.tokens).and_then(|()| self.engines.is_accepting());
+                self.engines.rewind(&self.tokens, kept).and_then(|()| self.engines.is_accepting());
             self.is_accepting = rewound.inspect_err(|_| self.reset())?;
         }
+        self.tokens.truncate(kept);
         if let Some(budget) = &mut self.budget {
             budget.steered_at.take_if(|at| *at > kept);
         }
@@ -310,7 +312,7 @@ impl Matcher {
                 return Err(Error::new(ErrorKind::Budget, message)
                     .with_hint(format!("allow at least {} tokens", ending.len())));
             }
-            self.adviser()?.set_plan(ending);
+            self.adviser()?.set_plan(&ending);
         }
         self.budget = tokens.map(|tokens| Budget {
             total: self.text_tokens.saturating_add(tokens),

@@ -1,7 +1,8 @@
 //! With a budget, every walk ends in time.
 
 use fastrand::Rng;
-use tokenmask::{Engine, ErrorKind, Grammar, Matcher, Vocabulary};
+use serde_json::json;
+use tokenmask::{Engine, ErrorKind, Grammar, Limit, Limits, Matcher, Vocabulary};
 
 use crate::random_gbnf::{LETTERS, random_gbnf};
 use crate::walks::*;
@@ -78,4 +79,34 @@ fn too_small_a_budget_names_one_that_works() {
     let error = matcher.set_budget(Some(3)).unwrap_err();
     assert_eq!((error.kind(), error.hint()), (ErrorKind::Budget, Some("allow at least 4 tokens")));
     matcher.set_budget(Some(4)).unwrap();
+}
+
+/// The ending that is found at first is `abcde`, but `uvwxyz` takes fewer tokens.
+#[test]
+fn a_budget_holds_after_a_rollback_to_before_it_was_set() {
+    let tokens = ["a", "b", "c", "d", "e", "u", "v", "w", "x", "y", "z", "uvw", "xyz", "."];
+    let vocabulary = Vocabulary::builder(tokens).end_tokens([13]).build().unwrap();
+    let grammar = Grammar::regex("abcde|uvwxyz").unwrap();
+    for engine in ENGINES {
+        let mut matcher = matcher(&vocabulary, &grammar, engine);
+        matcher.set_budget(Some(100)).unwrap();
+        matcher.consume(11).unwrap();
+        matcher.set_budget(Some(1)).unwrap();
+        matcher.rollback(1).unwrap();
+        for token in [11, 12, 13] {
+            assert_eq!([allowed(&mut matcher), brute_force(&mut matcher)], [[token]; 2]);
+            matcher.consume(token).unwrap();
+        }
+    }
+}
+
+/// Spelling the whole ending at each step would take several times this much work.
+#[test]
+fn the_work_for_a_mask_does_not_grow_with_the_ending() {
+    let schema = json!({"type": "array", "items": {"type": "string"}, "minItems": 1000});
+    let limits = Limits::default().with(Limit::MaskWork, 100_000);
+    let grammar = Grammar::builder().limits(limits).json_schema(&schema).unwrap();
+    let mut matcher = matcher(&json_vocabulary(), &grammar, Engine::Auto);
+    walk_to_the_end(&mut matcher, 50, &mut Rng::with_seed(1), "a long array");
+    assert!(serde_json::from_str::<Vec<String>>(&text_of(&matcher)).unwrap().len() >= 1000);
 }

@@ -164,11 +164,6 @@ fn maskbench_finishes_within_a_budget() {
     let vocabulary = json_vocabulary();
     for (seed, case) in maskbench() {
         let Some(grammar) = compile(&case["grammar"], seed) else { continue };
-        // Each step of such a walk spells the whole ending again, so it would take minutes.
-        if matcher(&vocabulary, &grammar, Engine::Auto).ending().unwrap().len() > 600 {
-            println!("skipped {}: its shortest text is too long", case["name"]);
-            continue;
-        }
         assert_finishes(
             &vocabulary,
             &case["grammar"],

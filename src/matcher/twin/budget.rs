@@ -9,6 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::chart::{StateId, Thread};
 use super::costs::Unit;
+use super::plan::Plan;
 use super::runner::{Position, Runner};
 use super::token_set::{Gather, TokenSet};
 use crate::error::Result;
@@ -20,12 +21,12 @@ use crate::vocab::TokenId;
 pub(super) enum Fit {
     /// By a bound that needs no ending spelled out.
     Easily,
-    With(Vec<TokenId>),
+    With(Plan),
     No,
 }
 
 impl Runner<'_> {
-    pub(super) fn fit(&mut self, position: Position, left: usize) -> Result<Fit> {
+    fn fit(&mut self, position: Position, left: usize) -> Result<Fit> {
         if self.program.is_context_free()
             && (self.cost(position.state, Unit::Tokens)? as usize)
                 <= left.min(Cost::MAX as usize - 1)
@@ -37,7 +38,7 @@ impl Runner<'_> {
         if position.cursor.in_text() && !position.cursor.at_risk {
             let anonymous = Position { cursor: position.cursor.anonymous(), ..position };
             if let Some(ending) = self.ending(anonymous)?
-                && self.is_ending(position, &ending)?
+                && self.is_ending(position, ending.clone())?
             {
                 return Ok(if ending.len() <= left { Fit::With(ending) } else { Fit::No });
             }
@@ -45,8 +46,8 @@ impl Runner<'_> {
         Ok(self.ending(position)?.filter(|ending| ending.len() <= left).map_or(Fit::No, Fit::With))
     }
 
-    pub(super) fn is_ending(&mut self, mut position: Position, tokens: &[TokenId]) -> Result<bool> {
-        for &token in tokens {
+    fn is_ending(&mut self, mut position: Position, tokens: Plan) -> Result<bool> {
+        for token in tokens {
             let Some(next) = self.advance(position, token)? else { return Ok(false) };
             position = next;
         }
@@ -56,15 +57,47 @@ impl Runner<'_> {
         })
     }
 
+    /// What shows that an ending fits after `token`, when `left` tokens may still come, this one
+    /// included. `plan` and `reasons` are as for [`Self::apply_budget`].
+    pub(super) fn fit_after(
+        &mut self,
+        position: Position,
+        token: TokenId,
+        left: usize,
+        plan: Option<Plan>,
+        reasons: &[Plan],
+    ) -> Result<Fit> {
+        let Some(left) = left.checked_sub(1) else { return Ok(Fit::No) };
+        let rest = |plan: Option<Plan>| plan?.after(token).filter(|rest| rest.len() <= left);
+        if let Some(rest) = rest(plan.clone()) {
+            return Ok(Fit::With(rest));
+        }
+        let Some(next) = self.advance(position, token)? else { return Ok(Fit::No) };
+        let fit = self.fit(next, left)?;
+        if !matches!(fit, Fit::No) {
+            return Ok(fit);
+        }
+        for ending in reasons.iter().filter(|ending| ending.len() <= left) {
+            if self.is_ending(next, ending.clone())? {
+                return Ok(Fit::With(ending.clone()));
+            }
+        }
+        Ok(rest(self.plan_or_ending(position, plan)?).map_or(Fit::No, Fit::With))
+    }
+
+    fn plan_or_ending(&mut self, position: Position, plan: Option<Plan>) -> Result<Option<Plan>> {
+        if plan.is_some() { Ok(plan) } else { self.ending(position) }
+    }
+
     /// Clears the tokens after which no ending fits, when `left` tokens may still come, this one
-    /// included. Says whether it cleared any. `plan` is the first token of an ending that fits.
+    /// included. Says whether it cleared any. `plan` is an ending that fits.
     /// The endings that let tokens stay are added to `reasons`.
     pub(super) fn apply_budget(
         &mut self,
         position: Position,
         left: usize,
-        plan: Option<TokenId>,
-        reasons: &mut Vec<Vec<TokenId>>,
+        plan: Option<Plan>,
+        reasons: &mut Vec<Plan>,
         mask: &mut [u32],
     ) -> Result<bool> {
         if self.program.is_context_free()
@@ -91,10 +124,7 @@ impl Runner<'_> {
             }
         }
         if *mask != *before && left > 0 {
-            let planned = match plan {
-                Some(token) => Some(token),
-                None => self.ending(position)?.and_then(|ending| ending.first().copied()),
-            };
+            let planned = self.plan_or_ending(position, plan)?.and_then(|mut plan| plan.next());
             set_bits(mask, planned.as_slice());
         }
         Ok(*mask != *before)
@@ -107,7 +137,7 @@ impl Runner<'_> {
         tokens: TokenSet,
         left: usize,
         risky: &FxHashSet<TokenId>,
-        reasons: &mut Vec<Vec<TokenId>>,
+        reasons: &mut Vec<Plan>,
         mask: &mut [u32],
     ) -> Result<()> {
         let vocabulary = self.vocabulary;
@@ -137,8 +167,8 @@ impl Runner<'_> {
                         if let Some(Fit::With(ending)) = &fit { Some(ending) } else { None };
                     let spelled: Vec<u8> = ending
                         .into_iter()
-                        .flatten()
-                        .flat_map(|&token| vocabulary.text_bytes(token))
+                        .flat_map(Plan::clone)
+                        .flat_map(|token| vocabulary.text_bytes(token))
                         .copied()
                         .collect();
                     if ordinary && shared.is_none() && !may_repeat(&spelled) {

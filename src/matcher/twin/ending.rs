@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::chart::{NO_STATE, StateId};
 use super::costs::Unit;
+use super::plan::Plan;
 use super::runner::{Position, Runner};
 use super::slices::{Slices, table_bytes};
 use super::token_set::TokenSet;
@@ -16,6 +17,9 @@ use crate::vocab::TokenId;
 const SEARCH_STEPS: usize = 20_000;
 /// The least that it takes to find and spell one piece of an ending.
 const WORK_PER_PIECE: usize = 16;
+/// An ending is spelled in legs of about this cost. No token spans two, so longer ones would save
+/// a few tokens, but the first leg is spelled anew for each state.
+const LEG_COST: Cost = 128;
 /// More forced text than this is left for the next call.
 const MOST_FORCED_BYTES: usize = 4096;
 
@@ -38,17 +42,20 @@ pub(super) struct Endings {
     /// By state, a list in `pieces`: what can come next, the most promising first.
     ways: FxHashMap<StateId, u32>,
     pieces: Slices<Piece>,
+    /// Each state's ending, in a context-free program.
+    plans: FxHashMap<StateId, Plan>,
     /// The state that each token of a state's mask leads to.
     pub(super) successors: FxHashMap<StateId, Vec<(StateId, TokenSet)>>,
     /// By state: no token leads to a state that costs more tokens.
     pub(super) worst: FxHashMap<StateId, Cost>,
-    /// Of the lists inside `successors`.
+    /// Of the lists inside `plans` and `successors`.
     pub(super) list_bytes: usize,
 }
 
 impl Endings {
     pub(super) fn bytes(&self) -> usize {
-        let tables = table_bytes(&self.ways) + table_bytes(&self.successors);
+        let tables =
+            table_bytes(&self.ways) + table_bytes(&self.plans) + table_bytes(&self.successors);
         tables + table_bytes(&self.worst) + self.pieces.bytes() + self.list_bytes
     }
 }
@@ -59,8 +66,65 @@ impl Runner<'_> {
     }
 
     /// Tokens after which the text may end.
-    pub(super) fn ending(&mut self, position: Position) -> Result<Option<Vec<TokenId>>> {
-        let Some(pieces) = self.ending_pieces(position)? else { return Ok(None) };
+    pub(super) fn ending(&mut self, position: Position) -> Result<Option<Plan>> {
+        let unit = if self.program.is_context_free() { Unit::Tokens } else { Unit::Bytes };
+        let length = self.cost(position.state, unit)?;
+        if length == NEVER {
+            return Ok(None);
+        }
+        // One that is too long to write out is refused at once.
+        let work = (length as usize).saturating_mul(WORK_PER_PIECE);
+        self.program.rules.limits.check(Limit::MaskWork, work)?;
+        if unit == Unit::Tokens {
+            return self.cheapest_ending(position.state);
+        }
+        let Some(pieces) = self.search(position, Goal::End)? else { return Ok(None) };
+        Ok(self.spell(&pieces)?.as_deref().map(Plan::from))
+    }
+
+    /// Goes leg by leg until it meets a state whose ending is known.
+    fn cheapest_ending(&mut self, mut state: StateId) -> Result<Option<Plan>> {
+        let mut legs = Vec::new();
+        while !self.is_accepting(state) && !self.endings().plans.contains_key(&state) {
+            let Some((tokens, next)) = self.leg(state)? else { return Ok(None) };
+            legs.push((state, tokens));
+            state = next;
+        }
+        let endings = self.endings();
+        let mut plan = endings.plans.get(&state).cloned().unwrap_or_default();
+        for (state, tokens) in legs.into_iter().rev() {
+            plan = plan.preceded_by(&tokens);
+            endings.list_bytes += Plan::LEG_BYTES + size_of_val(&tokens[..]);
+            endings.plans.insert(state, plan.clone());
+        }
+        Ok(Some(plan))
+    }
+
+    /// The tokens of the cheapest terminals from `state` on, and the state that they lead to. It
+    /// stops where the cost passes a multiple of [`LEG_COST`], so ways that meet stop at one state.
+    fn leg(&mut self, mut state: StateId) -> Result<Option<(Vec<TokenId>, StateId)>> {
+        let mut pieces = Vec::new();
+        let floor = self.cost(state, Unit::Tokens)? / LEG_COST * LEG_COST;
+        while !self.is_accepting(state) {
+            let Some((cost, thread, is_token)) = self.cheapest(state, Unit::Tokens)? else {
+                return Ok(None);
+            };
+            if cost < floor {
+                break;
+            }
+            if is_token {
+                let token = self.token_terminals[thread.terminal as usize].iter().next();
+                pieces.extend(token.map(Piece::Token));
+            } else {
+                pieces.extend(self.lexicon.shortest(thread.terminal)?.into_iter().map(Piece::Byte));
+            }
+            self.lexicon.spend(8)?;
+            state = self.resume(&[thread.context], false)?;
+        }
+        Ok(self.spell(&pieces)?.map(|tokens| (tokens, state)))
+    }
+
+    fn spell(&mut self, pieces: &[Piece]) -> Result<Option<Vec<TokenId>>> {
         self.lexicon.spend(pieces.len() * 2)?;
         let mut tokens = Vec::new();
         for run in pieces.chunk_by(|a, b| matches!((a, b), (Piece::Byte(_), Piece::Byte(_)))) {
@@ -77,39 +141,6 @@ impl Runner<'_> {
             tokens.extend(spelled);
         }
         Ok(Some(tokens))
-    }
-
-    fn ending_pieces(&mut self, position: Position) -> Result<Option<Vec<Piece>>> {
-        let unit = if self.program.is_context_free() { Unit::Tokens } else { Unit::Bytes };
-        // One that is too long to write out is refused at once.
-        match self.cost(position.state, unit)? {
-            NEVER => return Ok(None),
-            length => self
-                .program
-                .rules
-                .limits
-                .check(Limit::MaskWork, (length as usize).saturating_mul(WORK_PER_PIECE))?,
-        }
-        if unit == Unit::Bytes {
-            return self.search(position, Goal::End);
-        }
-        let mut pieces = Vec::new();
-        let mut state = position.state;
-        while !self.is_accepting(state) {
-            let Some((_, thread, is_token)) = self.cheapest(state, Unit::Tokens)? else {
-                return Ok(None);
-            };
-            if is_token {
-                pieces.extend(
-                    self.token_terminals[thread.terminal as usize].iter().next().map(Piece::Token),
-                );
-            } else {
-                pieces.extend(self.lexicon.shortest(thread.terminal)?.into_iter().map(Piece::Byte));
-            }
-            self.lexicon.spend(8)?;
-            state = self.resume(&[thread.context], false)?;
-        }
-        Ok(Some(pieces))
     }
 
     /// Depth first, always trying the way that is shortest if guards are left aside.

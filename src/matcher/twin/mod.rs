@@ -19,6 +19,7 @@ mod lanes;
 mod lexicon;
 mod masks;
 mod narrow;
+mod plan;
 mod prepare;
 mod progress;
 mod reach;
@@ -35,6 +36,7 @@ use std::sync::Arc;
 
 use self::budget::Fit;
 use self::chart::StateId;
+use self::plan::Plan;
 use self::runner::{Position, Runner};
 use self::tracker::Cursor;
 use self::visitor::Visitor;
@@ -43,9 +45,6 @@ use crate::error::{ErrorKind, Result};
 use crate::grammar::program::Program;
 use crate::limits::{Limit, Limits};
 use crate::vocab::{TokenId, Vocabulary};
-
-/// An ending that fits in the budget, and how many of its tokens have come.
-type Plan = Option<(Arc<[TokenId]>, usize)>;
 
 #[derive(Clone)]
 pub(super) struct Twin {
@@ -56,11 +55,12 @@ pub(super) struct Twin {
     states: Vec<StateId>,
     /// With guards: the cursor before each token.
     cursors: Vec<Cursor>,
-    /// Each plan, with the number of tokens after which it was made.
+    /// Endings that fit in the budget, each with the number of tokens after which it starts. The
+    /// first is the one that the budget was set with.
     plans: Vec<(usize, Plan)>,
     /// The endings behind the last mask. Another cache may break a tie between two endings the
     /// other way, and `consume` must still take what the mask allowed.
-    reasons: Vec<Vec<TokenId>>,
+    reasons: Vec<Plan>,
     tokens: usize,
 }
 
@@ -91,17 +91,15 @@ impl Twin {
         self.visitor.cache_id()
     }
 
-    /// The first token of the plan that holds here.
-    fn planned(&self) -> Plan {
-        self.plans
-            .last()
-            .filter(|(tokens, _)| *tokens == self.tokens)
-            .and_then(|(_, plan)| plan.clone())
+    /// The plan that starts here.
+    fn planned(&self) -> Option<Plan> {
+        let (start, plan) = self.plans.last()?;
+        (*start == self.tokens).then(|| plan.clone())
     }
 
     /// Writes the mask. `left` is the budget; the result says whether it removed a token.
     pub(super) fn fill(&mut self, mask: &mut [u32], left: Option<usize>) -> Result<bool> {
-        let plan = self.planned().and_then(|(tokens, done)| tokens.get(done).copied());
+        let plan = self.planned();
         self.reasons.clear();
         self.visitor.run(&mut self.states, |runner, &mut position, _| {
             let tokens = runner.mask(position.state)?;
@@ -119,11 +117,14 @@ impl Twin {
     pub(super) fn consume(&mut self, token: TokenId, left: Option<usize>) -> Result<bool> {
         let plan = self.planned();
         let taken = self.visitor.run(&mut self.states, |runner, position, states| {
-            let plan = match left {
-                None => Some(None),
-                Some(left) => plan_after(runner, *position, token, left, plan, &self.reasons)?,
+            let fit =
+                left.map(|left| runner.fit_after(*position, token, left, plan, &self.reasons));
+            let plan = match fit.transpose()? {
+                Some(Fit::No) => return Ok(None),
+                Some(Fit::With(plan)) => Some(plan),
+                Some(Fit::Easily) | None => None,
             };
-            let Some(plan) = plan else { return Ok(None) };
+            // Last, since the search for an ending overwrites the tracker's logs.
             let Some(next) = runner.advance(*position, token)? else { return Ok(None) };
             states.push(position.state);
             self.cursors.extend(runner.program.has_guards.then_some(position.cursor));
@@ -133,7 +134,7 @@ impl Twin {
         let Some((plan, is_accepting)) = taken else { return Ok(false) };
         self.is_accepting = is_accepting;
         self.tokens += 1;
-        self.plans.extend(plan.is_some().then_some((self.tokens, plan)));
+        self.plans.extend(plan.map(|plan| (self.tokens, plan)));
         Ok(true)
     }
 
@@ -141,9 +142,16 @@ impl Twin {
         self.run(|runner, position| runner.may_end_with(position.state, token))
     }
 
-    /// Goes back to just after `kept`, the first of the tokens that it has taken.
-    pub(super) fn rewind(&mut self, kept: &[TokenId]) -> Result<()> {
-        self.plans.truncate(self.plans.partition_point(|(tokens, _)| *tokens <= kept.len()));
+    /// Goes back to just after the first `kept` of `tokens`, which it has taken.
+    pub(super) fn rewind(&mut self, tokens: &[TokenId], kept: usize) -> Result<()> {
+        // From before the place where the budget was set, the way back there is sure to fit.
+        if let Some((start, plan)) = self.plans.first_mut().filter(|(start, _)| *start > kept) {
+            *plan = plan.clone().preceded_by(&tokens[kept..*start]);
+            *start = kept;
+            self.plans.truncate(1);
+        }
+        self.plans.truncate(self.plans.partition_point(|(start, _)| *start <= kept));
+        let kept = &tokens[..kept];
         let undone = self.tokens - kept.len();
         if undone == 0 {
             return Ok(());
@@ -175,14 +183,13 @@ impl Twin {
     }
 
     pub(super) fn ending(&mut self) -> Result<Option<Vec<TokenId>>> {
-        let planned = self.planned().map(|(tokens, done)| tokens[done..].to_vec());
         let found = self.run(|runner, position| runner.ending(*position))?;
-        Ok(found.into_iter().chain(planned).min_by_key(Vec::len))
+        Ok(found.into_iter().chain(self.planned()).min_by_key(Plan::len).map(Vec::from_iter))
     }
 
-    /// Keeps `ending` as the plan from here.
-    pub(super) fn set_plan(&mut self, ending: Vec<TokenId>) {
-        self.plans.push((self.tokens, Some((ending.into(), 0))));
+    /// Keeps `ending` as the plan from here, for a new budget.
+    pub(super) fn set_plan(&mut self, ending: &[TokenId]) {
+        self.plans = vec![(self.tokens, ending.into())];
     }
 
     pub(super) fn forced_bytes(&mut self) -> Result<Vec<u8>> {
@@ -200,36 +207,4 @@ impl Twin {
             }
         })
     }
-}
-
-/// The plan after `token`, or `None` if no ending would fit.
-fn plan_after(
-    runner: &mut Runner,
-    position: Position,
-    token: TokenId,
-    left: usize,
-    plan: Plan,
-    reasons: &[Vec<TokenId>],
-) -> Result<Option<Plan>> {
-    let Some(next) = runner.advance(position, token)?.filter(|_| left > 0) else { return Ok(None) };
-    Ok(match runner.fit(next, left - 1)? {
-        Fit::Easily => Some(None),
-        Fit::With(ending) => Some(Some((ending.into(), 0))),
-        Fit::No => {
-            for ending in reasons.iter().filter(|ending| ending.len() < left) {
-                if runner.is_ending(next, ending)? {
-                    return Ok(Some(Some((ending[..].into(), 0))));
-                }
-            }
-            let plan = if plan.is_some() {
-                plan
-            } else {
-                runner.ending(position)?.map(|ending| (ending.into(), 0))
-            };
-            let goes_on = |(tokens, done): &(Arc<[TokenId]>, usize)| {
-                tokens.get(*done) == Some(&token) && tokens.len() - done <= left
-            };
-            plan.filter(goes_on).map(|(tokens, done)| Some((tokens, done + 1)))
-        }
-    })
 }
