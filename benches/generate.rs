@@ -16,7 +16,7 @@ use tokenmask::llama::interop::llama_cpp_2::sampling::LlamaSampler;
 use tokenmask::llama::interop::llama_cpp_2::token::LlamaToken;
 use tokenmask::llama::interop::llama_cpp_2::token::data_array::LlamaTokenDataArray;
 use tokenmask::llama::{Generation, Generator, Model, Request, Sampling, interop};
-use tokenmask::{Grammar, Matcher, SchemaOptions, TokenId, Vocabulary, Whitespace};
+use tokenmask::{Engine, Grammar, Matcher, SchemaOptions, TokenId, Vocabulary, Whitespace};
 use toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -171,6 +171,23 @@ impl Tally {
     }
 }
 
+/// Without overlap and with it, on masks that are slow enough to be given a thread.
+fn slow_masks(model: &Model) -> Result<[Tally; 2]> {
+    let grammar = Grammar::builtin("yaml")?;
+    let mut tallies = [Tally::default(), Tally::default()];
+    for prompt in PROMPTS {
+        let request = Request::prompt(prompt.replace("JSON", "YAML")).sampling(Sampling::greedy());
+        let request = request.grammar(&grammar).engine(Engine::Llguidance);
+        let request = request.fast_forward(false).steer(false).max_tokens(64);
+        for (overlap, tally) in [false, true].into_iter().zip(&mut tallies) {
+            let builder = Generator::builder(model).threads(1).context_size(512).overlap(overlap);
+            let generation = builder.build()?.generate(request.clone())?;
+            tally.add(&generation, generation.timings.generation);
+        }
+    }
+    Ok(tallies)
+}
+
 fn main() -> Result<()> {
     let model = Model::load(support::model_path())?;
     let options = SchemaOptions::default().whitespace(Whitespace::Spaced);
@@ -200,11 +217,14 @@ fn main() -> Result<()> {
         }
     }
 
+    let [in_turn, overlapped] = slow_masks(&model)?;
+
     println!("{:26} tokens  tokens/s  grammar µs/token  share of the time", "");
     let ours =
         [("no grammar", &free), ("tokenmask", &masked), ("tokenmask, fast-forward", &forwarded)];
-    for (name, tally) in ours.into_iter().chain(peers.iter().map(|(name, _, tally)| (*name, tally)))
-    {
+    let peers = peers.iter().map(|(name, _, tally)| (*name, tally));
+    let slow = [("slow masks, in turn", &in_turn), ("slow masks, overlapped", &overlapped)];
+    for (name, tally) in ours.into_iter().chain(peers).chain(slow) {
         let micros = tally.constraint.as_secs_f64() * 1e6 / tally.tokens as f64;
         println!(
             "{name:26}{:7}{:10.1}{micros:18.1}{:18.2}%",
