@@ -2,7 +2,8 @@
 //!
 //! Values are compared by a 64-bit hash of their meaning, so key order, escapes and the spelling
 //! of numbers don't matter. A collision could refuse a new value, but never let a repeat through.
-//! Numbers are compared as `f64`, since two that round alike are equal to most readers.
+//! Integers are compared exactly. Other numbers are compared as `f64`, since two that round alike
+//! are equal to most readers.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
@@ -11,6 +12,34 @@ use rustc_hash::FxBuildHasher;
 
 fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
+}
+
+/// The same for all spellings of one number. `true`, `false`, `null` and the start of a number,
+/// such as `1e`, are hashed as they are.
+fn hash_word(word: &[u8]) -> u64 {
+    /// From here on, an `f64` can't tell all integers apart.
+    const FIRST_INEXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
+    let text = str::from_utf8(word).unwrap_or_default();
+    let Ok(rounded) = text.parse::<f64>() else { return hash(word) };
+    if rounded.abs() >= FIRST_INEXACT
+        && let Some(integer) = as_integer(text)
+    {
+        return hash((rounded < 0.0, integer));
+    }
+    // Adding zero turns -0 into 0.
+    hash((rounded + 0.0).to_bits())
+}
+
+/// A whole number's significant digits, and how many zeros follow them. `None` for a fraction.
+fn as_integer(number: &str) -> Option<(String, u64)> {
+    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let all_digits = format!("{whole}{fraction}");
+    let digits = all_digits.trim_end_matches('0');
+    let shift = (all_digits.len() - digits.len()) as i64 - fraction.len() as i64;
+    let zeros = exponent.parse::<i64>().ok()?.checked_add(shift)?.try_into().ok()?;
+    Some((digits.trim_start_matches(['-', '0']).into(), zeros))
 }
 
 /// Logs that only grow as a text goes on. A [`Cursor`] says how much of them counts, so any
@@ -157,13 +186,7 @@ impl Tracker {
         let start = if let Mode::Word(start) = cursor.mode { start } else { self.words.len() };
         cursor.mode = Mode::Word(start);
         self.words.push(byte);
-        let word = &self.words[start..];
-        let number = str::from_utf8(word).ok().and_then(|word| word.parse::<f64>().ok());
-        // Adding zero turns -0 into 0.
-        self.end_value(
-            cursor,
-            number.map_or_else(|| hash(word), |number| hash((number + 0.0).to_bits())),
-        );
+        self.end_value(cursor, hash_word(&self.words[start..]));
     }
 
     fn in_string(&mut self, cursor: &mut Cursor, byte: u8) -> Option<()> {
