@@ -18,6 +18,7 @@ struct Details {
     message: String,
     place: Option<Place>,
     hint: Option<String>,
+    output: Option<String>,
 }
 
 /// The cause of an [`Error`].
@@ -36,7 +37,8 @@ pub enum ErrorKind {
     TokenRefused,
     /// The text so far can't be finished with this vocabulary's tokens.
     DeadEnd,
-    /// The token budget is too small for any ending that could be found.
+    /// The token budget is too small: for any ending that could be found or, in a request for a
+    /// typed value, for what the model wanted to write.
     Budget,
     /// An argument is out of range, of the wrong length, or used in the wrong order.
     InvalidArgument,
@@ -86,7 +88,8 @@ pub struct Warning {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), place: None, hint: None }))
+        let message = message.into();
+        Self(Box::new(Details { kind, message, place: None, hint: None, output: None }))
     }
 
     /// Sets the place, unless the code nearer to the fault has set one.
@@ -97,6 +100,12 @@ impl Error {
 
     pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
+        self
+    }
+
+    #[cfg(all(feature = "llama", feature = "schemars"))]
+    pub(crate) fn with_output(mut self, text: String) -> Self {
+        self.0.output = Some(text);
         self
     }
 
@@ -118,6 +127,11 @@ impl Error {
     /// What to change, if that is known.
     pub fn hint(&self) -> Option<&str> {
         self.0.hint.as_deref()
+    }
+
+    /// The text that the model wrote, if a request for a typed value failed after writing it.
+    pub fn output(&self) -> Option<&str> {
+        self.0.output.as_deref()
     }
 }
 

@@ -39,9 +39,12 @@ impl Model {
             let bytes = vocabulary.text_bytes(token);
             // A tokenizer may normalise its input, so its tokens are checked against the text.
             let Some(after) = rest.strip_prefix(bytes).filter(|_| !bytes.is_empty()) else { break };
+            // A longer token that only the budget refuses is still a choice that the model has lost.
+            let by_grammar = matcher.mask_before_budget()?;
             let mask = matcher.compute_mask()?;
+            let by_grammar = by_grammar.as_ref().unwrap_or(mask);
             let may_run_past =
-                vocabulary.extensions(rest).iter().any(|&longer| mask.is_allowed(longer));
+                vocabulary.extensions(rest).iter().any(|&longer| by_grammar.is_allowed(longer));
             if may_run_past || !mask.is_allowed(token) {
                 break;
             }

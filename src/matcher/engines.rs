@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::lead::Lead;
 use super::reference::Reference;
 use super::terminals::TokenTerminal;
 use super::twin::Twin;
@@ -17,6 +18,7 @@ pub(super) struct Engines {
     /// Where it is present, the masks are its own.
     reference: Option<Box<Reference>>,
     role: TwinRole,
+    lead: Lead,
 }
 
 #[derive(Clone)]
@@ -54,7 +56,11 @@ impl Engines {
                 (Some(reference), TwinRole::Advises(Arc::clone(lark)))
             }
         };
-        Ok(Self { twin, reference: reference.map(Box::new), role })
+        Ok(Self { twin, reference: reference.map(Box::new), role, lead: Lead::default() })
+    }
+
+    pub(super) fn lead(&self) -> &Lead {
+        &self.lead
     }
 
     /// The twin, for endings. `tokens` is the text so far.
@@ -72,6 +78,7 @@ impl Engines {
                 vocabulary,
                 lark.approximate_program(vocabulary.tok_env()).ok_or_else(unsupported)?,
             )?;
+            twin.restart(self.lead.clone());
             for &token in tokens {
                 twin.consume(token, None)?.then_some(()).ok_or_else(unsupported)?;
             }
@@ -127,7 +134,11 @@ impl Engines {
         reference.fill(words, end_tokens)?;
         let Some(twin) = twin else { return Ok(false) };
         let mut filter = vec![0; words.len()];
-        let steered = twin.fill(&mut filter, left)?;
+        let mut steered = twin.fill(&mut filter, left)?;
+        if matches!(self.role, TwinRole::Advises(_)) {
+            // An approximate program may lack tokens, and is asked only because of the budget.
+            steered = words.iter().zip(&filter).any(|(word, filter)| word & !filter != 0);
+        }
         words.iter_mut().zip(filter).for_each(|(word, filter)| *word &= filter);
         Ok(steered)
     }
@@ -159,9 +170,11 @@ impl Engines {
         self.twin.as_mut().map_or(Ok(()), |twin| twin.rewind(tokens, kept))
     }
 
-    pub(super) fn restart(&mut self) {
-        self.reference.iter_mut().for_each(|reference| reference.rewind(0));
-        self.twin.iter_mut().for_each(Twin::restart);
+    /// Goes back to the start of an output, which will begin with `lead`.
+    pub(super) fn restart(&mut self, lead: Lead) {
+        self.reference.iter_mut().for_each(|reference| reference.restart(lead.clone()));
+        self.twin.iter_mut().for_each(|twin| twin.restart(lead.clone()));
+        self.lead = lead;
     }
 }
 

@@ -3,6 +3,8 @@
 mod batch;
 mod builder;
 mod engines;
+mod heal;
+mod lead;
 mod reference;
 mod terminals;
 mod twin;
@@ -11,6 +13,7 @@ use std::fmt;
 
 pub use self::builder::{Engine, MatcherBuilder};
 use self::engines::Engines;
+use self::lead::Lead;
 use self::twin::Twin;
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Grammar;
@@ -48,6 +51,8 @@ pub struct Matcher {
     /// Allocated when first asked for, and valid while `has_mask`.
     mask: Option<TokenMask>,
     has_mask: bool,
+    /// Whether the budget took a token out of the last mask that was computed.
+    mask_is_steered: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -89,6 +94,7 @@ impl Matcher {
             budget: None,
             mask: None,
             has_mask: false,
+            mask_is_steered: false,
         })
     }
 
@@ -154,15 +160,30 @@ impl Matcher {
         result.inspect_err(|_| words.fill(0))
     }
 
+    /// The tokens that the grammar alone allows next, if the budget takes some of them away.
+    #[cfg(feature = "llama")]
+    pub(crate) fn mask_before_budget(&mut self) -> Result<Option<TokenMask>> {
+        self.compute_mask()?;
+        if !self.mask_is_steered {
+            return Ok(None);
+        }
+        let mut mask = TokenMask::none(self.vocabulary.len());
+        self.engines.fill(mask.words_mut(), None, self.vocabulary.end_tokens())?;
+        Ok(Some(mask))
+    }
+
     fn fill(&mut self, words: &mut [u32]) -> Result<()> {
+        self.mask_is_steered = false;
         if self.is_finished() {
             words.fill(0);
             set_bits(words, self.vocabulary.end_tokens());
             return Ok(());
         }
         let left = self.tokens_left();
-        let steered = self.engines.fill(words, left, self.vocabulary.end_tokens())?;
-        if let Some(budget) = self.budget.as_mut().filter(|_| steered) {
+        self.mask_is_steered = self.engines.fill(words, left, self.vocabulary.end_tokens())?;
+        if self.mask_is_steered
+            && let Some(budget) = &mut self.budget
+        {
             budget.steered_at.get_or_insert(self.text_tokens);
         }
         let has_any =
@@ -258,9 +279,9 @@ impl Matcher {
         Ok(())
     }
 
-    /// Makes it as new: at the start of a text, with no budget.
+    /// Makes it as new: at the start of a text, with no budget and no healing.
     pub fn reset(&mut self) {
-        self.engines.restart();
+        self.engines.restart(Lead::default());
         self.tokens.clear();
         (self.text_tokens, self.is_accepting) = (0, self.accepts_empty);
         (self.budget, self.has_mask) = (None, false);

@@ -33,7 +33,6 @@ impl Vocabulary {
     }
 
     /// The ordinary tokens that start with `prefix` and go on past it.
-    #[cfg(feature = "llama")]
     pub(crate) fn extensions(&self, prefix: &[u8]) -> &[TokenId] {
         let tokens = self.tokens.starting_with(self.tokens.sorted_text(), prefix);
         &tokens[tokens.partition_point(|&token| self.tokens.get(token) == prefix)..]

@@ -56,8 +56,48 @@ fn short_budgets_steer_cut_or_refuse() {
     run(&["--max-tokens", "3"]).expect_refusal("at least");
     let cut = &run(&["--max-tokens", "3", "--no-steer"]).expect(1).json_lines()[0];
     assert_eq!((&cut["finish"], &cut["tokens"]), (&json!("length"), &json!(3)));
-    let steered = &run(&["--max-tokens", "15"]).expect(0).json_lines()[0];
+    let outcome = run(&["--max-tokens", "15"]).expect(0);
+    let steered = &outcome.json_lines()[0];
     assert_eq!((&steered["finish"], &steered["steered"]), (&json!("stop"), &json!(true)));
+    let offset = steered["overruled_at"].as_u64().unwrap();
+    assert!(outcome.stderr.contains(&format!("from byte {offset} on")), "{outcome:?}");
+}
+
+#[test]
+fn only_an_output_that_the_budget_changed_gets_a_warning() {
+    let folder = Folder::new().with("words.regex", r"[\w .]+");
+    let args = ["-g", "words.regex", "--temp", "0"];
+    let just_enough = generate(&folder, &[&args[..], &["-n", "7"]].concat(), QUESTION).expect(0);
+    assert_eq!(just_enough.stderr, "");
+
+    let lines = [7, 3].map(|tokens| json!({"prompt": QUESTION, "max_tokens": tokens}).to_string());
+    let args = [&args[..], &["--batch", "-", "--parallel", "1"]].concat();
+    let batch = generate(&folder, &args, &lines.join("\n")).expect(0);
+    let offsets: Value = batch.json_lines().iter().map(|one| one["overruled_at"].clone()).collect();
+    assert_eq!(offsets, json!([null, "The capital of".len()]));
+    assert!(batch.stderr.contains("1 of 2 requests gave a complete output"), "{batch:?}");
+    assert!(batch.stderr.contains("overruled 1 of 2"), "{batch:?}");
+}
+
+#[test]
+fn a_request_in_a_file_keeps_its_response_format() {
+    let schema =
+        json!({"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]});
+    let request = json!({
+        "messages": [{"role": "user", "content": "Say hello."}],
+        "response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": schema}},
+        "temperature": 0,
+        "max_completion_tokens": 12,
+        "logit_bias": {"1": 5},
+    });
+    let folder = Folder::new().with("request.json", request.to_string());
+    let outcome = generate(&folder, &["--messages", "request.json", "--json"], "").expect(0);
+    let result = &outcome.json_lines()[0];
+    let value = serde_json::from_str(result["text"].as_str().unwrap()).unwrap();
+    assert!(jsonschema::is_valid(&schema, &value) && result["tokens"].as_u64() <= Some(12));
+    assert!(outcome.stderr.contains("`logit_bias`"), "{outcome:?}");
+    let chosen = generate(&folder, &["--messages", "request.json", "--choice", "a"], "").expect(0);
+    assert!(chosen.stdout == "a" && chosen.stderr.contains("`response_format`"), "{chosen:?}");
 }
 
 #[test]

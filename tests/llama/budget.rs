@@ -58,6 +58,13 @@ fn gbnf_regex_and_lark_finish_too() {
 }
 
 #[test]
+fn a_grammar_that_names_the_end_token_stops_on_its_last_token() {
+    let grammar = Grammar::gbnf("root ::= [a-z]+ <|im_end|>").unwrap();
+    let generation = generator().generate(greedy("Hi").grammar(&grammar).max_tokens(1)).unwrap();
+    assert_eq!(generation.finish, Finish::Stop);
+}
+
+#[test]
 fn a_budget_that_is_too_small_names_one_that_works() {
     let grammar = Grammar::json_schema(&json!({"type": "array", "minItems": 9})).unwrap();
     let (request, least) = (greedy("Write JSON.").grammar(&grammar), shortest(&grammar));

@@ -6,6 +6,8 @@ mod budget;
 mod chat;
 mod forward;
 mod generator;
+mod heal;
+mod overruled;
 mod reasoning;
 mod samplers;
 #[path = "../support/mod.rs"]

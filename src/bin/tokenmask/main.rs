@@ -54,7 +54,7 @@ enum Command {
 fn run(command: Command) -> Result<Answer, Failure> {
     match command {
         #[cfg(feature = "llama")]
-        Command::Generate(args) => generate::run(&args),
+        Command::Generate(args) => generate::run(*args),
         Command::Check(args) => check::run(&args),
         Command::Match(args) => r#match::run(&args),
         Command::Test(args) => test::run(&args),

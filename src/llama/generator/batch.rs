@@ -4,10 +4,12 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::time::Instant;
 
+use super::context::Context;
 use super::request::Settings;
 use super::sequence::Sequence;
 use super::{Event, Finish, Generation, Generator, Request};
 use crate::error::{ErrorKind, Result};
+use crate::llama::interop::BackendMask;
 use crate::llama::interop::sampler::logits_at;
 
 /// In-graph `dist` rarely misses, so several misses in a row mean unusable logits.
@@ -107,8 +109,7 @@ impl<'a> Batch<'a> {
             if let (Some(input), Some(_)) = (backend_masks.get(running.slot), running.output) {
                 // The graph reads its inputs first, so this mask can't overlap the decode.
                 let start = Instant::now();
-                running.outcome =
-                    running.sequence.mask().map(|mask| input.replace(mask)).err().map(Err);
+                running.outcome = running.set_graph_mask(input).err().map(Err);
                 running.sequence.charge(start.elapsed());
             }
         }
@@ -139,13 +140,23 @@ impl<'a> Batch<'a> {
 }
 
 impl Running {
+    /// The logits stay on the device, so the only way to learn whether the budget overrules the
+    /// model is to draw without the budget first.
+    fn set_graph_mask(&mut self, input: &BackendMask) -> Result<()> {
+        match self.sequence.contested_mask()? {
+            Some(mask) => input.set(&mask),
+            None => input.replace(self.sequence.mask()?),
+        }
+        Ok(())
+    }
+
     fn sample(&mut self, generator: &mut Generator) -> Result<Option<Finish>> {
         let Generator { context, backend_masks, .. } = generator;
         if !self.sequence.has_sampled() {
             let total = self.sequence.result.prompt_tokens;
-            self.sequence
-                .events
-                .push(Event::Prompt { decoded: context.held(self.slot).min(total), total });
+            // Healing may have taken the last token off the prompt.
+            let decoded = if self.output.is_some() { total } else { context.held(self.slot) };
+            self.sequence.events.push(Event::Prompt { decoded: decoded.min(total), total });
         }
         let Some(output) = self.output else { return Ok(None) };
         let token =
@@ -155,13 +166,21 @@ impl Running {
                     if error.kind() == ErrorKind::Sampling && self.redraws < MAX_REDRAWS =>
                 {
                     self.redraws += 1;
-                    context.truncate(self.slot, self.sequence.tokens.len() - 1);
-                    return Ok(None);
+                    return self.draw_again(context);
                 }
                 Some(token) => token?.0 as u32,
             };
+        if self.sequence.overrules(token)? {
+            return self.draw_again(context);
+        }
         self.redraws = 0;
         self.sequence.accept(token)
+    }
+
+    /// Has the next batch decode the last token again, so that the graph samples once more.
+    fn draw_again(&self, context: &mut Context) -> Result<Option<Finish>> {
+        context.truncate(self.slot, self.sequence.tokens.len() - 1);
+        Ok(None)
     }
 }
 

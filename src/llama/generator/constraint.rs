@@ -6,6 +6,7 @@
 use super::request::Settings;
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::{Grammar, Reasoning};
+use crate::mask::TokenMask;
 use crate::matcher::Matcher;
 use crate::vocab::{TokenId, Vocabulary};
 
@@ -18,6 +19,8 @@ pub(super) struct Constraint {
     /// The tokens left, if the answer is to close within them.
     budget: Option<usize>,
     thinking_was_steered: bool,
+    /// Whether the answer may start with a space after the reasoning's closing marker.
+    heals_after_reasoning: bool,
 }
 
 impl Constraint {
@@ -37,8 +40,9 @@ impl Constraint {
             thinking: thinking.transpose()?,
             answer: grammar.map(matcher).transpose()?,
             reasoning,
-            budget: settings.steer.then_some(limit),
+            budget: settings.steer.unwrap_or(true).then_some(limit),
             thinking_was_steered: false,
+            heals_after_reasoning: settings.heals_after(b""),
         };
         constraint.share_out(limit, settings.reasoning_budget)?;
         Ok(constraint)
@@ -80,6 +84,24 @@ impl Constraint {
         }
     }
 
+    /// Heals the start of an answer that comes straight after the prompt. Gives how many of the
+    /// prompt's tokens to decode.
+    pub(super) fn heal(&mut self, prompt: &[TokenId]) -> Result<usize> {
+        match &mut self.answer {
+            Some(answer) if self.thinking.is_none() => answer.heal(prompt),
+            _ => Ok(prompt.len()),
+        }
+    }
+
+    /// Gives the answer back the token that it spent on repeating the end of the prompt. It has
+    /// consumed `others` more tokens that [`Self::advance`] has not counted yet.
+    pub(super) fn refund_token(&mut self, others: usize) -> Result<()> {
+        match (&mut self.answer, self.budget) {
+            (Some(answer), Some(left)) => answer.set_budget(Some(left.saturating_sub(others))),
+            _ => Ok(()),
+        }
+    }
+
     /// The matcher for the next token.
     pub(super) fn matcher(&mut self) -> Option<&mut Matcher> {
         self.thinking.as_mut().or(self.answer.as_mut())
@@ -100,14 +122,38 @@ impl Constraint {
             return Ok(());
         };
         self.thinking_was_steered = closed.has_steered();
+        if self.heals_after_reasoning
+            && let (Some(answer), Some(&last)) = (&mut self.answer, closed.tokens().last())
+        {
+            // A prompt of one token is never shortened, so this can only allow a space.
+            answer.heal(&[last])?;
+        }
         self.start_answer()
     }
 
-    /// Whether only end tokens are left, so that the model need not be asked.
+    /// Whether only end tokens are left.
     pub(super) fn must_end(&mut self) -> Result<bool> {
+        let has_no_token_left = self.budget == Some(0);
         let Some(matcher) = self.matcher() else { return Ok(false) };
+        // A grammar that names the end token as its last terminal isn't accepting before it.
+        if !matcher.is_accepting() && !has_no_token_left {
+            return Ok(false);
+        }
         let end_tokens = matcher.vocabulary().end_tokens().len();
-        Ok(matcher.is_accepting() && matcher.compute_mask()?.count() <= end_tokens)
+        Ok(matcher.compute_mask()?.count() <= end_tokens)
+    }
+
+    /// What the answer's grammar alone allows next, if the budget takes some of that away.
+    pub(super) fn mask_before_budget(&mut self) -> Result<Option<TokenMask>> {
+        match &mut self.answer {
+            Some(answer) if self.thinking.is_none() => answer.mask_before_budget(),
+            _ => Ok(None),
+        }
+    }
+
+    /// How many bytes of the answer's tokens so far come before its text.
+    pub(super) fn text_start(&self) -> usize {
+        self.answer.as_ref().map_or(0, Matcher::text_start)
     }
 
     pub(super) fn has_steered(&self) -> bool {

@@ -19,9 +19,15 @@ pub struct Generation {
     pub tool_calls: Vec<ToolCall>,
     /// Why the output ended. Only with [`Finish::Stop`] does it match the grammar.
     pub finish: Finish,
-    /// Whether a token budget changed a mask, to close the reasoning or the answer in time.
+    /// Whether a token budget changed a mask, to close the reasoning or the answer in time. The
+    /// output may still be what the model wanted: [`overruled_at`](Self::overruled_at) tells.
     pub steered: bool,
-    /// The whole output, without the end token.
+    /// The byte offset in `text` at which the token budget first removed the likeliest token that
+    /// the grammar allows. From there on the output is valid, but not what the model would have
+    /// written. Inside a tool call it is the end of `text`. Closing the reasoning doesn't count.
+    pub overruled_at: Option<usize>,
+    /// The whole output, without the end token. After [healing](super::Request::heal), the first
+    /// token may begin with a space or with the end of the prompt, which are not in `text`.
     pub tokens: Vec<TokenId>,
     /// How many of those were fast-forwarded.
     pub forced_tokens: usize,
@@ -39,7 +45,7 @@ pub struct Generation {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Finish {
-    /// It is complete.
+    /// It is complete. The budget may have shortened it; see [`Generation::overruled_at`].
     Stop,
     /// It was cut off by `max_tokens` or by the end of the context.
     Length,

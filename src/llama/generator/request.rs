@@ -34,7 +34,9 @@ pub(super) struct Settings {
     pub(super) reasoning_budget: Option<usize>,
     pub(super) sampling: Option<Sampling>,
     pub(super) max_tokens: Option<usize>,
-    pub(super) steer: bool,
+    /// `None` steers too, but `typed` then refuses an output that the budget has overruled.
+    pub(super) steer: Option<bool>,
+    heal: bool,
     pub(super) fast_forward: bool,
     pub(super) explain: bool,
     pub(super) engine: Engine,
@@ -61,7 +63,8 @@ impl Request {
             reasoning_budget: None,
             sampling: None,
             max_tokens: None,
-            steer: true,
+            steer: None,
+            heal: true,
             fast_forward: true,
             explain: false,
             engine: Engine::Auto,
@@ -149,8 +152,16 @@ impl<G> Request<G> {
     }
 
     /// Whether to close the output in time when tokens run short, or to cut it off. Default: close.
+    ///
+    /// `typed` gives a value that was closed against the model's will only after `steer(true)`.
     pub fn steer(self, steer: bool) -> Self {
-        self.with(|settings| settings.steer = steer)
+        self.with(|settings| settings.steer = Some(steer))
+    }
+
+    /// Whether the answer's first token may start with a space, or join the end of the prompt to
+    /// the start of the text; see [`Matcher::heal`](crate::Matcher::heal). Default: yes.
+    pub fn heal(self, heal: bool) -> Self {
+        self.with(|settings| settings.heal = heal)
     }
 
     /// Whether text that the grammar forces is decoded in one batch. Default: yes.
@@ -189,9 +200,27 @@ impl Request<&mut Generator> {
     pub fn typed<T: schemars::JsonSchema + serde::de::DeserializeOwned>(self) -> Result<T> {
         self.generator.typed(Request { generator: (), settings: self.settings })
     }
+
+    /// Runs the request for a value of type `T`, and gives it with its [`Generation`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`Generator::typed`].
+    #[cfg(feature = "schemars")]
+    pub fn typed_with_generation<T: schemars::JsonSchema + serde::de::DeserializeOwned>(
+        self,
+    ) -> Result<(T, Generation)> {
+        self.generator.typed_with_generation(Request { generator: (), settings: self.settings })
+    }
 }
 
 impl Settings {
+    /// Whether to heal the start of an answer that follows a token with this text.
+    pub(super) fn heals_after(&self, last_token: &[u8]) -> bool {
+        // A chat template's last line break is where the model was trained to start.
+        self.heal && (self.raw.is_some() || !last_token.ends_with(b"\n"))
+    }
+
     /// The format, if there are tools.
     pub(super) fn tool_format(&self, model: &Model) -> Result<Option<ToolFormat>> {
         let format = || self.tool_format.clone().map_or_else(|| model.tool_format(), Ok);

@@ -23,6 +23,10 @@ pub(super) struct Sequence {
     pub(super) events: Vec<Event>,
     chain: Chain,
     tools: Option<(Tools, ToolFormat)>,
+    /// The prompt's last token, if healing took it off and the output has not begun.
+    backed_up: Option<TokenId>,
+    /// How many bytes before the answer's text have been left out of it.
+    skipped_bytes: usize,
     stream: Utf8Stream,
     limit: usize,
     fast_forward: bool,
@@ -37,7 +41,7 @@ impl Sequence {
         let vocabulary = model.vocabulary();
         let chain = Chain::new(settings.sampling.unwrap_or_default().samplers(vocabulary.len())?);
         let format = settings.tool_format(model)?;
-        let tokens = settings.tokenize(model, format.as_ref())?;
+        let mut tokens = settings.tokenize(model, format.as_ref())?;
         let tools = settings.tools.clone().zip(format);
         let grammar = match (&tools, &settings.grammar) {
             (Some(_), Some(_)) => {
@@ -66,7 +70,7 @@ impl Sequence {
         let room = context_size.checked_sub(tokens.len()).filter(|&room| room > 0);
         let room = room.ok_or_else(|| context_full(""))?;
         let limit = settings.max_tokens.map_or(room, |asked| asked.min(room));
-        let constraint =
+        let mut constraint =
             match Constraint::new(vocabulary, grammar.as_ref(), &settings, &tokens, limit) {
                 Err(error) if error.kind() == ErrorKind::Budget && limit == room => {
                     return Err(context_full(&format!(": {error}")));
@@ -74,14 +78,24 @@ impl Sequence {
                 constraint => constraint?,
             };
 
+        let prompt_tokens = tokens.len();
+        let mut backed_up = None;
+        if settings.heals_after(vocabulary.text_bytes(tokens[prompt_tokens - 1]))
+            && constraint.heal(&tokens)? < prompt_tokens
+        {
+            backed_up = tokens.pop();
+        }
+
         Ok(Self {
             model: model.clone(),
-            result: Generation { prompt_tokens: tokens.len(), ..Generation::default() },
+            result: Generation { prompt_tokens, ..Generation::default() },
             tokens,
             constraint,
             events: Vec::new(),
             chain,
             tools,
+            backed_up,
+            skipped_bytes: 0,
             stream: Utf8Stream::default(),
             limit,
             fast_forward: settings.fast_forward && !settings.explain,
@@ -107,9 +121,36 @@ impl Sequence {
         self.constraint.matcher().map(|matcher| matcher.compute_mask()).transpose()
     }
 
+    /// What the grammar alone allows next, if the budget could overrule the model for the first
+    /// time at this token.
+    pub(super) fn contested_mask(&mut self) -> Result<Option<TokenMask>> {
+        if self.result.overruled_at.is_some() {
+            return Ok(None);
+        }
+        self.constraint.mask_before_budget()
+    }
+
+    /// Whether the budget refuses a token that was drawn from [`Self::contested_mask`]. If it does,
+    /// it has overruled the model.
+    pub(super) fn overrules(&mut self, token: TokenId) -> Result<bool> {
+        let is_refused = self.mask()?.is_some_and(|mask| !mask.is_allowed(token));
+        if is_refused {
+            self.result.overruled_at.get_or_insert(self.result.text.len());
+        }
+        Ok(is_refused)
+    }
+
     /// Picks the next token on the host.
     pub(super) fn pick(&mut self, logits: &[f32]) -> Result<TokenId> {
         self.first_logits.get_or_insert_with(Instant::now);
+        if let Some(mask) = self.contested_mask()? {
+            mask.check_len(logits)?;
+            let logit = |&token: &TokenId| logits[token as usize];
+            // Of equals, `min_by` gives the first, as greedy sampling does.
+            if let Some(likeliest) = mask.iter().min_by(|a, b| logit(b).total_cmp(&logit(a))) {
+                self.overrules(likeliest)?;
+            }
+        }
         let mask = self.constraint.matcher().map(|matcher| matcher.compute_mask()).transpose()?;
         let token = self.chain.pick(logits, mask)?;
         if self.explain {
@@ -142,28 +183,36 @@ impl Sequence {
             let forced =
                 self.model.fast_forward_at_most(matcher, self.limit - self.result.tokens.len())?;
             let was_thinking = self.constraint.is_thinking();
-            self.result.forced_tokens += forced.len();
-            self.append(&forced)?;
+            self.result.forced_tokens += self.append(&forced)?;
             if self.constraint.is_thinking() == was_thinking {
                 break;
             }
         }
         let is_full = self.result.tokens.len() >= self.limit;
         if (is_full || !self.explain) && self.constraint.must_end()? {
-            return Ok(Some(Finish::Stop));
+            // If it is the budget that ends the text, only the model can say whether that is early.
+            return Ok(self.contested_mask()?.is_none().then_some(Finish::Stop));
         }
         Ok(is_full.then_some(Finish::Length))
     }
 
-    /// Records tokens that the current matcher has consumed.
-    fn append(&mut self, tokens: &[TokenId]) -> Result<()> {
-        let mut piece = String::new();
-        for &token in tokens {
-            self.chain.accept(token);
-            piece +=
-                &self.stream.push(self.model.vocabulary().token_bytes(token).unwrap_or_default());
-        }
+    /// Records tokens that the current matcher has consumed, and gives how many of them are output.
+    fn append(&mut self, mut tokens: &[TokenId]) -> Result<usize> {
+        let Some((&first, others)) = tokens.split_first() else { return Ok(0) };
+        let vocabulary = self.model.vocabulary();
+        let bytes: Vec<_> =
+            tokens.iter().filter_map(|&token| vocabulary.token_bytes(token)).collect();
+        let text_start = self.constraint.text_start();
+        let skipped = text_start - std::mem::replace(&mut self.skipped_bytes, text_start);
+        let piece = self.stream.push(&bytes.concat()[skipped..]);
+
         self.tokens.extend(tokens);
+        if self.backed_up.take() == Some(first) {
+            // The model has put the prompt's last token back, so that token is not output.
+            self.constraint.refund_token(others.len())?;
+            tokens = others;
+        }
+        tokens.iter().for_each(|&token| self.chain.accept(token));
         self.result.tokens.extend(tokens);
         if !piece.is_empty() {
             self.events.push(if self.constraint.is_thinking() {
@@ -174,12 +223,13 @@ impl Sequence {
                 Event::Text(piece)
             });
         }
-        self.constraint.advance(tokens.len())
+        self.constraint.advance(tokens.len())?;
+        Ok(tokens.len())
     }
 
     pub(super) fn finish(self, finish: Finish) -> Result<Generation> {
-        let mut result =
-            Generation { finish, steered: self.constraint.has_steered(), ..self.result };
+        let steered = self.constraint.has_steered() || self.result.overruled_at.is_some();
+        let mut result = Generation { finish, steered, ..self.result };
         let now = Instant::now();
         let first_logits = self.first_logits.unwrap_or(now);
         result.timings.prompt = first_logits - self.started;
@@ -189,8 +239,23 @@ impl Sequence {
             *text = reasoning.without_markers(text).to_owned();
         }
         if let (Some((tools, format)), Finish::Stop) = (&self.tools, finish) {
-            (result.text, result.tool_calls) = tools.parse(format, &result.text)?;
+            split_off_calls(&mut result, tools, format)?;
+            // Free text has no end of its own, so the budget can only cut it off.
+            let was_cut = result.overruled_at.is_some() && result.tokens.len() >= self.limit;
+            if was_cut && result.tool_calls.is_empty() {
+                result.finish = Finish::Length;
+            }
         }
         Ok(result)
     }
+}
+
+/// Moves the calls out of the text, and keeps `overruled_at` pointing into what is left.
+fn split_off_calls(result: &mut Generation, tools: &Tools, format: &ToolFormat) -> Result<()> {
+    let (text, calls) = tools.parse(format, &result.text)?;
+    // Text before calls starts where the output does. An answer loses the format's header.
+    let header = if calls.is_empty() { result.text.len() - text.len() } else { 0 };
+    result.overruled_at = result.overruled_at.map(|at| at.saturating_sub(header).min(text.len()));
+    (result.text, result.tool_calls) = (text, calls);
+    Ok(())
 }

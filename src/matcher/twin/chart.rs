@@ -84,10 +84,19 @@ impl Contexts {
     /// What waits for the whole text.
     pub(super) const TOP: ContextId = 0;
 
-    fn new() -> Self {
+    /// What waits for the end of a lead: the grammar's start.
+    pub(super) const START: ContextId = 1;
+    /// The same, but a space may still come first.
+    pub(super) const SPACE_OR_START: ContextId = 2;
+
+    fn new(program: &Program) -> Self {
         let mut items = Slices::default();
         let top = Context { items: items.intern(&[Item::ACCEPT]), ..Context::default() };
-        Self { all: vec![top], items, by_items: Vec::new() }
+        let starts = program.alternatives(Program::START).iter();
+        let starts: Vec<_> =
+            starts.map(|&slot| Item { slot, progress: 0, context: Self::TOP }).collect();
+        let start = Context { items: items.intern(&starts), ..Context::default() };
+        Self { all: vec![top, start, start], items, by_items: Vec::new() }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -167,8 +176,8 @@ pub(super) struct Memo {
 impl Chart {
     pub(super) fn new(program: Arc<Program>) -> Self {
         Self {
+            contexts: Contexts::new(&program),
             program,
-            contexts: Contexts::new(),
             threads: Slices::default(),
             states: IndexSet::from_iter([State::default()]),
             taken: Slices::default(),

@@ -1,14 +1,14 @@
 //! llguidance's lexer, for programs that come from Lark: a lexeme that can go on does, and what
 //! was waiting for it to end is forgotten.
 
-use super::chart::{ContextId, Contexts, Item, State, StateId, Thread, contexts_of};
+use super::chart::{ContextId, Contexts, State, StateId, Thread, contexts_of};
 use super::closure::terminal;
 use super::lexicon::{DEAD, Lex};
 use super::runner::Runner;
 use super::token_set::Gather;
 use super::trie::{Group, Trie};
 use crate::error::Result;
-use crate::grammar::program::{GreedyLexer, Program};
+use crate::grammar::program::GreedyLexer;
 use crate::grammar::regex::{Node, Role};
 
 impl Runner<'_> {
@@ -69,6 +69,10 @@ impl Runner<'_> {
         let class = ended.iter().map(|thread| self.role(thread.terminal).class).max().unwrap_or(0);
         let contexts = contexts_of(&ended);
         let mut resumed = self.resume(&contexts, false)?;
+        if matches!(contexts[..], [Contexts::START | Contexts::SPACE_OR_START]) {
+            // A lead is no lexeme, so the grammar starts after it just as it does without one.
+            return Ok(resumed);
+        }
         if !skipped || lexer.skip_repeats {
             resumed = self.with_skip(lexer, resumed, &contexts, class)?;
         }
@@ -118,8 +122,7 @@ impl Runner<'_> {
             .copied()
             .collect();
         if contexts.is_empty() {
-            let starts = self.program.alternatives(Program::START).iter();
-            items.extend(starts.map(|&slot| Item { slot, progress: 0, context: Contexts::TOP }));
+            items.extend(self.chart.contexts.items(Contexts::START));
         }
         items.sort_unstable();
         items.dedup();

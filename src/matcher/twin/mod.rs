@@ -40,6 +40,7 @@ use self::plan::Plan;
 use self::runner::{Position, Runner};
 use self::tracker::Cursor;
 use self::visitor::Visitor;
+use super::lead::Lead;
 use super::terminals::TokenTerminal;
 use crate::error::{ErrorKind, Result};
 use crate::grammar::program::Program;
@@ -79,7 +80,7 @@ impl Twin {
             tokens: 0,
         };
         twin.accepts_empty = twin.run(|runner, at| Ok(runner.is_accepting(at.state)))?;
-        twin.restart();
+        twin.restart(Lead::default());
         Ok(twin)
     }
 
@@ -164,7 +165,7 @@ impl Twin {
             self.tokens = kept.len();
         } else {
             let plans = std::mem::take(&mut self.plans);
-            self.restart();
+            self.restart(self.visitor.lead().clone());
             for &token in kept {
                 self.consume(token, None)?;
             }
@@ -174,12 +175,13 @@ impl Twin {
         Ok(())
     }
 
-    pub(super) fn restart(&mut self) {
-        self.visitor.restart();
+    pub(super) fn restart(&mut self, lead: Lead) {
+        self.is_accepting = self.accepts_empty && lead.repeated.is_empty();
+        self.visitor.restart(lead);
         self.states.clear();
         self.cursors.clear();
         self.plans.clear();
-        (self.tokens, self.is_accepting) = (0, self.accepts_empty);
+        self.tokens = 0;
     }
 
     pub(super) fn ending(&mut self) -> Result<Option<Vec<TokenId>>> {

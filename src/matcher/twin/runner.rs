@@ -1,7 +1,7 @@
 //! Moves from state to state. The other files of the twin add to [`Runner`].
 
 use super::byte_set::ByteSet;
-use super::chart::{Chart, ContextId, NO_STATE, State, StateId, Thread, contexts_of};
+use super::chart::{Chart, ContextId, Contexts, NO_STATE, State, StateId, Thread, contexts_of};
 use super::closure::{Closure, Workspace};
 use super::lexicon::{DEAD, DONE, Lexicon};
 use super::scan::Scans;
@@ -9,6 +9,7 @@ use super::tracker::{Cursor, Tracker};
 use super::trie::Trie;
 use crate::error::Result;
 use crate::grammar::program::Program;
+use crate::matcher::lead::Lead;
 use crate::matcher::terminals::TokenTerminal;
 use crate::vocab::{TokenId, Vocabulary};
 
@@ -33,7 +34,35 @@ pub(super) struct Position {
 }
 
 impl Runner<'_> {
-    pub(super) fn start(&mut self) -> Result<StateId> {
+    /// The state at the start of an output that begins with `lead`.
+    pub(super) fn start_after(&mut self, lead: &Lead) -> Result<StateId> {
+        if lead.is_empty() {
+            return self.start();
+        }
+        let then = if lead.space { Contexts::SPACE_OR_START } else { Contexts::START };
+        if lead.repeated.is_empty() {
+            return self.resume(&[then], false);
+        }
+        self.with_literal(NO_STATE, &lead.repeated, then)
+    }
+
+    /// `state`, with one more way on: these bytes, for which `context` waits.
+    fn with_literal(
+        &mut self,
+        state: StateId,
+        bytes: &[u8],
+        context: ContextId,
+    ) -> Result<StateId> {
+        let regexes = &mut self.lexicon.regexes;
+        let symbols: Vec<_> = bytes.iter().map(|&byte| regexes.symbol(byte.into())).collect();
+        let literal = regexes.seq(&symbols);
+        let mut texts = vec![Thread { terminal: self.lexicon.state(literal)?, context }];
+        texts.extend_from_slice(self.chart.texts(state));
+        let texts = self.chart.intern_threads(&mut texts);
+        Ok(self.chart.intern_state(State { texts, ..self.chart.state(state) }))
+    }
+
+    fn start(&mut self) -> Result<StateId> {
         if let Some(known) = self.chart.memo.start {
             return Ok(known);
         }
@@ -63,7 +92,14 @@ impl Runner<'_> {
         if let Some(&known) = self.chart.memo.resumed.get(&key) {
             return Ok(known);
         }
-        let state = self.closure(repeated).run(contexts)?;
+        let state = match *contexts {
+            [Contexts::START] => self.start()?,
+            [Contexts::SPACE_OR_START] => {
+                let start = self.start()?;
+                self.with_literal(start, b" ", Contexts::START)?
+            }
+            _ => self.closure(repeated).run(contexts)?,
+        };
         self.chart.memo.resumed.insert(key, state);
         Ok(state)
     }

@@ -62,7 +62,7 @@ struct Copier<'a> {
 
 impl Copier<'_> {
     fn context(&mut self, context: ContextId) -> ContextId {
-        if context == Contexts::TOP {
+        if context <= Contexts::SPACE_OR_START {
             return context;
         }
         if let Some(copy) = self.copies.get_mut(&context) {

@@ -10,6 +10,7 @@ use super::transfer::{Seat, transfer};
 use crate::error::Result;
 use crate::grammar::program::Program;
 use crate::limits::Limit;
+use crate::matcher::lead::Lead;
 use crate::matcher::terminals::TokenTerminal;
 use crate::vocab::Vocabulary;
 
@@ -29,6 +30,7 @@ struct Guest {
     lanes: Arc<Lanes>,
     program: Arc<Program>,
     token_terminals: Arc<[TokenTerminal]>,
+    lead: Lead,
     /// `None` at the start of a text.
     seat: Option<Seat>,
     cursor: Cursor,
@@ -48,6 +50,7 @@ impl Visitor {
             lanes: Lanes::of(vocabulary),
             program,
             token_terminals,
+            lead: Lead::default(),
             seat: None,
             cursor: Cursor::default(),
             tracker: Tracker::default(),
@@ -75,7 +78,12 @@ impl Visitor {
         self.lane.as_ref().map(|lane| Arc::as_ptr(lane).addr())
     }
 
-    pub(super) fn restart(&mut self) {
+    pub(super) fn lead(&self) -> &Lead {
+        &self.guest.lead
+    }
+
+    pub(super) fn restart(&mut self, lead: Lead) {
+        self.guest.lead = lead;
         (self.lane, self.guest.seat) = (None, None);
         self.guest.cursor = Cursor::default();
     }
@@ -147,8 +155,10 @@ impl Guest {
             workspace: &mut cache.workspace,
             tracker: &mut self.tracker,
         };
-        let mut position =
-            Position { state: state.map_or_else(|| runner.start(), Ok)?, cursor: self.cursor };
+        let mut position = Position {
+            state: state.map_or_else(|| runner.start_after(&self.lead), Ok)?,
+            cursor: self.cursor,
+        };
         let result = work(&mut runner, &mut position, history);
         self.cursor = position.cursor;
         let seat = self.seat.insert(Seat { chart, state: position.state });

@@ -16,7 +16,7 @@ pub struct Args {
     /// The user's message [default: stdin]
     #[arg(short, long, allow_hyphen_values = true, group = "input")]
     pub prompt: Option<String>,
-    /// A JSON list of OpenAI-style messages, in place of a prompt
+    /// A JSON list of OpenAI-style messages, or a whole request, in place of a prompt
     #[arg(long, value_name = "FILE", group = "input", conflicts_with = "raw")]
     pub messages: Option<PathBuf>,
     /// Run one JSON request a line, and print each result as it ends
@@ -84,6 +84,9 @@ pub struct OutputArgs {
     /// Cut the output off when tokens run out, in place of closing it in time
     #[arg(long)]
     pub no_steer: bool,
+    /// Don't let the first token start with a space, or join the end of the prompt to the output
+    #[arg(long)]
+    pub no_heal: bool,
     /// Sample even the tokens that the grammar forces
     #[arg(long)]
     pub no_fast_forward: bool,
@@ -94,28 +97,28 @@ pub struct OutputArgs {
 pub struct SamplingArgs {
     /// Makes the output repeatable [default: random]
     #[arg(short, long)]
-    seed: Option<u32>,
+    pub seed: Option<u32>,
     /// 0 always takes the likeliest token [default: 0.8]
     #[arg(long, visible_alias = "temp", value_name = "T", allow_negative_numbers = true)]
-    temperature: Option<f32>,
+    pub temperature: Option<f32>,
     /// 0 keeps every token [default: 40]
     #[arg(long, value_name = "K")]
-    top_k: Option<u32>,
+    pub top_k: Option<u32>,
     /// 1 keeps every token [default: 0.95]
     #[arg(long, value_name = "P")]
-    top_p: Option<f32>,
+    pub top_p: Option<f32>,
     /// 0 keeps every token [default: 0.05]
     #[arg(long, value_name = "P")]
-    min_p: Option<f32>,
+    pub min_p: Option<f32>,
     /// Scales down recent tokens' logits [default: 1]
     #[arg(long, value_name = "X")]
-    repeat_penalty: Option<f32>,
+    pub repeat_penalty: Option<f32>,
     /// Subtracted for each recent use of a token [default: 0]
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
-    frequency_penalty: Option<f32>,
+    pub frequency_penalty: Option<f32>,
     /// Subtracted if a token was used recently [default: 0]
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
-    presence_penalty: Option<f32>,
+    pub presence_penalty: Option<f32>,
     /// How many tokens count as recent [default: 64]
     #[arg(long, value_name = "N")]
     repeat_last_n: Option<u16>,

@@ -41,6 +41,35 @@ struct Label {
     has_tools: bool,
 }
 
+/// How many outputs match their grammar, as the model wrote them and otherwise.
+#[derive(Default)]
+struct Tally {
+    complete: usize,
+    overruled: usize,
+}
+
+impl Tally {
+    fn count(&mut self, result: &Value) {
+        if !result["overruled_at"].is_null() && result["finish"] != "cancelled" {
+            self.overruled += 1;
+        } else if result["finish"] == "stop" {
+            self.complete += 1;
+        }
+    }
+
+    fn show(&self, total: usize) {
+        let Self { complete, overruled } = self;
+        note(format!("{complete} of {total} requests gave a complete output"));
+        if *overruled > 0 {
+            let message = format!(
+                "the budget overruled {overruled} of {total} requests: from `overruled_at` on, \
+                 the output is valid, but not what the model would have written"
+            );
+            Problem::new(message).with_hint("raise --max-tokens or --ctx-size").show_warning();
+        }
+    }
+}
+
 pub fn run(args: &Args, task: &Task, source: &Source) -> Result<Answer, Failure> {
     let total = source.lines().count();
     if total == 0 {
@@ -50,9 +79,9 @@ pub fn run(args: &Args, task: &Task, source: &Source) -> Result<Answer, Failure>
     let mut generator = args.generator(&model, args.runtime.parallel.min(total))?;
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} requests, {eta} left");
     let progress = ProgressBar::new(total as u64).with_style(style.expect("the template is valid"));
-    let mut complete = 0;
+    let mut tally = Tally::default();
     let mut write = |label: Label, result: Value| {
-        complete += usize::from(result["finish"] == "stop");
+        tally.count(&result);
         let mut line = json!({"line": label.line, "id": label.id, "error": null});
         result.as_object().into_iter().flatten().for_each(|(key, value)| line[key] = value.clone());
         progress.inc(1);
@@ -87,9 +116,9 @@ pub fn run(args: &Args, task: &Task, source: &Source) -> Result<Answer, Failure>
     }
 
     progress.finish_and_clear();
-    note(format!("{complete} of {total} requests gave a complete output"));
+    tally.show(total);
     interrupt.check()?;
-    Ok((complete == total).into())
+    Ok((tally.complete + tally.overruled == total).into())
 }
 
 fn read_request(

@@ -2,6 +2,7 @@
 
 mod args;
 mod batch;
+mod conversation;
 mod show;
 mod task;
 
@@ -15,6 +16,7 @@ use signal_hook::flag;
 use tokenmask::llama::{Event, Finish, Generation, Generator, Request};
 
 pub use self::args::Args;
+use self::conversation::Conversation;
 use self::task::Task;
 use crate::input::{self, Source};
 use crate::load::without_line_end;
@@ -44,17 +46,23 @@ impl Interrupt {
     }
 }
 
-pub fn run(args: &Args) -> Result<Answer, Failure> {
+pub fn run(mut args: Args) -> Result<Answer, Failure> {
     let stdin = Path::new("-");
     let input = args.batch.as_deref().or(args.messages.as_deref());
     let input = input.or(args.prompt.is_none().then_some(stdin));
     let files = [input, args.output.grammar.as_deref(), args.output.tools.as_deref()];
     input::check_one_stdin(files.into_iter().flatten())?;
 
-    let task = Task::read(args)?;
-    let prompt = match (&args.batch, &args.messages, &args.prompt) {
+    let conversation = args.messages.clone().map(|path| Conversation::read(&path, &mut args));
+    let (conversation, args) = (conversation.transpose()?, &args);
+    let mut task = Task::read(args)?;
+    let prompt = match (&args.batch, conversation, &args.prompt) {
         (Some(path), ..) => return batch::run(args, &task, &Source::read(path)?),
-        (_, Some(path), _) => task::read_messages(path, args)?,
+        (_, Some(conversation), _) => {
+            task.grammar = task.grammar.or(conversation.grammar);
+            task.tools = task.tools.or(conversation.tools);
+            conversation.prompt
+        }
         (.., Some(text)) => prompt(text.clone(), args),
         _ => prompt(read_prompt(stdin)?, args),
     };
@@ -78,7 +86,9 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
     }
     interrupt.check()?;
     warn_if_short(&generation, args);
-    Ok((generation.finish == Finish::Stop || is_free).into())
+    // An output that the budget has overruled matches the grammar, even if it was cut off.
+    let is_valid = generation.finish == Finish::Stop || generation.overruled_at.is_some();
+    Ok((is_valid || is_free).into())
 }
 
 fn prompt(text: String, args: &Args) -> Request {
@@ -132,18 +142,25 @@ fn generate(
 
 fn warn_if_short(generation: &Generation, args: &Args) {
     let tokens = generation.tokens.len();
-    let problem = match generation.finish {
-        Finish::Length if args.output.max_tokens == Some(tokens) => {
+    let problem = match (generation.finish, generation.overruled_at) {
+        (Finish::Length, _) if args.output.max_tokens == Some(tokens) => {
             Problem::new(format!("the output was cut off after {tokens} tokens"))
                 .with_hint("raise --max-tokens")
         }
-        Finish::Length => Problem::new(format!(
+        (Finish::Length, _) => Problem::new(format!(
             "the context is full, so the output was cut off after {tokens} tokens"
         ))
         .with_hint("raise --ctx-size"),
-        _ if generation.steered && !args.json => {
-            Problem::new("tokens ran short, so the output was steered to a close")
-                .with_hint("raise --max-tokens, --reasoning-budget or --ctx-size")
+        (_, Some(offset)) => {
+            let part = match generation.tool_calls[..] {
+                [] => format!("from byte {offset} on, it is"),
+                _ => "the tool calls are".into(),
+            };
+            Problem::new(format!(
+                "tokens ran short, so the output was steered to a close: {part} not what the \
+                 model would have written"
+            ))
+            .with_hint("raise --max-tokens or --ctx-size")
         }
         _ => return,
     };

@@ -21,6 +21,7 @@ pub fn to_json(generation: &Generation, vocabulary: &Vocabulary, has_tools: bool
             _ => "cancelled",
         },
         "steered": generation.steered,
+        "overruled_at": generation.overruled_at,
         "forced_tokens": generation.forced_tokens,
         "prompt_tokens": generation.prompt_tokens,
         "reused_tokens": generation.reused_tokens,

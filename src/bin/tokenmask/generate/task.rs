@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use serde::Deserialize;
-use tokenmask::llama::{Message, Model, Request, Sampling};
+use tokenmask::llama::{Model, Request, Sampling};
 use tokenmask::{Grammar, Reasoning, ToolChoice, ToolFormat, Tools};
 
 use super::args::{Args, set};
@@ -75,6 +74,7 @@ impl Task {
 
         let mut request = prompt
             .steer(!output.no_steer)
+            .heal(!output.no_heal)
             .fast_forward(!output.no_fast_forward)
             .explain(args.explain)
             .grammar_options(args.grammar_options.compile.builder()?)
@@ -88,19 +88,6 @@ impl Task {
         request = set(request, self.max_tokens, Request::max_tokens);
         Ok(set(request, self.sampling, Request::sampling))
     }
-}
-
-/// Reads a list of messages, or a request that holds one under `messages`.
-pub fn read_messages(path: &Path, args: &Args) -> Result<Request, Problem> {
-    let source = Source::read(path)?;
-    let json = source.json(&args.grammar_options.compile.limits())?;
-    let fault = |cause: String| Problem::in_source(&source, None, cause);
-    let list = json.get("messages").unwrap_or(&json).as_array();
-    let list = list.ok_or_else(|| fault("expected a list of messages".into()))?;
-    let messages = (1..).zip(list).map(|(number, message)| {
-        Message::deserialize(message).map_err(|error| fault(format!("message {number}: {error}")))
-    });
-    Ok(Request::messages(messages.collect::<Result<Vec<_>, _>>()?))
 }
 
 fn choice(word: &str) -> ToolChoice {
