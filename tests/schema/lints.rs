@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use tokenmask::testing::{lint, lint_vocabulary, unreached};
-use tokenmask::{Grammar, SchemaOptions, Vocabulary, Warning};
+use tokenmask::{Grammar, Limit, Limits, SchemaOptions, Vocabulary, Warning};
 
 use crate::common::{any_order, compile};
 
@@ -80,6 +80,14 @@ fn matching_by_single_characters_is_found() {
 fn a_shadowed_terminal_in_lark_is_a_dead_end() {
     let grammar = Grammar::lark("start: \"ok\" | \"<\" WORD \"ing\"\nWORD: /[a-z]+/").unwrap();
     assert_findings(&lint(&grammar).unwrap(), &["dead end after \"<\""]);
+}
+
+#[test]
+fn the_walks_stop_early_where_matching_takes_much_work() {
+    let ambiguous = "start: any\nany: any any | any any any | \"a\" | \"b\"";
+    let limits = Limits::default().with(Limit::MaskWork, 30_000);
+    let findings = lint(&Grammar::builder().limits(limits).lark(ambiguous).unwrap()).unwrap();
+    assert_findings(&findings, &["the search for faults stopped after"]);
 }
 
 #[test]

@@ -13,7 +13,8 @@ use crate::vocab::Vocabulary;
 ///
 /// In GBNF and regexes: rules that are never used or can never finish, whitespace or digits with
 /// no bound, and text that is matched one character at a time. In Lark, by seeded walks: dead ends,
-/// with a text that leads there, and whitespace or digits with no bound.
+/// with a text that leads there, and whitespace or digits with no bound. The walks' work is bounded,
+/// and a finding says so if they had to stop early.
 ///
 /// ```
 /// let grammar = tokenmask::Grammar::gbnf("root ::= [0-9]{1,3}\nspare ::= \"x\"")?;
@@ -24,7 +25,7 @@ use crate::vocab::Vocabulary;
 ///
 /// # Errors
 ///
-/// [`ErrorKind::Limit`](crate::ErrorKind::Limit) if looking takes too much work.
+/// Those of a [`Matcher`] that follows the walks.
 pub fn lint(grammar: &Grammar) -> Result<Vec<Warning>> {
     grammar.rules().map_or_else(|| probes::lint(grammar), |rules| Ok(rules::lint(rules)))
 }

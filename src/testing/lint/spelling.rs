@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use super::probes::{explore, text_so_far};
+use super::probes::{Stage, explore, text_so_far};
 use super::rules::{text_parts, written};
 use crate::error::{Result, Warning};
 use crate::grammar::Grammar;
@@ -44,7 +44,11 @@ pub(super) fn lint(grammar: &Grammar, vocabulary: &Vocabulary) -> Result<Vec<War
     }
     // For each byte that must come and can't, the shortest text found before it.
     let mut found = BTreeMap::new();
-    explore(grammar, |matcher| {
+    // `lint` says so if the walks stop early.
+    explore(grammar, |matcher, stage| {
+        if stage == Stage::Stopped {
+            return Ok(());
+        }
         let forced = matcher.forced_bytes()?;
         let first = forced.utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
         if let Some(symbol) =
