@@ -38,8 +38,8 @@ mod vocab;
 
 pub use error::{Error, ErrorKind, Place, Result, Warning};
 pub use grammar::{
-    Grammar, GrammarBuilder, KeyOrder, Reasoning, SchemaOptions, ToolCall, ToolChoice, ToolFormat,
-    Tools, Whitespace,
+    Grammar, GrammarBuilder, GrammarKind, KeyOrder, NumberStyle, Reasoning, SchemaOptions,
+    ToolCall, ToolChoice, ToolFormat, Tools, Whitespace,
 };
 pub use limits::{Limit, Limits};
 pub use mask::TokenMask;

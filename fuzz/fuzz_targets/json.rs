@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 use tokenmask::testing::Case;
-use tokenmask::{ToolChoice, ToolFormat, Tools, Vocabulary};
+use tokenmask::{GrammarKind, ToolChoice, ToolFormat, Tools, Vocabulary};
 use tokenmask_fuzz::{builder, run_tools, samples, unless_refused, with_neighbours};
 
 fn as_schema(schema: &Value) -> Option<()> {
@@ -32,6 +32,11 @@ fn as_tools(json: &Value) -> Option<()> {
 }
 
 libfuzzer_sys::fuzz_target!(|source: &str| {
+    if let Some(grammar) = unless_refused(builder().compile(GrammarKind::JsonSchema, source)) {
+        run_tools(&grammar);
+    }
+    unless_refused(source.parse::<Tools>());
+    unless_refused(source.parse::<Case>());
     let Ok(json) = serde_json::from_str::<Value>(source) else { return };
     as_schema(&json);
     as_tools(&json);

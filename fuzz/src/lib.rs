@@ -12,8 +12,8 @@ pub mod walks;
 
 use tokenmask::testing::{TextSampler, find_mismatch, lint};
 use tokenmask::{
-    Engine, ErrorKind, Grammar, GrammarBuilder, KeyOrder, Limit, Limits, Matcher, Result,
-    SchemaOptions, Vocabulary, Whitespace,
+    Engine, ErrorKind, Grammar, GrammarBuilder, KeyOrder, Limit, Limits, Matcher, NumberStyle,
+    Result, SchemaOptions, Vocabulary, Whitespace,
 };
 
 pub use self::choices::Choices as Rng;
@@ -93,4 +93,5 @@ pub fn schema_options(rng: &mut Rng) -> SchemaOptions {
         .key_order(if rng.bool() { KeyOrder::Any } else { KeyOrder::Schema })
         .whitespace(layouts[rng.usize(..layouts.len())])
         .strict(rng.usize(..4) == 3)
+        .numbers(if rng.bool() { NumberStyle::Plain } else { NumberStyle::Any })
 }

@@ -2,32 +2,23 @@
 
 use serde_json::Value;
 
+use super::json::{Json, JsonBuf};
 use super::lark::Lark;
 use super::recent::{self, Source};
 use super::rules::Rules;
-use super::schema::{self, SchemaOptions};
-use super::{Form, Grammar, gbnf};
-use crate::error::Result;
+use super::schema::{self, Document, Input, SchemaOptions};
+use super::{Form, Grammar, GrammarKind, gbnf};
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limit, Limits};
 
 /// Compiles grammars with options; see [`Grammar::builder`]. Each method that makes a grammar
 /// is described under the same name on [`Grammar`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct GrammarBuilder {
     pub(super) limits: Limits,
-    start_rule: String,
+    start_rule: Option<String>,
     pub(crate) schema_options: SchemaOptions,
-}
-
-impl Default for GrammarBuilder {
-    fn default() -> Self {
-        Self {
-            limits: Limits::default(),
-            start_rule: "root".into(),
-            schema_options: SchemaOptions::default(),
-        }
-    }
 }
 
 impl GrammarBuilder {
@@ -37,9 +28,9 @@ impl GrammarBuilder {
         self
     }
 
-    /// Names the GBNF rule that a whole text matches. Default: `root`.
+    /// Names the rule that a whole text matches. Default: `root` in GBNF, and `start` in Lark.
     pub fn start_rule(mut self, name: &str) -> Self {
-        self.start_rule = name.into();
+        self.start_rule = Some(name.into());
         self
     }
 
@@ -49,24 +40,79 @@ impl GrammarBuilder {
         self
     }
 
-    /// See [`Grammar::json_schema`].
-    pub fn json_schema(&self, schema: &Value) -> Result<Grammar> {
-        let SchemaOptions { key_order, whitespace, strict, ref documents } = self.schema_options;
-        let mut outline = Vec::with_capacity(4096);
-        recent::write_outline(schema, &mut outline);
-        for (uri, document) in documents {
-            recent::write_outline(&uri.as_str().into(), &mut outline);
-            recent::write_outline(document, &mut outline);
-        }
-        self.limits.check(Limit::SourceBytes, outline.len())?;
-        outline.shrink_to_fit();
-        let source = Source::Schema { outline, key_order, whitespace, strict };
-        recent::find_or(source, self.limits, || self.compile_schema(schema))
+    /// The same options with plain numbers, unless the caller has chosen a style.
+    #[cfg(feature = "llama")]
+    pub(crate) fn for_generating(mut self) -> Self {
+        self.schema_options.numbers.get_or_insert(super::NumberStyle::Plain);
+        self
     }
 
-    fn compile_schema(&self, schema: &Value) -> Result<Grammar> {
+    /// See [`Grammar::compile`].
+    pub fn compile(&self, kind: GrammarKind, source: &str) -> Result<Grammar> {
+        match kind {
+            GrammarKind::JsonSchema => self.schema(self.parse_json(source)?.as_json()),
+            GrammarKind::Gbnf => self.gbnf(source),
+            GrammarKind::Lark => self.lark(source),
+            GrammarKind::Regex => self.regex(source),
+        }
+    }
+
+    /// See [`Grammar::json_schema`].
+    pub fn json_schema(&self, schema: &Value) -> Result<Grammar> {
+        self.schema(schema.into())
+    }
+
+    fn parse_json(&self, text: &str) -> Result<JsonBuf> {
+        // Indentation doesn't count, as it doesn't in a schema that comes parsed.
+        if self.limits.check(Limit::SourceBytes, text.len()).is_err() {
+            let size = text.bytes().filter(|byte| !byte.is_ascii_whitespace()).count();
+            self.limits.check(Limit::SourceBytes, size)?;
+        }
+        let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
+        JsonBuf::parse(text, &self.limits, ErrorKind::InvalidGrammar)
+    }
+
+    /// Calls `work` with the documents of the schema options, parsed.
+    fn with_documents<T>(&self, work: impl FnOnce(&[(&str, Json<'_>)]) -> Result<T>) -> Result<T> {
+        let supplied = &self.schema_options.documents;
+        let mut parsed = Vec::new();
+        for (uri, document) in supplied {
+            if let Document::Text(text) = document {
+                parsed.push(self.parse_json(text).map_err(|error| {
+                    Error::new(error.kind(), format!("in the document {uri:?}: {error}"))
+                })?);
+            }
+        }
+        let mut parsed = parsed.iter().map(JsonBuf::as_json);
+        let documents = supplied.iter().filter_map(|(uri, document)| match document {
+            Document::Parsed(value) => Some((uri.as_str(), Json::from(&**value))),
+            Document::Text(_) => Some((uri.as_str(), parsed.next()?)),
+        });
+        work(&documents.collect::<Vec<_>>())
+    }
+
+    fn schema(&self, schema: Json<'_>) -> Result<Grammar> {
+        self.with_documents(|documents| {
+            let options = &self.schema_options;
+            let mut outline = Vec::with_capacity(4096);
+            recent::write_exact_outline(schema, &mut outline);
+            for &(uri, document) in documents {
+                recent::write_outline(&uri.into(), &mut outline);
+                recent::write_exact_outline(document, &mut outline);
+            }
+            self.limits.check(Limit::SourceBytes, outline.len())?;
+            outline.shrink_to_fit();
+            let &SchemaOptions { key_order, whitespace, strict, .. } = options;
+            let plain_numbers = options.has_plain_numbers();
+            let source = Source::Schema { outline, key_order, whitespace, strict, plain_numbers };
+            let input = Input { schema, documents, options };
+            recent::find_or(source, self.limits, || self.compile_schema(input))
+        })
+    }
+
+    fn compile_schema(&self, input: Input<'_>) -> Result<Grammar> {
         let (mut rules, mut warnings) = (Rules::new(self.limits), Vec::new());
-        rules.start = schema::lower_into(&mut rules, schema, &self.schema_options, &mut warnings)?;
+        rules.start = schema::lower_into(&mut rules, input, &mut warnings)?;
         if rules.rules().is_empty() {
             // Lints tell a schema from a regex by its rules.
             rules.start = rules.named("schema", None, rules.start);
@@ -78,9 +124,10 @@ impl GrammarBuilder {
     /// See [`Grammar::gbnf`].
     pub fn gbnf(&self, source: &str) -> Result<Grammar> {
         self.limits.check(Limit::SourceBytes, source.len())?;
-        let key = Source::Gbnf { text: source.into(), start_rule: self.start_rule.clone() };
+        let start_rule = self.start_rule.as_deref().unwrap_or("root");
+        let key = Source::Gbnf { text: source.into(), start_rule: start_rule.into() };
         recent::find_or(key, self.limits, || {
-            let (rules, warnings) = gbnf::parse(source, &self.start_rule, self.limits)?;
+            let (rules, warnings) = gbnf::parse(source, start_rule, self.limits)?;
             Grammar::from_rules(rules, warnings)
         })
     }
@@ -88,7 +135,7 @@ impl GrammarBuilder {
     /// See [`Grammar::lark`].
     pub fn lark(&self, source: &str) -> Result<Grammar> {
         self.limits.check(Limit::SourceBytes, source.len())?;
-        let (lark, warnings) = Lark::new(source, self.limits)?;
+        let (lark, warnings) = Lark::new(source, self.start_rule.as_deref(), self.limits)?;
         Ok(Grammar { form: Form::Lark(lark.into()), warnings: warnings.into() })
     }
 

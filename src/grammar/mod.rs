@@ -5,6 +5,8 @@ mod builtin;
 mod compose;
 mod export;
 mod gbnf;
+pub(crate) mod json;
+mod kind;
 pub(crate) mod lark;
 pub(crate) mod lexemes;
 pub(crate) mod lower;
@@ -24,10 +26,11 @@ use serde_json::Value;
 
 pub use self::builder::GrammarBuilder;
 pub use self::compose::Reasoning;
+pub use self::kind::GrammarKind;
 use self::lark::Lark;
 use self::program::Program;
 use self::rules::Rules;
-pub use self::schema::{KeyOrder, SchemaOptions, Whitespace};
+pub use self::schema::{KeyOrder, NumberStyle, SchemaOptions, Whitespace};
 pub use self::tools::{ToolCall, ToolChoice, ToolFormat, Tools};
 use crate::error::{Result, Warning};
 
@@ -68,7 +71,23 @@ impl Grammar {
         GrammarBuilder::default()
     }
 
+    /// A grammar of any kind, from its source text. A schema's numbers are read exactly.
+    ///
+    /// ```
+    /// use tokenmask::{Grammar, GrammarKind};
+    ///
+    /// let id = Grammar::compile(GrammarKind::JsonSchema, r#"{"const": 100000000000000000001}"#)?;
+    /// let digits = Grammar::compile("regex".parse()?, "[0-9]{4}")?;
+    /// # Ok::<(), tokenmask::Error>(())
+    /// ```
+    pub fn compile(kind: GrammarKind, source: &str) -> Result<Self> {
+        Self::builder().compile(kind, source)
+    }
+
     /// The JSON texts that a schema finds valid.
+    ///
+    /// A `Value` rounds a number past 64 bits. The grammar then leaves out the numbers close to it,
+    /// with a warning, or with an error if nothing is left. [`Grammar::compile`] needs neither.
     pub fn json_schema(schema: &Value) -> Result<Self> {
         Self::builder().json_schema(schema)
     }

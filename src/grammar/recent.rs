@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
 
 use serde_json::Value;
 
+use super::json::Json;
 use super::program::Program;
 use super::schema::{KeyOrder, Whitespace};
 use super::{Form, Grammar};
@@ -17,9 +18,18 @@ use crate::limits::Limits;
 /// All that a grammar is compiled from.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Source {
-    Gbnf { text: String, start_rule: String },
+    Gbnf {
+        text: String,
+        start_rule: String,
+    },
     Regex(String),
-    Schema { outline: Vec<u8>, key_order: KeyOrder, whitespace: Whitespace, strict: bool },
+    Schema {
+        outline: Vec<u8>,
+        key_order: KeyOrder,
+        whitespace: Whitespace,
+        strict: bool,
+        plain_numbers: bool,
+    },
 }
 
 type Compiled = (Weak<Program>, Arc<[Warning]>);
@@ -71,6 +81,15 @@ pub(super) fn find_or(
         }
     }
     Ok(grammar)
+}
+
+/// [`write_outline`], for a value and for its copy with exact numbers.
+pub(super) fn write_exact_outline(json: Json<'_>, out: &mut Vec<u8>) {
+    write_outline(json.value, out);
+    if let Some(quoted) = json.quoted {
+        out.push(0xFF);
+        write_outline(quoted, out);
+    }
 }
 
 /// Appends bytes that only an equal value, with its keys in the same order, has. They are about

@@ -145,6 +145,12 @@ impl Rules {
         &self.rules
     }
 
+    /// Whether we wrote these rules for a JSON Schema, and no user wrote them as text.
+    pub(crate) fn is_from_schema(&self) -> bool {
+        let in_text = |rule: &Rule| matches!(rule.place, Some(Place::Text { .. }));
+        !self.rules.is_empty() && !self.rules.iter().any(in_text)
+    }
+
     /// Counts compile work, and checks the limits on size.
     pub(crate) fn spend(&mut self, steps: usize) -> Result<()> {
         self.limits.check(Limit::Rules, self.rules.len())?;

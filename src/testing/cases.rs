@@ -1,10 +1,15 @@
 //! One line of a case file: a grammar, with texts that must and must not match.
 
+use std::collections::HashMap;
+use std::str::FromStr;
+
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::text::matches;
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::grammar::{Grammar, GrammarBuilder};
+use crate::grammar::json::syntax_error;
+use crate::grammar::{Grammar, GrammarBuilder, GrammarKind};
 use crate::matcher::{Engine, Matcher};
 use crate::vocab::Vocabulary;
 
@@ -14,7 +19,7 @@ use crate::vocab::Vocabulary;
 /// use tokenmask::{Engine, Grammar, testing::Case};
 ///
 /// let line = r#"{"name": "digits", "kind": "regex", "grammar": "[0-9]+", "reject": ["", "7"]}"#;
-/// let case = Case::from_json(serde_json::from_str(line)?)?;
+/// let case: Case = line.parse()?;
 /// let report = case.run(&Grammar::builder(), Engine::Auto);
 /// assert_eq!((report.ok, report.wrongly_accepted), (false, vec![1]));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -36,9 +41,7 @@ pub struct Case {
 #[derive(Clone, Debug)]
 enum Source {
     JsonSchema(Value),
-    Gbnf(String),
-    Lark(String),
-    Regex(String),
+    Text(GrammarKind, String),
 }
 
 /// What running a [`Case`] showed.
@@ -55,8 +58,39 @@ pub struct CaseReport {
     pub wrongly_accepted: Vec<usize>,
 }
 
+impl FromStr for Case {
+    type Err = Error;
+
+    fn from_str(line: &str) -> Result<Self> {
+        let kind = ErrorKind::InvalidArgument;
+        let fields: HashMap<String, &RawValue> = match serde_json::from_str(line) {
+            Err(error) if error.is_data() => return Self::from_json(Value::Null),
+            fields => fields.map_err(|error| syntax_error(line, &error, kind))?,
+        };
+        let mut shallow = Value::Object(Default::default());
+        for field in ["name", "kind", "accept", "reject", "error", "grammar"] {
+            let Some(text) = fields.get(field).map(|raw| raw.get()) else { continue };
+            // A schema stays text, and is parsed later under the builder's limits.
+            let is_schema =
+                field == "grammar" && shallow["kind"] == "json_schema" && text != "null";
+            shallow[field] = match is_schema {
+                true => Value::Bool(true),
+                false => serde_json::from_str(text).map_err(|error| {
+                    Error::new(kind, format!("`{field}` can't be read: {error}"))
+                })?,
+            };
+        }
+        let mut case = Self::from_json(shallow)?;
+        if let (Source::JsonSchema(_), Some(schema)) = (&case.source, fields.get("grammar")) {
+            case.source = Source::Text(GrammarKind::JsonSchema, schema.get().to_owned());
+        }
+        Ok(case)
+    }
+}
+
 impl Case {
     /// Reads one parsed line of a case file. Fields that it doesn't know are ignored.
+    /// Parsing the line's text as a `Case` does the same, and keeps a schema's numbers exact.
     ///
     /// # Errors
     ///
@@ -67,13 +101,11 @@ impl Case {
         };
         let mut take = |field| fields.swap_remove(field).filter(|value| !value.is_null());
         let name = string(take("name"), "name")?;
-        let source = match (string(take("kind"), "kind")?.as_str(), take("grammar")) {
-            ("json_schema", schema) => {
+        let source = match (string(take("kind"), "kind")?.parse(), take("grammar")) {
+            (Ok(GrammarKind::JsonSchema), schema) => {
                 Source::JsonSchema(schema.ok_or_else(|| must_be("grammar", "a schema"))?)
             }
-            ("gbnf", text) => Source::Gbnf(string(text, "grammar")?),
-            ("lark", text) => Source::Lark(string(text, "grammar")?),
-            ("regex", text) => Source::Regex(string(text, "grammar")?),
+            (Ok(kind), text) => Source::Text(kind, string(text, "grammar")?),
             _ => return Err(must_be("kind", "`json_schema`, `gbnf`, `lark` or `regex`")),
         };
         let error = take("error").map_or(Some(false), |flag| flag.as_bool());
@@ -95,12 +127,12 @@ impl Case {
         match &self.source {
             Source::JsonSchema(schema) => builder.json_schema(schema),
             // Such a text is no grammar of either kind.
-            Source::Gbnf(text) | Source::Lark(text) if text.starts_with("builtin:") => {
+            Source::Text(GrammarKind::Gbnf | GrammarKind::Lark, text)
+                if text.starts_with("builtin:") =>
+            {
                 builder.builtin(&text["builtin:".len()..])
             }
-            Source::Gbnf(text) => builder.gbnf(text),
-            Source::Lark(text) => builder.lark(text),
-            Source::Regex(text) => builder.regex(text),
+            Source::Text(kind, text) => builder.compile(*kind, text),
         }
     }
 

@@ -9,13 +9,17 @@ use super::dice::Dice;
 use crate::error::Result;
 use crate::grammar::regex::{CharSet, Node, Regexes, Rx};
 use crate::grammar::rules::{Expr, ExprId, Rules, Unordered};
-use crate::limits::Limit;
+use crate::grammar::schema::rare_forms;
+use crate::limits::{Limit, deeper};
 
 /// Steps that one character may take; left recursion can take any number.
 const PATIENCE: usize = 10_000;
 
 /// Characters after which the walk through an automaton heads for its end.
 const WANDER: u32 = 40;
+
+/// Chances in a hundred that a schema's string or number may take a rare form, like a leap second.
+const RARE: usize = 4;
 
 #[derive(Clone, Copy)]
 enum Task {
@@ -29,10 +33,12 @@ enum Task {
 #[derive(Clone)]
 pub(super) struct Guide {
     regexes: Regexes,
-    /// The size of the arena before any derivative was added.
-    size: usize,
+    /// The arena before any derivative was added.
+    original: Regexes,
     productive: Vec<bool>,
     is_blank: FxHashMap<Rx, bool>,
+    /// For each terminal that has rare forms, the same without them.
+    usual: FxHashMap<Rx, Rx>,
     /// Each with the number of times that it is still to be done.
     tasks: Vec<Task>,
     /// Chances in a hundred of one more round of a repetition, and of optional whitespace.
@@ -42,9 +48,13 @@ pub(super) struct Guide {
 
 impl Guide {
     pub(super) fn new(rules: &Rules) -> Self {
+        let mut regexes = rules.regexes.clone();
+        regexes.fuel = rules.limits.fuel(Limit::CompileWork);
+        let usual = usual_forms(rules, &mut regexes);
         Self {
-            regexes: rules.regexes.clone(),
-            size: rules.regexes.len(),
+            original: regexes.clone(),
+            regexes,
+            usual,
             productive: rules.productive_from(0),
             is_blank: FxHashMap::default(),
             tasks: Vec::new(),
@@ -55,8 +65,8 @@ impl Guide {
 
     pub(super) fn restart(&mut self, rules: &Rules, dice: &mut Dice<'_>) {
         // The order of an automaton's edges must not depend on the texts made before.
-        if self.regexes.len() > self.size {
-            self.regexes = rules.regexes.clone();
+        if self.regexes.len() > self.original.len() {
+            self.regexes = self.original.clone();
         }
         self.regexes.fuel = rules.limits.fuel(Limit::CompileWork);
         self.tasks = vec![Task::Expr(rules.start, 1)];
@@ -86,7 +96,10 @@ impl Guide {
 
     fn expand(&mut self, rules: &Rules, id: ExprId, dice: &mut Dice<'_>) -> Result<()> {
         let next = match *rules.expr(id) {
-            Expr::Text(rx) => Task::Text(rx, 1),
+            Expr::Text(rx) => match self.usual.get(&rx) {
+                Some(&usual) if !dice.chance(RARE) => Task::Text(usual, 1),
+                _ => Task::Text(rx, 1),
+            },
             Expr::Alt(_) => Task::Expr(self.choose(rules, id, dice), 1),
             Expr::Repeat { item, min, max } => {
                 let chance = match *rules.expr(item) {
@@ -205,6 +218,41 @@ impl Guide {
         }
         Ok(())
     }
+}
+
+/// The terminals of a schema that have rare forms, each with what is left without those.
+fn usual_forms(rules: &Rules, regexes: &mut Regexes) -> FxHashMap<Rx, Rx> {
+    let mut usual = FxHashMap::default();
+    if !rules.is_from_schema() {
+        return usual;
+    }
+    let mut replaced = rare_forms(regexes);
+    for expr in rules.exprs() {
+        if let Expr::Text(rx) = *expr {
+            let rest = replace_parts(regexes, rx, &mut replaced);
+            if rest != rx && regexes.is_empty(rest).is_ok_and(|is_empty| !is_empty) {
+                usual.insert(rx, rest);
+            }
+        }
+    }
+    usual
+}
+
+/// `rx` with its parts changed as `replaced` says, which also remembers the results.
+fn replace_parts(regexes: &mut Regexes, rx: Rx, replaced: &mut FxHashMap<Rx, Rx>) -> Rx {
+    if let Some(&known) = replaced.get(&rx) {
+        return known;
+    }
+    let rest = deeper(|| match regexes.node(rx).clone() {
+        // Taking less away would add texts.
+        Node::Minus(from, what) => {
+            let from = replace_parts(regexes, from, replaced);
+            regexes.minus(from, what)
+        }
+        node => node.rebuild(regexes, |regexes, part| replace_parts(regexes, part, replaced)),
+    });
+    replaced.insert(rx, rest);
+    rest
 }
 
 /// A number of rounds: mostly few, and now and then the most allowed, where faults tend to be.

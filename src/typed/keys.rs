@@ -1,177 +1,131 @@
-//! Bounds on the keys of maps such as `BTreeMap<u16, _>`.
+//! The keys that a map's key type reads.
 //!
-//! schemars says of such a key only that it is made of digits. So the type is asked: for each such
-//! map, it is given the shortest value that holds the map with one extreme key, widest first.
-
-use std::collections::HashSet;
+//! schemars says of an integer key only that it is made of digits, and of most others nothing.
 
 use serde_json::{Map, Value, json};
 
-use crate::grammar::GrammarBuilder;
-use crate::matcher::Matcher;
-use crate::vocab::Vocabulary;
+use super::formats;
+use super::probe::{MARKER, Probe};
 
-const UNSIGNED: &str = r"^\d+$";
-const SIGNED: &str = r"^-?\d+$";
+const DIGITS: [&str; 2] = [r"^\d+$", r"^-?\d+$"];
 
-const UNSIGNED_MAXIMA: [u64; 4] = [u64::MAX, u32::MAX as u64, u16::MAX as u64, u8::MAX as u64];
+/// The largest value of each integer type, widest first.
+const MAXIMA: [u128; 5] =
+    [u128::MAX, u64::MAX as u128, u32::MAX as u128, u16::MAX as u128, u8::MAX as u128];
 
-/// A way down from a schema to one of its subschemas.
-#[derive(Clone)]
-enum Turn {
-    Property(String),
-    PatternProperty(String),
-    Item(usize),
-    Items,
-    OtherProperties,
-    Branch(&'static str, usize),
-    /// With the pointer that it leads to.
-    Reference(String),
+/// Formats of keys, each with some of its strings. A type that reads those is taken to read all.
+const FORMATS: [(&str, &[&str]); 9] = [
+    ("ipv4", &["192.0.2.1"]),
+    ("ipv6", &["2001:db8::1"]),
+    ("uuid", &["67e55044-10b1-426f-9247-bb680e5fe0c8"]),
+    ("date", &["2024-02-29"]),
+    ("date-time", &["2024-02-29T12:30:00Z", "2024-02-29T12:30:00.5+01:00"]),
+    ("partial-date-time", &["2024-02-29T12:30:00"]),
+    ("partial-time", &["12:30:00"]),
+    ("duration", &["PT1H2M3S"]),
+    ("uri", &["https://example.org/a"]),
+];
+
+/// The schema of the values, if `schema` is a map with keys that it doesn't spell out.
+pub(super) fn values_of(schema: &Value) -> Option<&Value> {
+    let digits = DIGITS.map(|pattern| &schema["patternProperties"][pattern]);
+    let others = [&schema["additionalProperties"], &schema["unevaluatedProperties"]];
+    others.into_iter().chain(digits).find(|values| values.is_object())
 }
 
-pub(super) fn bound_integer_keys(
-    root: &mut Value,
-    builder: &GrammarBuilder,
-    accepts: impl Fn(&str) -> bool,
-) {
-    let mut search = Search { root, route: Vec::new(), followed: HashSet::new(), maps: Vec::new() };
-    search.visit(String::new());
-    let maps = search.maps;
-
-    // While one map is tried, the others have the one key that every integer type takes.
-    let mut narrow = root.clone();
-    maps.iter().for_each(|map| map.set_keys(&mut narrow, "^1$"));
-    for map in &maps {
-        let fits = |max: &u64| {
-            let probe = requiring(&narrow, &narrow, &map.route, &max.to_string());
-            shortest_text(&probe, &narrow, builder).is_some_and(|text| accepts(&text))
-        };
-        let max = UNSIGNED_MAXIMA.into_iter().map(|max| max >> u8::from(map.is_signed)).find(fits);
-        // serde can't read integer keys at all inside `flatten` or an enum without an outer tag.
-        map.set_keys(root, &max.map_or(r"[^\s\S]".into(), |max| keys_up_to(max, map.is_signed)));
-    }
-}
-
-struct IntegerMap {
-    pointer: String,
-    is_signed: bool,
-    route: Vec<Turn>,
-}
-
-impl IntegerMap {
-    fn set_keys(&self, root: &mut Value, pattern: &str) {
-        if let Some(schema) = root.pointer_mut(&self.pointer) {
-            schema["propertyNames"] = json!({"pattern": pattern});
+/// The keys that are fields, beside a flattened map's.
+pub(super) fn field_names(schema: &Value) -> Vec<String> {
+    let (mut names, mut pending) = (Vec::new(), vec![schema]);
+    while let Some(schema) = pending.pop() {
+        names.extend(schema["properties"].as_object().into_iter().flat_map(Map::keys).cloned());
+        for keyword in ["anyOf", "oneOf", "allOf"] {
+            pending.extend(schema[keyword].as_array().into_iter().flatten());
         }
     }
+    names
 }
 
-struct Search<'a> {
-    root: &'a Value,
-    route: Vec<Turn>,
-    followed: HashSet<String>,
-    maps: Vec<IntegerMap>,
+/// A copy of a map's schema that demands the marker as a key.
+pub(super) fn marked(map: &Value) -> Value {
+    let mut copy = map.clone();
+    copy["properties"][MARKER] = values_of(map).cloned().unwrap_or_default();
+    // This is where the findings from other routes to the map are.
+    copy.as_object_mut().map(|keywords| keywords.shift_remove("propertyNames"));
+    json!({"allOf": [copy], "type": "object", "required": [MARKER]})
 }
 
-impl Search<'_> {
-    fn visit(&mut self, pointer: String) {
-        let Some(schema) = self.root.pointer(&pointer) else { return };
-        let has_keys = |pattern| !schema["patternProperties"][pattern].is_null();
-        if has_keys(SIGNED) || has_keys(UNSIGNED) {
-            self.maps.push(IntegerMap {
-                pointer: pointer.clone(),
-                is_signed: has_keys(SIGNED),
-                route: self.route.clone(),
-            });
-        }
-        for turn in turns(schema) {
-            if let Turn::Reference(target) = &turn
-                && (target.is_empty() || !self.followed.insert(target.clone()))
-            {
-                continue;
-            }
-            let next = turn.after(&pointer);
-            self.route.push(turn);
-            self.visit(next);
-            self.route.pop();
-        }
-    }
-}
-
-fn turns(schema: &Value) -> Vec<Turn> {
-    let keys = |keyword| schema[keyword].as_object().into_iter().flat_map(Map::keys).cloned();
-    let indexes = |keyword| 0..schema[keyword].as_array().map_or(0, Vec::len);
-    let mut turns = vec![Turn::Items, Turn::OtherProperties];
-    turns.extend(keys("properties").map(Turn::Property));
-    turns.extend(keys("patternProperties").map(Turn::PatternProperty));
-    turns.extend(indexes("prefixItems").map(Turn::Item));
-    for keyword in ["anyOf", "oneOf", "allOf"] {
-        turns.extend(indexes(keyword).map(|index| Turn::Branch(keyword, index)));
-    }
-    let target = schema["$ref"].as_str().and_then(|uri| uri.strip_prefix('#'));
-    turns.extend(target.map(|pointer| Turn::Reference(pointer.into())));
-    turns
-}
-
-impl Turn {
-    fn after(&self, pointer: &str) -> String {
-        let escape = |key: &str| key.replace('~', "~0").replace('/', "~1");
-        match self {
-            Self::Property(key) => format!("{pointer}/properties/{}", escape(key)),
-            Self::PatternProperty(key) => format!("{pointer}/patternProperties/{}", escape(key)),
-            Self::Item(index) => format!("{pointer}/prefixItems/{index}"),
-            Self::Items => format!("{pointer}/items"),
-            Self::OtherProperties => format!("{pointer}/additionalProperties"),
-            Self::Branch(keyword, index) => format!("{pointer}/{keyword}/{index}"),
-            Self::Reference(target) => target.clone(),
-        }
-    }
-}
-
-/// A copy of `schema` whose every value reaches the map at the end of `route`, and has `key` there.
-fn requiring(root: &Value, schema: &Value, route: &[Turn], key: &str) -> Value {
-    let mut copy = schema.clone();
-    let Some((turn, rest)) = route.split_first() else {
-        copy["propertyNames"] = json!({"const": key});
-        return json!({"allOf": [copy], "type": "object", "required": [key]});
+/// Lets the map have only the keys that its type reads.
+pub(super) fn narrow(map: &mut Value, probe: &Probe<'_>) {
+    let Some(mut choices) = readable_keys(probe) else { return };
+    choices.push(json!({"enum": field_names(map)}));
+    let keys = json!({"anyOf": choices});
+    map["propertyNames"] = match map.get("propertyNames") {
+        Some(earlier) => json!({"allOf": [earlier, keys]}),
+        None => keys,
     };
-    let pointer = turn.after("");
-    let from = if matches!(turn, Turn::Reference(_)) { root } else { schema };
-    let inner = requiring(root, from.pointer(&pointer).unwrap_or(&Value::Null), rest, key);
-    let demand = match turn {
-        Turn::Reference(_) => {
-            copy.as_object_mut().map(|keywords| keywords.shift_remove("$ref"));
-            return json!({"allOf": [copy, inner]});
-        }
-        Turn::Branch("allOf", _) => json!({}),
-        Turn::Branch(keyword, _) => {
-            copy[keyword] = json!([inner]);
-            return copy;
-        }
-        Turn::Property(name) => json!({"type": "object", "required": [name]}),
-        Turn::PatternProperty(_) | Turn::OtherProperties => {
-            json!({"type": "object", "minProperties": schema["required"].as_array().map_or(0, Vec::len) + 1})
-        }
-        Turn::Item(_) | Turn::Items => json!({"type": "array", "minItems": 1}),
+}
+
+/// Schemas for the keys that are read, or `None` if any string is. serde reads none but strings and
+/// variants inside `flatten` or an enum without an outer tag, so there may be no keys at all.
+fn readable_keys(probe: &Probe<'_>) -> Option<Vec<Value>> {
+    // Some other part of the value may fail whatever the key is.
+    let mut without_key: Value = probe.text.parse().ok()?;
+    remove_marker(&mut without_key);
+    let unrelated = (probe.read)(&without_key.to_string());
+    let reads = |key: &str| {
+        let outcome = probe.read_with(&Value::from(key).to_string());
+        outcome.is_ok() || outcome == unrelated
     };
-    if let Some(slot) = copy.pointer_mut(&pointer) {
-        *slot = inner;
+    if reads(MARKER) {
+        return None;
     }
-    json!({"allOf": [copy, demand]})
+    // serde's message lists an enum's variants, each in backticks.
+    let refusal = (probe.read)(&probe.text).err().unwrap_or_default();
+    let mut words: Vec<_> =
+        refusal.split('`').skip(1).step_by(2).chain(["true", "false"]).collect();
+    words.retain(|word| reads(word));
+    let mut choices = vec![json!({"enum": words})];
+    if ["x", "~", "é", "森"].into_iter().all(reads) {
+        choices.push(json!({"minLength": 1, "maxLength": 1}));
+    }
+    choices.extend(integer_keys(reads).map(|pattern| json!({"pattern": pattern})));
+    for (format, examples) in FORMATS {
+        if examples.iter().all(|example| reads(example)) {
+            choices.push(formats::meaning(format).unwrap_or_else(|| json!({"format": format})));
+        }
+    }
+    Some(choices)
 }
 
-/// The probe's references point into `root`, so it is compiled as that document's entry point.
-fn shortest_text(probe: &Value, root: &Value, builder: &GrammarBuilder) -> Option<String> {
-    const ROOT: &str = "urn:tokenmask:root";
-    let probe = probe.to_string().replace("\"$ref\":\"#", &format!("\"$ref\":\"{ROOT}#"));
-    let options = builder.schema_options.clone().document(ROOT, root.clone());
-    let grammar = builder.clone().schema_options(options).json_schema(&probe.parse().ok()?).ok()?;
-    let ending = Matcher::new(&Vocabulary::bytes(), &grammar).ok()?.ending().ok()?;
-    String::from_utf8(ending.into_iter().map(|byte| byte as u8).collect()).ok()
+fn remove_marker(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(remove_marker),
+        Value::Object(fields) => {
+            fields.shift_remove(MARKER);
+            fields.values_mut().for_each(remove_marker);
+        }
+        _ => {}
+    }
 }
 
-/// A pattern for the integers up to `max` and, if signed, as far below zero.
-fn keys_up_to(max: u64, is_signed: bool) -> String {
+/// A pattern for the keys of the widest integer type whose extremes are read.
+fn integer_keys(reads: impl Fn(&str) -> bool) -> Option<String> {
+    let mut maxima = MAXIMA.into_iter().flat_map(|max| [max, max >> 1]);
+    let max = maxima.find(|max| reads(&max.to_string()))?;
+    let mut choices = vec![from_one_to(max)];
+    if reads("0") {
+        choices.push("0".to_owned());
+    }
+    if let Some(lowest) = max.checked_add(1)
+        && reads(&format!("-{lowest}"))
+    {
+        choices.push(format!("-({})", from_one_to(lowest)));
+    }
+    Some(format!("^({})$", choices.join("|")))
+}
+
+/// A pattern for the integers from 1 to `max`, which has at least two digits.
+fn from_one_to(max: u128) -> String {
     let digits = max.to_string();
     let mut choices = vec![format!("[1-9][0-9]{{0,{}}}", digits.len() - 2), digits.clone()];
     for (at, digit) in digits.bytes().enumerate() {
@@ -181,7 +135,5 @@ fn keys_up_to(max: u64, is_signed: bool) -> String {
             choices.push(format!("{}[{least}-{most}][0-9]{{{free}}}", &digits[..at]));
         }
     }
-    let (positive, sign) = (choices.join("|"), if is_signed { "-?" } else { "" });
-    let lowest = if is_signed { format!("|-{}", max + 1) } else { String::new() };
-    format!("^(0|{sign}({positive}){lowest})$")
+    choices.join("|")
 }

@@ -3,7 +3,9 @@
 //! schemars describes a type more loosely than serde reads it: a `u32` has no maximum, and an
 //! `f32` may be `1e999`. So its schema is tightened before it is compiled.
 
+mod formats;
 mod keys;
+mod probe;
 #[cfg(test)]
 mod tests;
 
@@ -11,11 +13,16 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::error::Result;
-use crate::grammar::{Grammar, GrammarBuilder};
+use self::formats::LARGEST_F64;
+use self::probe::{MARKER, Probe, Reader};
+use crate::error::{Error, ErrorKind, Place, Result};
+use crate::grammar::{Grammar, GrammarBuilder, GrammarKind};
 
 /// The definition that stands in for a value of any type.
 const ANY: &str = "tokenmask.any";
+
+/// Where a subschema keeps its `format` once that is replaced. Compiling ignores `x-` keys.
+const FORMAT: &str = "x-format";
 
 impl Grammar {
     /// Matches JSON that deserialises as a `T` (feature `schemars`).
@@ -35,7 +42,8 @@ impl Grammar {
     ///
     /// # Errors
     ///
-    /// Those of [`Grammar::json_schema`].
+    /// Those of [`Grammar::json_schema`], and [`ErrorKind::Unsupported`] if every `T` has a 128-bit
+    /// integer where serde can't read one.
     pub fn for_type<T: JsonSchema + DeserializeOwned>() -> Result<Self> {
         Self::builder().for_type::<T>()
     }
@@ -55,16 +63,58 @@ impl GrammarBuilder {
             "items": any,
             "additionalProperties": any,
         });
-        keys::bound_integer_keys(&mut schema, &builder, |text| {
-            serde_json::from_str::<T>(text).is_ok()
-        });
-        builder.json_schema(&schema)
+        let read = |text: &str| match serde_json::from_str::<T>(text) {
+            Ok(_) => Ok(()),
+            Err(error) => {
+                let message = error.to_string();
+                Err(message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).into())
+            }
+        };
+        let unreadable = ask_the_type(&mut schema, &builder, &read);
+        match (builder.compile(GrammarKind::JsonSchema, &formats::to_text(&schema)), unreadable) {
+            (Err(error), Some(pointer)) if error.kind() == ErrorKind::Unsatisfiable => {
+                let message = "serde can't read a 128-bit integer inside `flatten`, or inside an \
+                               enum without an outer tag";
+                Err(Error::new(ErrorKind::Unsupported, message)
+                    .at(Place::in_json(pointer))
+                    .with_hint("use a 64-bit integer there"))
+            }
+            (grammar, _) => grammar,
+        }
     }
 }
 
-/// Round bounds just inside the types' ranges. The exact ones would take a grammar of 309 digits.
-const LARGEST_F64: f64 = 1e308;
-const LARGEST_F32: f64 = 3.4e38;
+/// Fits the schema to what the type reads where only [`probe`] can tell: the keys of maps, 128-bit
+/// integers and durations. Gives the place of such an integer that can't be read, if there is one.
+fn ask_the_type(root: &mut Value, builder: &GrammarBuilder, read: Reader<'_>) -> Option<String> {
+    let is_wide = |schema: &Value| schema[FORMAT] == "int128" || schema[FORMAT] == "uint128";
+    let is_unclear = |schema: &Value| {
+        keys::values_of(schema).is_some() || is_wide(schema) || schema[FORMAT] == "duration"
+    };
+    let mut unreadable = None;
+    for position in probe::positions(root, is_unclear) {
+        let Some(schema) = root.pointer(&position.pointer) else { continue };
+        let is_map = keys::values_of(schema).is_some();
+        let marked = if is_map { keys::marked(schema) } else { json!({"const": MARKER}) };
+        let Some(probe) = Probe::new(root, &position, marked, builder, read) else { continue };
+        let Some(schema) = root.pointer_mut(&position.pointer) else { continue };
+        if is_map {
+            keys::narrow(schema, &probe);
+        } else if is_wide(schema) {
+            // An untagged enum doesn't pass on why a variant failed.
+            let causes = ["128 is not supported", "did not match any variant"];
+            if probe.read_with("1").is_err_and(|why| causes.iter().any(|one| why.contains(one))) {
+                schema["not"] = json!({"type": "number"});
+                unreadable.get_or_insert(position.pointer);
+            }
+        } else if probe.read_with(r#""P1Y2M3D""#).is_ok()
+            && let Some(meaning) = schema["allOf"].as_array_mut().and_then(|all| all.last_mut())
+        {
+            *meaning = formats::calendar_durations();
+        }
+    }
+    unreadable
+}
 
 /// `is_whole` says that `schema` is all that is known about a value, and not one of several parts.
 fn tighten(schema: &mut Value, is_whole: bool) {
@@ -79,7 +129,8 @@ fn tighten(schema: &mut Value, is_whole: bool) {
     if is_whole && !is_typed && !has_branches {
         keywords.insert("$ref".into(), format!("#/$defs/{ANY}").into());
     }
-    tighten_format(keywords);
+    replace_format(keywords);
+    bound_clocks(keywords);
 
     for (keyword, inner) in keywords {
         let is_whole = match keyword.as_str() {
@@ -100,37 +151,30 @@ fn tighten(schema: &mut Value, is_whole: bool) {
     }
 }
 
-/// Replaces the formats that schemars has made up by what they mean.
-fn tighten_format(keywords: &mut Map<String, Value>) {
-    let (least, most) = match keywords.get("format").and_then(Value::as_str) {
-        Some("int8") => (json!(i8::MIN), json!(i8::MAX)),
-        Some("int16") => (json!(i16::MIN), json!(i16::MAX)),
-        Some("int32") => (json!(i32::MIN), json!(i32::MAX)),
-        Some("int") => (json!(isize::MIN), json!(isize::MAX)),
-        // Inside `flatten` and untagged enums, serde reads no integer wider than 64 bits.
-        Some("int64" | "int128") => (json!(i64::MIN), json!(i64::MAX)),
-        Some("uint8") => (json!(0), json!(u8::MAX)),
-        Some("uint16") => (json!(0), json!(u16::MAX)),
-        Some("uint32") => (json!(0), json!(u32::MAX)),
-        Some("uint") => (json!(0), json!(usize::MAX)),
-        Some("uint64" | "uint128") => (json!(0), json!(u64::MAX)),
-        Some("float") => (json!(-LARGEST_F32), json!(LARGEST_F32)),
-        Some("double") => (json!(-LARGEST_F64), json!(LARGEST_F64)),
-        Some("ip") => {
-            return replace_format(
-                keywords,
-                json!({"anyOf": [{"format": "ipv4"}, {"format": "ipv6"}]}),
-            );
-        }
-        _ => return,
-    };
-    replace_format(keywords, json!({"minimum": least, "maximum": most}));
-}
-
-/// Goes through `allOf`, so that the user's own, narrower bounds stay.
-fn replace_format(keywords: &mut Map<String, Value>, meaning: Value) {
-    keywords.shift_remove("format");
+/// Replaces a format by what it means. That goes last in `allOf`, so the user's own bounds stay.
+fn replace_format(keywords: &mut Map<String, Value>) {
+    let format = keywords.get("format").and_then(Value::as_str);
+    let Some(meaning) = format.and_then(formats::meaning) else { return };
+    let format = keywords.shift_remove("format").unwrap_or_default();
+    keywords.insert(FORMAT.into(), format);
     if let Value::Array(parts) = keywords.entry("allOf").or_insert(json!([])) {
         parts.push(meaning);
+    }
+}
+
+/// `Duration` and `SystemTime` refuse fields whose sum overflows.
+fn bound_clocks(keywords: &mut Map<String, Value>) {
+    // The last second of the year 9999, which every platform's `SystemTime` holds.
+    const LATEST: u64 = 253_402_300_799;
+    let clocks = [("secs", u64::MAX, "nanos"), ("secs_since_epoch", LATEST, "nanos_since_epoch")];
+    for (seconds, most, nanoseconds) in clocks {
+        if keywords.get("required") == Some(&json!([seconds, nanoseconds]))
+            && let Some(fields) = keywords.get_mut("properties")
+            && fields[seconds]["format"] == "uint64"
+            && fields[nanoseconds]["format"] == "uint32"
+        {
+            fields[seconds]["maximum"] = most.into();
+            fields[nanoseconds]["maximum"] = 999_999_999.into();
+        }
     }
 }

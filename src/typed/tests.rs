@@ -1,7 +1,7 @@
 #![allow(dead_code, reason = "the types are only deserialised")]
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::num::{NonZeroI8, NonZeroU32};
 
 use schemars::JsonSchema;
@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::testing::find_mismatch;
-use crate::{Grammar, KeyOrder, Matcher, SchemaOptions, Vocabulary, Whitespace};
+use crate::{ErrorKind, Grammar, KeyOrder, Matcher, SchemaOptions, Vocabulary, Whitespace};
 
 /// Walks the masks at random. Most of the bytes on offer are the insides of strings, so the walk
 /// leans towards structure and towards the digits that overflow.
@@ -64,6 +64,10 @@ fn integers_keep_to_their_width() {
     check::<i64>(&["-9223372036854775808", "9223372036854775807"]);
     check::<u64>(&["18446744073709551615"]);
     check::<(isize, usize, i128, u128)>(&["[-1,1,-1,1]"]);
+    check::<(i128, u128)>(&[&format!("[{},{}]", i128::MIN, u128::MAX)]);
+    check::<(std::time::Duration, std::time::SystemTime)>(&[
+        r#"[{"secs":1,"nanos":999999999},{"secs_since_epoch":1700000000,"nanos_since_epoch":0}]"#,
+    ]);
     check::<(NonZeroI8, NonZeroU32)>(&["[-1,4294967295]"]);
 }
 
@@ -115,6 +119,108 @@ fn maps() {
     check::<Buffered>(&[r#"{"t":"One","keys":{}}"#]);
 }
 
+#[derive(Deserialize, JsonSchema, PartialEq, Eq, Hash)]
+enum Documented {
+    /// With doc comments, schemars leaves the variants out of a map's schema.
+    Left,
+    /// The other one.
+    #[serde(rename = "on the right")]
+    Right,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Flat<T> {
+    id: u64,
+    #[serde(flatten)]
+    rest: T,
+}
+
+#[test]
+fn maps_have_only_the_keys_that_their_type_reads() {
+    check::<HashMap<Documented, u8>>(&[r#"{"Left":1,"on the right":2}"#]);
+    check::<HashMap<bool, HashMap<char, u8>>>(&[r#"{"true":{"é":1},"false":{}}"#]);
+    check::<HashMap<IpAddr, u8>>(&[r#"{"10.0.0.1":1,"::1":2}"#]);
+    check::<HashMap<Ipv4Addr, u8>>(&[r#"{"10.0.0.1":1}"#]);
+    check::<HashMap<NonZeroU32, u8>>(&[r#"{"1":1,"4294967295":2}"#]);
+    check::<HashMap<NonZeroI8, u8>>(&[r#"{"-128":1,"127":2}"#]);
+    check::<HashMap<i128, u8>>(&[&format!(r#"{{"{}":1,"0":2}}"#, i128::MIN)]);
+    check::<Flat<HashMap<Documented, u8>>>(&[r#"{"id":1,"Left":2}"#]);
+    check::<Flat<HashMap<bool, u8>>>(&[r#"{"id":1}"#]);
+    check::<Flat<HashMap<u8, u8>>>(&[r#"{"id":1}"#]);
+}
+
+#[test]
+fn a_map_is_found_under_every_reference() {
+    #[derive(Deserialize, JsonSchema)]
+    #[serde(rename = "größe / ~ 100%")]
+    struct Escaped {
+        map: BTreeMap<u8, bool>,
+    }
+    #[derive(Deserialize, JsonSchema)]
+    struct Holder {
+        inner: Escaped,
+    }
+    check::<Vec<Escaped>>(&[r#"[{"map":{"255":true}}]"#]);
+    check::<(Escaped, Flat<Holder>)>(&[r#"[{"map":{}},{"id":1,"inner":{"map":{}}}]"#]);
+}
+
+#[test]
+fn a_field_that_fails_does_not_cost_a_map_its_keys() {
+    let grammar =
+        Grammar::for_type::<(HashMap<String, u8>, HashMap<u8, u8>, SocketAddr)>().unwrap();
+    let mut matcher = Matcher::new(&Vocabulary::bytes(), &grammar).unwrap();
+    assert_eq!(find_mismatch(&mut matcher, r#"[{"a":1},{"7":1},"[::1]:80"]"#).unwrap(), None);
+}
+
+#[test]
+fn wide_integers_are_left_out_where_serde_cannot_read_them() {
+    #[derive(Deserialize, JsonSchema)]
+    struct Wide<T> {
+        wide: T,
+    }
+    #[derive(Deserialize, JsonSchema)]
+    #[serde(untagged)]
+    enum Either {
+        Wide(u128),
+        Text(String),
+    }
+    check::<Flat<Wide<Option<i128>>>>(&[r#"{"id":1,"wide":null}"#]);
+    check::<Either>(&[r#""a""#]);
+    let error = Grammar::for_type::<Flat<Wide<u128>>>().unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
+    assert_eq!(error.place().unwrap().to_string(), "/properties/wide");
+}
+
+/// jiff's types, with the schemas that schemars gives them and the parsers that serde calls.
+#[cfg(feature = "llama")]
+#[test]
+fn times_are_those_that_jiff_reads() {
+    macro_rules! check_time {
+        ($parsed:ty, $format:literal, $example:literal) => {{
+            #[derive(Deserialize, JsonSchema, PartialEq, Eq, Hash)]
+            #[serde(try_from = "String")]
+            #[schemars(extend("format" = $format))]
+            struct Time(String);
+            impl TryFrom<String> for Time {
+                type Error = jiff::Error;
+                fn try_from(text: String) -> Result<Self, Self::Error> {
+                    // jiff is built here without the database that has the name UTC.
+                    text.replace("[UTC]", "[+00:00]").parse::<$parsed>().map(|_| Self(text))
+                }
+            }
+            check::<Time>(&[concat!('"', $example, '"')]);
+            check::<HashMap<Time, u8>>(&["{}"]);
+        }};
+    }
+    check_time!(jiff::civil::Date, "date", "2024-02-29");
+    check_time!(jiff::civil::Time, "partial-time", "23:59:01.5");
+    check_time!(jiff::civil::DateTime, "partial-date-time", "2024-02-29T08:00:00");
+    check_time!(jiff::Timestamp, "date-time", "2024-02-29T08:00:00-05:00");
+    check_time!(jiff::Zoned, "zoned-date-time", "2024-02-29T08:00:00+00:00[UTC]");
+    check_time!(jiff::SignedDuration, "duration", "PT36H5S");
+    check_time!(jiff::Span, "duration", "P1Y3DT4H");
+}
+
 macro_rules! enum_form {
     ($name:ident, $($form:meta)?) => {
         #[derive(Deserialize, JsonSchema)]
@@ -150,12 +256,6 @@ fn every_enum_form() {
 
 #[test]
 fn flatten() {
-    #[derive(Deserialize, JsonSchema)]
-    struct Flat<T> {
-        id: u64,
-        #[serde(flatten)]
-        rest: T,
-    }
     check::<Flat<Point>>(&[r#"{"id":1,"x":2}"#]);
     check::<Flat<Option<Point>>>(&[r#"{"id":1}"#]);
     check::<Flat<BTreeMap<String, i8>>>(&[r#"{"id":1,"other":-2}"#]);

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use serde_json::json;
+
 use crate::Folder;
 
 fn variants(clean: &str) -> Vec<Vec<u8>> {
@@ -86,4 +88,50 @@ fn deep_json_works_or_is_refused() {
         .expect_refusal("deeper than");
     let deepest = format!(r#"{{"default": {}{}}}"#, "[".repeat(49_999), "]".repeat(49_999));
     folder.run(&["check", "-", "--kind", "json", "--limit", "nesting=999999"], deepest).expect(0);
+}
+
+#[test]
+fn a_reference_finds_its_file_with_or_without_an_extension() {
+    let folder = Folder::new()
+        .with(
+            "main.json",
+            r#"{"prefixItems": [{"$ref": "id"}, {"$ref": "https://example.org/s/unit#"}]}"#,
+        )
+        .with("id.json", r#"{"const": 100000000000000000001}"#)
+        .with("unit.schema.json", r#"{"const": "m"}"#);
+    folder.run(&["match", "main.json"], r#"[100000000000000000001, "m"]"#).expect(0);
+    folder.run(&["match", "main.json"], "[100000000000000000000]").expect(1);
+    folder.run(&["match", "main.json"], r#"[100000000000000000001, "s"]"#).expect(1);
+}
+
+#[test]
+fn a_url_is_the_file_that_mentions_it_only_by_its_id() {
+    let url = "https://example.org/schema.json";
+    for schema in [json!({"$ref": url}), json!({"items": {"$ref": url}})] {
+        let folder = Folder::new().with("schema.json", schema.to_string());
+        folder.run(&["check", "schema.json"], "").expect_refusal("nothing is fetched");
+    }
+    for id in ["$id", "id"] {
+        let schema = json!({id: url, "type": "array", "items": {"$ref": url}});
+        let folder = Folder::new().with("schema.json", schema.to_string());
+        folder.run(&["match", "schema.json"], "[[]]").expect(0);
+        folder.run(&["match", "schema.json"], "[1]").expect(1);
+    }
+}
+
+#[test]
+fn numbers_are_plain_only_if_asked_for() {
+    let folder = Folder::new().with("s.json", r#"{"minimum": 0, "maximum": 1}"#);
+    folder.run(&["match", "s.json"], "5e-1").expect(0);
+    folder.run(&["match", "s.json", "--numbers", "plain"], "5e-1").expect(1);
+    folder.run(&["test", "-"], include_str!("../cases/schema-inputs.jsonl")).expect(0);
+}
+
+#[test]
+fn start_names_a_rule_of_lark_and_is_not_ignored_in_silence() {
+    let folder = Folder::new().with("g.lark", "start: a a\na: \"a\"").with("s.json", "{}");
+    folder.run(&["match", "g.lark", "--start", "a"], "a").expect(0);
+    folder.run(&["check", "g.lark", "--start", "b"], "").expect_refusal("no rule `b`");
+    let outcome = folder.run(&["check", "s.json", "--start", "a"], "").expect(0);
+    assert!(outcome.stderr.contains("--start is ignored"), "{outcome:?}");
 }

@@ -187,6 +187,46 @@ fn a_batch_gives_one_line_for_each_request_whatever_the_others_do() {
 }
 
 #[test]
+fn numbers_past_64_bits_stay_exact_through_every_input() {
+    const ID: &str = "100000000000000000001";
+    let schema = format!(r#"{{"enum": [{ID}]}}"#);
+    let parameters = format!(r#"{{"properties": {{"id": {schema}}}, "required": ["id"]}}"#);
+    let tools = format!(
+        r#""tools": [{{"name": "pay", "parameters": {parameters}}}], "tool_choice": {{"name": "pay"}}"#
+    );
+    let messages = r#""messages": [{"role": "user", "content": "Pay."}]"#;
+    let format = format!(r#"{{"type": "json_schema", "json_schema": {{"schema": {schema}}}}}"#);
+    let folder = Folder::new()
+        .with("s.json", &schema)
+        .with("tools.json", format!("{{{messages}, {tools}}}"))
+        .with("format.json", format!(r#"{{{messages}, "response_format": {format}}}"#));
+    let run = |args: &[&str], stdin: &str| generate(&folder, args, stdin).expect(0).stdout;
+    assert_eq!(run(&["-g", "s.json"], "Pay."), ID);
+    assert_eq!(run(&["--messages", "format.json"], ""), ID);
+    let call = format!(r#""name":"pay","arguments":{{"id":{ID}}}"#);
+    let has_call = |output: &str| output.replace(' ', "").contains(&call);
+    assert!(has_call(&run(&["--tools", "tools.json"], "Pay.")));
+    assert!(has_call(&run(&["--messages", "tools.json"], "")));
+    let lines =
+        format!("{{\"id\": {ID}, {messages}, \"grammar\": {schema}}}\n{{{messages}, {tools}}}\n");
+    let results = run(&["--batch", "-"], &lines);
+    let first = format!(r#"{{"line":1,"id":{ID},"error":null,"text":"{ID}","#);
+    assert!(results.contains(&first) && has_call(&results), "{results}");
+}
+
+#[test]
+fn numbers_are_plain_unless_any_are_asked_for() {
+    let folder = Folder::new().with("s.json", r#"{"type": "number", "minimum": 0, "maximum": 1}"#);
+    let run = |more: &[&str]| {
+        let prompt = "3.14159265, 3.14159265, 3.14159265, 3.14159265,";
+        let args = ["-g", "s.json", "--raw", "-p", prompt, "--temp", "0", "--max-tokens", "40"];
+        generate(&folder, &[&args, more].concat(), "").expect(0).stdout
+    };
+    assert!(run(&["--numbers", "any"]).starts_with("3.14"));
+    assert!(run(&[]).starts_with(['0', '1']));
+}
+
+#[test]
 fn bad_input_is_refused() {
     let whole = std::fs::read(support::model_path()).unwrap();
     let folder = Folder::new().with("cut.gguf", &whole[..5_000_000]);

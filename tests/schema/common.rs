@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 use tokenmask::testing::find_mismatch;
-use tokenmask::{Grammar, KeyOrder, Matcher, SchemaOptions, Vocabulary};
+use tokenmask::{Grammar, GrammarKind, KeyOrder, Matcher, SchemaOptions, Vocabulary};
 
 #[derive(Deserialize)]
 pub struct Case {
@@ -42,6 +42,21 @@ pub fn any_order() -> SchemaOptions {
 
 pub fn compile(schema: &Value, options: &SchemaOptions) -> tokenmask::Result<Grammar> {
     Grammar::builder().schema_options(options.clone()).json_schema(schema)
+}
+
+pub fn compile_text(schema: &str, options: &SchemaOptions) -> tokenmask::Result<Grammar> {
+    Grammar::builder().schema_options(options.clone()).compile(GrammarKind::JsonSchema, schema)
+}
+
+/// Compiles a schema's text, and checks its verdicts.
+#[track_caller]
+pub fn check_text(options: &SchemaOptions, schema: &str, valid: &[&str], invalid: &[&str]) {
+    let mut matcher = matcher(&compile_text(schema, options).unwrap());
+    for (texts, verdict) in [(valid, true), (invalid, false)] {
+        for text in texts {
+            assert_eq!(accepts(&mut matcher, text), verdict, "{text} under {schema}");
+        }
+    }
 }
 
 pub fn matcher(grammar: &Grammar) -> Matcher {

@@ -157,7 +157,7 @@ fn numbers_hold_both_exactly_and_after_rounding() {
     );
     check(json!({"multipleOf": 1e-8}), &["3e-05", "1.5e-7"], &["1.5e-8"]);
     check(json!({"type": "integer", "multipleOf": 86_400_000}), &["172800000"], &["172800001"]);
-    check(json!({"enum": [1, 1e-7, 1e21]}), &["1", "1.0", "1e-07", "1e-7", "1e+21"], &["2"]);
+    check(json!({"enum": [1, 1e-7, 1e18]}), &["1", "1.0", "1e-07", "1e-7", "1e+18"], &["2"]);
     check(json!({"type": "number"}), &["-0.0", "1E5", "12.5e-300"], &["1e999", "01", "1.", "+1"]);
 }
 

@@ -6,9 +6,11 @@ mod corpus;
 mod export;
 #[path = "../support/extremes.rs"]
 mod extremes;
+mod inputs;
 mod keywords;
 mod limits;
 mod lints;
+mod numbers;
 mod random;
 #[path = "../support/random_gbnf.rs"]
 mod random_gbnf;

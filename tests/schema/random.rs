@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::Value;
 use tokenmask::testing::TextSampler;
-use tokenmask::{ErrorKind, SchemaOptions, Whitespace};
+use tokenmask::{ErrorKind, NumberStyle, SchemaOptions, Whitespace};
 
 use crate::common::{accepts, any_order, compile, judge, matcher, rounds};
 use crate::random_schema::{schema, value};
@@ -66,6 +66,7 @@ fn samples_validate() {
         }
         let options = if rng.bool() { any_order() } else { SchemaOptions::default() };
         let options = options.whitespace(layouts[rng.usize(..4)]).strict(rng.usize(..4) == 0);
+        let options = options.numbers([NumberStyle::Any, NumberStyle::Plain][seed as usize % 2]);
         let (Some(judge), Ok(grammar)) = (judge(&schema), compile(&schema, &options)) else {
             continue;
         };

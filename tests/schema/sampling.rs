@@ -63,6 +63,24 @@ fn samples_reach_every_rule_and_property() {
 }
 
 #[test]
+fn rare_forms_are_rare_but_come() {
+    let string = |format| json!({"type": "string", "format": format});
+    for (schema, forms) in [
+        (string("date-time"), &[":60", "-02-29", "t"][..]),
+        (json!({"anyOf": [string("time"), string("date")], "maxLength": 40}), &[":60", "-02-29"]),
+        (string("email"), &["@[", "\\\"@"]),
+        (json!({"type": "number", "minimum": 0}), &["e", "-0"]),
+    ] {
+        let mut sampler = TextSampler::new(&Grammar::json_schema(&schema).unwrap()).unwrap();
+        let texts: Vec<_> = (0..1000).map(|seed| sampler.sample(seed).unwrap()).collect();
+        for form in forms {
+            let count = texts.iter().filter(|text| text.contains(form)).count();
+            assert!((1..150).contains(&count), "{count} with {form} under {schema}");
+        }
+    }
+}
+
+#[test]
 fn a_dead_end_in_lark_shows_the_way_there() {
     let grammar = Grammar::lark("start: \"ok\" | \"<\" WORD \"ing\"\nWORD: /[a-z]+/").unwrap();
     let mut sampler = TextSampler::new(&grammar).unwrap();

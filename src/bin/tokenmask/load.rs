@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::ValueEnum;
-use tokenmask::{Engine, Grammar, GrammarBuilder, Limit, Limits, Matcher, Vocabulary};
+use tokenmask::{Engine, Grammar, GrammarBuilder, GrammarKind, Limit, Limits, Matcher, Vocabulary};
 
 use crate::input::Source;
 use crate::report::Problem;
@@ -100,12 +100,17 @@ impl GrammarArgs {
         }
         let source = Source::read(path)?;
         let (builder, text) = (self.compile.builder()?, source.text.as_str());
-        let grammar = match self.kind.map_or_else(|| kind_of(path, &source), Ok)? {
+        let kind = self.kind.map_or_else(|| kind_of(path, &source), Ok)?;
+        if self.compile.start.is_some() && matches!(kind, Kind::JsonSchema | Kind::Regex) {
+            let message = "--start is ignored, since only GBNF and Lark have rules";
+            Problem::in_source(&source, None, message).show_warning();
+        }
+        let grammar = match kind {
             Kind::JsonSchema => {
                 let limits = self.compile.limits();
                 let schema = source.json(&limits)?;
                 let options = self.compile.schema.options_for(&schema, path, &limits)?;
-                builder.schema_options(options).json_schema(&schema)
+                builder.schema_options(options).compile(GrammarKind::JsonSchema, text)
             }
             Kind::Gbnf => builder.gbnf(text),
             Kind::Lark => builder.lark(text),

@@ -38,6 +38,7 @@ struct Cli {
 enum Command {
     /// Generate text that follows a grammar
     #[cfg(feature = "llama")]
+    #[command(mut_arg("numbers", |numbers| numbers.default_value("plain")))]
     Generate(Box<generate::Args>),
     /// Compile a grammar, and report its faults
     Check(check::Args),

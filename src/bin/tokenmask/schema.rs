@@ -1,12 +1,12 @@
 //! The flags for JSON Schemas, and the files that a schema refers to.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
-use tokenmask::{KeyOrder, Limits, SchemaOptions, Whitespace};
+use tokenmask::{KeyOrder, Limits, NumberStyle, SchemaOptions, Whitespace};
 
 use crate::input::Source;
 use crate::report::Problem;
@@ -20,6 +20,9 @@ pub struct SchemaArgs {
     /// The whitespace between tokens
     #[arg(long, value_enum, default_value_t = WhitespaceName::Bounded)]
     whitespace: WhitespaceName,
+    /// How numbers may be written
+    #[arg(long, value_enum, default_value_t = NumberStyleName::Any)]
+    numbers: NumberStyleName,
     /// Allow only the keys that the schema names or invites
     #[arg(long)]
     strict: bool,
@@ -45,6 +48,14 @@ enum WhitespaceName {
     Pretty,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum NumberStyleName {
+    /// No endless run of digits, and no first digits that only an exponent could bring into range
+    Plain,
+    /// Every ordinary spelling
+    Any,
+}
+
 impl SchemaArgs {
     pub fn options(&self) -> SchemaOptions {
         let order = match self.key_order {
@@ -57,7 +68,12 @@ impl SchemaArgs {
             WhitespaceName::Compact => Whitespace::Compact,
             WhitespaceName::Pretty => Whitespace::Pretty,
         };
-        SchemaOptions::default().key_order(order).whitespace(whitespace).strict(self.strict)
+        let numbers = match self.numbers {
+            NumberStyleName::Plain => NumberStyle::Plain,
+            NumberStyleName::Any => NumberStyle::Any,
+        };
+        let options = SchemaOptions::default().key_order(order).whitespace(whitespace);
+        options.numbers(numbers).strict(self.strict)
     }
 
     /// The options, with each file that `schema`, read from `path`, leads to by `$ref`. A URL
@@ -71,28 +87,47 @@ impl SchemaArgs {
         let folder = path.parent().unwrap_or(Path::new(""));
         let mut options = self.options();
         let (mut supplied, mut followed) = (HashSet::new(), HashSet::new());
-        let mut pending = references(schema, "");
-        while let Some((uri, file)) = pending.pop() {
-            let full = folder.join(percent_decode_str(&file).decode_utf8_lossy().as_ref());
+        let mut pending = references(schema, "", path.canonicalize().ok().as_deref());
+        while let Some(Reference { uri, file, but_not }) = pending.pop() {
             // One that is missing is reported by the compiler, with its place, if it is needed.
-            let Some(found) = full.canonicalize().ok().filter(|found| found.is_file()) else {
-                continue;
-            };
-            if supplied.insert(uri.clone()) {
-                let document = Source::read(&full)?.json(limits)?;
-                if followed.insert(found) {
+            let Some((full, found)) = find_file(folder, &file) else { continue };
+            if Some(&found) != but_not.as_ref() && supplied.insert(uri.clone()) {
+                let source = Source::read(&full)?;
+                let document = source.json(limits)?;
+                if followed.insert(found.clone()) {
                     let within = file.rfind('/').map_or("", |slash| &file[..=slash]);
-                    pending.extend(references(&document, within));
+                    pending.extend(references(&document, within, Some(&found)));
                 }
-                options = options.document(uri, document);
+                options = options.document_text(uri, &source.text);
             }
         }
         Ok(options)
     }
 }
 
-/// The URI and the file of each other document that `schema`, which lies in `folder`, mentions.
-fn references(schema: &Value, folder: &str) -> Vec<(String, String)> {
+/// Another document that a schema mentions.
+struct Reference {
+    uri: String,
+    /// The file to look for, from the main schema's folder.
+    file: String,
+    /// A file that it isn't. A URL may end in the name of the file that mentions it, as
+    /// `schema.json` often does, and still be another document.
+    but_not: Option<PathBuf>,
+}
+
+/// The path of a file whose name may lack its extension, and its canonical path.
+fn find_file(folder: &Path, file: &str) -> Option<(PathBuf, PathBuf)> {
+    let name = percent_decode_str(file).decode_utf8_lossy();
+    let paths = ["", ".json", ".schema.json"].map(|ending| folder.join(format!("{name}{ending}")));
+    let path = paths.into_iter().find(|path| path.is_file())?;
+    let canonical = path.canonicalize().ok()?;
+    Some((path, canonical))
+}
+
+/// The other documents that `schema` mentions. It lies in `folder`, in the file `own_path`.
+fn references(schema: &Value, folder: &str, own_path: Option<&Path>) -> Vec<Reference> {
+    let own_id = schema["$id"].as_str().or(schema["id"].as_str());
+    let own_id = own_id.map(|id| id.trim_end_matches('#'));
     let (mut pending, mut found) = (vec![schema], Vec::new());
     while let Some(value) = pending.pop() {
         pending.extend(value.as_array().into_iter().flatten());
@@ -101,11 +136,18 @@ fn references(schema: &Value, folder: &str) -> Vec<(String, String)> {
             match reference.split('#').next().unwrap_or_default() {
                 "" => {}
                 url if url.contains(':') || url.starts_with('/') => {
-                    let name = url.rsplit('/').next().unwrap_or_default();
-                    found.push((url.to_owned(), format!("{folder}{name}")));
+                    let path = url.split('?').next().unwrap_or_default().trim_end_matches('/');
+                    let name = path.rsplit('/').next().unwrap_or_default();
+                    let but_not = if own_id == Some(url) { None } else { own_path };
+                    found.push(Reference {
+                        uri: url.to_owned(),
+                        file: format!("{folder}{name}"),
+                        but_not: but_not.map(Path::to_owned),
+                    });
                 }
                 relative => {
-                    found.push((format!("{folder}{relative}"), format!("{folder}{relative}")))
+                    let file = format!("{folder}{relative}");
+                    found.push(Reference { uri: file.clone(), file, but_not: None });
                 }
             }
         }

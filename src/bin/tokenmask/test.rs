@@ -110,7 +110,7 @@ fn read_case(
     let name = value["name"].as_str().map(str::to_owned);
     let key =
         BuildHasherDefault::<DefaultHasher>::new().hash_one([&value["kind"], &value["grammar"]]);
-    Ok((Case::from_json(value).map_err(|error| bad(name, error.message()))?, key))
+    Ok((line.parse::<Case>().map_err(|error| bad(name, error.message()))?, key))
 }
 
 fn json_line(name: &str, report: &CaseReport, error: Option<String>) -> String {

@@ -1,6 +1,7 @@
 //! Lark, which llguidance reads for us.
 
 mod lift;
+mod source;
 
 use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
@@ -37,10 +38,17 @@ pub(crate) struct Lark {
 }
 
 impl Lark {
-    pub(super) fn new(source: &str, limits: Limits) -> Result<(Self, Vec<Warning>)> {
+    pub(super) fn new(
+        source: &str,
+        start_rule: Option<&str>,
+        limits: Limits,
+    ) -> Result<(Self, Vec<Warning>)> {
         // A blank keeps offsets as they are, where a byte-order mark would be a syntax error.
-        let source =
+        let mut source =
             source.strip_prefix('\u{FEFF}').map_or(source.into(), |rest| format!("   {rest}"));
+        if let Some(rule) = start_rule {
+            source = source::starting_from(&source, rule)?;
+        }
         let mut lark = Self {
             source,
             limits,
@@ -61,7 +69,9 @@ impl Lark {
         // Token names are checked when the grammar meets a vocabulary.
         let warnings =
             lexer.render_warnings().into_iter().filter(|text| !text.starts_with("no tokenizer"));
-        Ok((lark, warnings.map(|text| Warning::new(text, None)).collect()))
+        let mut warnings: Vec<_> = warnings.map(|text| Warning::new(text, None)).collect();
+        warnings.extend(source::rounded_numbers(&lark.source));
+        Ok((lark, warnings))
     }
 
     /// A program with the very masks that llguidance gives, if there is one. llguidance has

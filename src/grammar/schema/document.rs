@@ -1,7 +1,6 @@
 //! Places in a schema's documents, and the references between them.
 
 use std::fmt::Write;
-use std::sync::Arc;
 
 use fluent_uri::{Iri, IriRef};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
@@ -10,6 +9,7 @@ use serde_json::Value;
 
 use super::keywords::{Draft, Keyword};
 use crate::error::{Error, ErrorKind, Place, Result};
+use crate::grammar::json::Json;
 
 /// The base of a schema with no `$id`. It is deep so that `../a.json` differs from `a.json`.
 const DEFAULT_BASE: &str = "file:///_/_/_/_/_/_/_/_/_/_/_/_/_/_/_/_/";
@@ -29,8 +29,8 @@ pub(super) enum Step<'a> {
     Index(usize),
     /// It has no parent: this is a supplied document, with this URI.
     Document(&'a str),
-    /// It has no parent: this is the main schema, at this pointer in the user's input.
-    Main(&'a str),
+    /// It has no parent: this is the main schema.
+    Main,
 }
 
 struct SiteData<'a> {
@@ -57,19 +57,38 @@ struct Index<'a> {
 pub(super) struct Documents<'a> {
     sites: Vec<SiteData<'a>>,
     by_address: FxHashMap<*const Value, Site>,
-    supplied: &'a [(String, Arc<Value>)],
+    /// Where the main schema is in the user's input.
+    main_pointer: String,
+    supplied: &'a [(&'a str, Json<'a>)],
+    /// The text of each number that its `Value` may have rounded, where there was a text.
+    numerals: FxHashMap<*const Value, &'a str>,
+    /// Whether one of those is an integer. It shows that the schema's users keep integers exact,
+    /// so that a value need not be valid after rounding too.
+    pub(super) has_wide_integers: bool,
     index: Option<Index<'a>>,
 }
 
 impl<'a> Documents<'a> {
     pub(super) fn new(
-        main: &'a Value,
-        pointer: &'a str,
-        supplied: &'a [(String, Arc<Value>)],
+        main: Json<'a>,
+        main_pointer: String,
+        supplied: &'a [(&'a str, Json<'a>)],
     ) -> Result<Self> {
-        let mut documents =
-            Self { sites: Vec::new(), by_address: FxHashMap::default(), supplied, index: None };
-        documents.open(main, Step::Main(pointer), Draft::Unstated)?;
+        let all = supplied.iter().map(|&(_, document)| document).chain([main]);
+        let numerals: FxHashMap<_, _> = all
+            .flat_map(Json::exact_numbers)
+            .map(|(number, text)| (std::ptr::from_ref(number), text))
+            .collect();
+        let mut documents = Self {
+            sites: Vec::new(),
+            by_address: FxHashMap::default(),
+            main_pointer,
+            supplied,
+            has_wide_integers: numerals.values().any(|text| !text.contains(['.', 'e', 'E'])),
+            numerals,
+            index: None,
+        };
+        documents.open(main.value, Step::Main, Draft::Unstated)?;
         Ok(documents)
     }
 
@@ -108,6 +127,11 @@ impl<'a> Documents<'a> {
         self.data(site).value
     }
 
+    /// The text that `number` was read from, if it may have been rounded and the text is known.
+    pub(super) fn numeral(&self, number: &Value) -> Option<&'a str> {
+        self.numerals.get(&std::ptr::from_ref(number)).copied()
+    }
+
     pub(super) fn draft(&self, site: Site) -> Draft {
         self.data(site).draft
     }
@@ -125,7 +149,7 @@ impl<'a> Documents<'a> {
         let mut pointer = String::with_capacity(64);
         for site in self.path(site).collect::<Vec<_>>().into_iter().rev() {
             match self.data(site).step {
-                Step::Main(start) => pointer.push_str(start),
+                Step::Main => pointer.push_str(&self.main_pointer),
                 Step::Document(uri) => pointer.extend([uri, "#"]),
                 Step::Index(index) => _ = write!(pointer, "/{index}"),
                 Step::Key(key) => push_key(&mut pointer, key),
@@ -153,7 +177,7 @@ impl<'a> Documents<'a> {
                 Step::Key(key) if Keyword::parse(key).is_some() => {}
                 Step::Key(name) | Step::Document(name) => return format!("{name}{suffix}"),
                 Step::Index(index) => suffix.insert_str(0, &format!("-{index}")),
-                Step::Main(_) => break,
+                Step::Main => break,
             }
         }
         format!("schema{suffix}")
@@ -217,8 +241,9 @@ impl<'a> Documents<'a> {
             None => {
                 let mut index = Index::default();
                 self.scan(&mut index, Site::ROOT, DEFAULT_BASE.to_owned());
-                for (uri, document) in self.supplied {
-                    let site = self.open(document, Step::Document(uri), self.draft(Site::ROOT))?;
+                for &(uri, document) in self.supplied {
+                    let site =
+                        self.open(document.value, Step::Document(uri), self.draft(Site::ROOT))?;
                     let home = join(&index.bases[&Site::ROOT], uri);
                     self.scan(&mut index, site, home);
                 }

@@ -14,23 +14,32 @@ struct Format {
     sure: fn() -> Fixed,
     /// A pattern for all that may be valid, where that is more than `sure`.
     maybe: Option<&'static str>,
+    /// The part of `sure` that plain numbers allow, where that is less.
+    brief: Option<fn() -> Fixed>,
+}
+
+impl Format {
+    const fn brief(self, brief: fn() -> Fixed) -> Self {
+        Self { brief: Some(brief), ..self }
+    }
 }
 
 const fn exact(name: &'static str, sure: fn() -> Fixed) -> Format {
-    Format { name, sure, maybe: None }
+    Format { name, sure, maybe: None, brief: None }
 }
 
 const fn subset(name: &'static str, sure: fn() -> Fixed, maybe: &'static str) -> Format {
-    Format { name, sure, maybe: Some(maybe) }
+    Format { name, sure, maybe: Some(maybe), brief: None }
 }
 
 const FORMATS: [Format; 22] = [
-    exact("date", || Fixed::new(DATE)),
-    subset("time", || Fixed::new(&time()), LEAP_SECOND),
-    subset("date-time", || Fixed::new(&format!("({DATE})[Tt]({})", time())), DATED_LEAP_SECOND),
-    exact("duration", || Fixed::new(&duration())),
+    exact("date", || Fixed::new(&date())),
+    subset("time", || Fixed::new(&time(FRACTION)), LEAP_SECOND)
+        .brief(|| Fixed::new(&time(NANOSECONDS))),
+    subset("date-time", || date_time(FRACTION), DATED_LEAP_SECOND).brief(|| date_time(NANOSECONDS)),
+    exact("duration", || duration(r"\d+")).brief(|| duration(r"\d{1,20}")),
     subset("email", || email("", &mail_domain()), r"[\t -~]+@[!-~]+"),
-    subset("idn-email", || email(r"\u0080-\u{10FFFF}", &idn_mail_domain()), "[^]+@[^]+"),
+    subset("idn-email", || email(NON_ASCII, &idn_mail_domain()), "[^]+@[^]+"),
     subset("hostname", || hostname(""), r"[A-Za-z0-9.-]*--[A-Za-z0-9.-]*"),
     subset("idn-hostname", || hostname(&idn_hostname("")), r"[^]*(--|[^\0-\x7F])[^]*"),
     exact("ipv4", || Fixed::new(&ipv4())),
@@ -42,7 +51,8 @@ const FORMATS: [Format; 22] = [
     subset("uri-template", uri_template, r"[^]*[^\0-\x7F][^]*"),
     exact("uuid", || Fixed::new(&format!("{HEX}{{8}}(-{HEX}{{4}}){{3}}-{HEX}{{12}}"))),
     exact("json-pointer", || Fixed::new(POINTER)),
-    exact("relative-json-pointer", || Fixed::new(&format!(r"(0|[1-9]\d*)(#|{POINTER})"))),
+    exact("relative-json-pointer", || Fixed::new(&format!(r"(0|[1-9]\d*)(#|{POINTER})")))
+        .brief(|| Fixed::new(&format!(r"(0|[1-9]\d{{0,19}})(#|{POINTER})"))),
     subset("regex", regex, "[^]*"),
     // These three are no values of `format`: draft 7 lets validators assert its content keywords.
     subset("content base64", || Fixed::new(&base64()), "[^]*"),
@@ -51,53 +61,72 @@ const FORMATS: [Format; 22] = [
 ];
 
 /// The strings of the format `name`, if it is one that we know.
-pub(super) fn format(regexes: &mut Regexes, name: &str) -> Option<Language> {
-    lookup(regexes, name).filter(|_| !name.starts_with("content "))
+pub(super) fn format(regexes: &mut Regexes, name: &str, plain_numbers: bool) -> Option<Language> {
+    lookup(regexes, name, plain_numbers).filter(|_| !name.starts_with("content "))
 }
 
 /// The strings that hold base64, or JSON, or JSON in base64.
 pub(super) fn content(regexes: &mut Regexes, base64: bool, json: bool) -> Option<Language> {
     let word = |present, word| if present { word } else { "" };
-    lookup(regexes, &format!("content{}{}", word(base64, " base64"), word(json, " json")))
+    lookup(regexes, &format!("content{}{}", word(base64, " base64"), word(json, " json")), false)
 }
 
-fn lookup(regexes: &mut Regexes, name: &str) -> Option<Language> {
-    static BUILT: [OnceLock<(Fixed, Option<Fixed>)>; FORMATS.len()] =
-        [const { OnceLock::new() }; FORMATS.len()];
+fn lookup(regexes: &mut Regexes, name: &str, plain_numbers: bool) -> Option<Language> {
+    static BUILT: [[OnceLock<Fixed>; 3]; FORMATS.len()] =
+        [const { [const { OnceLock::new() }; 3] }; FORMATS.len()];
     let (format, built) = FORMATS.iter().zip(&BUILT).find(|(format, _)| format.name == name)?;
-    let (sure, more) = built.get_or_init(|| ((format.sure)(), format.maybe.map(Fixed::new)));
-    let sure = sure.add_to(regexes);
-    let more = more.as_ref().map_or(sure, |more| more.add_to(regexes));
-    Some(Language { sure, maybe: regexes.alt(&[sure, more]) })
+    let mut language = Language::from(built[0].get_or_init(format.sure).add_to(regexes));
+    if let Some(more) = format.maybe {
+        let more = built[1].get_or_init(|| Fixed::new(more)).add_to(regexes);
+        language.maybe = regexes.alt(&[language.sure, more]);
+    }
+    if plain_numbers && let Some(brief) = format.brief {
+        language.brief = built[2].get_or_init(brief).add_to(regexes);
+    }
+    Some(language)
 }
 
 const HEX: &str = "[0-9A-Fa-f]";
 const POINTER: &str = "(/([^/~]|~[01])*)*";
-const DATE: &str = concat!(
-    r"\d{4}-((0[13578]|1[02])-(0[1-9]|[12]\d|3[01])|(0[469]|11)-(0[1-9]|[12]\d|30)",
-    r"|02-(0[1-9]|1\d|2[0-8]))",
-    r"|(\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29",
-);
+const NON_ASCII: &str = r"\u0080-\u{10FFFF}";
+const LEAP_DAY: &str = r"(\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29";
+const FRACTION: &str = r"(\.\d+)?";
+const NANOSECONDS: &str = r"(\.\d{1,9})?";
 const LEAP_SECOND: &str = r"\d\d:\d\d:60(\.\d+)?[+-]\d\d:\d\d";
 const DATED_LEAP_SECOND: &str = r"\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:60(\.\d+)?[+-]\d\d:\d\d";
 
-/// RFC 3339. A leap second falls at 23:59 UTC, and is taken in zones of whole and half hours.
-fn time() -> String {
+/// RFC 3339's `full-date`, as a pattern.
+pub(crate) fn date() -> String {
+    let long = r"(0[13578]|1[02])-(0[1-9]|[12]\d|3[01])";
+    let short = r"(0[469]|11)-(0[1-9]|[12]\d|30)";
+    format!(r"\d{{4}}-({long}|{short}|02-(0[1-9]|1\d|2[0-8]))|{LEAP_DAY}")
+}
+
+/// RFC 3339, with this pattern for the fraction of a second.
+fn time(fraction: &str) -> String {
+    let clock = r"([01]\d|2[0-3]):[0-5]\d";
+    format!(r"{clock}:[0-5]\d{fraction}([Zz]|[+-]{clock})|{}", leap_seconds(fraction))
+}
+
+/// A leap second falls at 23:59 UTC, and is taken in zones of whole and half hours.
+fn leap_seconds(fraction: &str) -> String {
     let clock = |minutes: u32| format!("{:02}:{:02}", minutes / 60, minutes % 60);
-    let mut pattern =
-        String::from(r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)");
-    pattern += r"|23:59:60(\.\d+)?([Zz]|[+-]00:00)";
+    let mut pattern = format!("23:59:60{fraction}([Zz]|[+-]00:00)");
     for east in (30..24 * 60).step_by(30) {
         let (local, west) = (clock(east - 1), clock(24 * 60 - east));
-        pattern += &format!(r"|{local}:60(\.\d+)?(\+{}|-{west})", clock(east));
+        pattern += &format!(r"|{local}:60{fraction}(\+{}|-{west})", clock(east));
     }
     pattern
 }
 
-/// RFC 3339, appendix A.
-fn duration() -> String {
-    let time = r"T\d+(H(\d+M(\d+S)?)?|M(\d+S)?|S)";
-    format!(r"P(\d+(Y(\d+M(\d+D)?)?|M(\d+D)?|D)({time})?|{time}|\d+W)")
+fn date_time(fraction: &str) -> Fixed {
+    Fixed::new(&format!("({})[Tt]({})", date(), time(fraction)))
+}
+
+/// RFC 3339, appendix A, with the pattern `n` for each number.
+fn duration(n: &str) -> Fixed {
+    let time = format!("T{n}(H({n}M({n}S)?)?|M({n}S)?|S)");
+    Fixed::new(&format!("P({n}(Y({n}M({n}D)?)?|M({n}D)?|D)({time})?|{time}|{n}W)"))
 }
 
 /// A label of a host name. `--` as its third and fourth characters marks an encoding such as
@@ -141,13 +170,33 @@ fn email(more: &str, domain: &str) -> Fixed {
     Fixed::build(|regexes| {
         let atom = format!("[A-Za-z0-9!#$%&'*+/=?^_`{{|}}~{more}-]+");
         let parts = [whole(regexes, &format!(r"{atom}(\.{atom})*")), whole(regexes, "[^]{1,64}")];
-        let quotable = format!(r"[ !#-;=?-\[\]-~{more}]");
-        let quoted = format!(r#""({quotable}{{1,62}}|({quotable}|\\["\\]){{1,31}})""#);
-        let locals = [regexes.and(&parts), whole(regexes, &quoted)];
+        let locals = [regexes.and(&parts), whole(regexes, &quoted_mailbox(more))];
         let local = regexes.alt(&locals);
-        let domain = whole(regexes, &format!(r"@({domain}|\[({}|IPv6:({}))\])", ipv4(), ipv6()));
+        let domain = whole(regexes, &format!("@({domain}|{})", address_literal()));
         regexes.concat(local, domain)
     })
+}
+
+fn quoted_mailbox(more: &str) -> String {
+    let quotable = format!(r"[ !#-;=?-\[\]-~{more}]");
+    format!(r#""({quotable}{{1,62}}|({quotable}|\\["\\]){{1,31}})""#)
+}
+
+fn address_literal() -> String {
+    format!(r"\[({}|IPv6:({}))\]", ipv4(), ipv6())
+}
+
+/// Patterns for the parts of formats that are valid but seldom seen, as they are written above.
+pub(super) fn rare_parts() -> Vec<String> {
+    vec![
+        LEAP_DAY.to_owned(),
+        leap_seconds(FRACTION),
+        leap_seconds(NANOSECONDS),
+        quoted_mailbox(""),
+        quoted_mailbox(NON_ASCII),
+        address_literal(),
+        format!("%{HEX}{HEX}"),
+    ]
 }
 
 fn ipv4() -> String {

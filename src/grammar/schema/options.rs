@@ -23,7 +23,17 @@ pub struct SchemaOptions {
     pub(crate) key_order: KeyOrder,
     pub(crate) whitespace: Whitespace,
     pub(crate) strict: bool,
-    pub(crate) documents: Vec<(String, Arc<Value>)>,
+    /// `None` until the caller chooses, since the default depends on what the grammar is for.
+    pub(crate) numbers: Option<NumberStyle>,
+    pub(crate) documents: Vec<(String, Document)>,
+}
+
+/// A document that `$ref` may name, as it was supplied.
+#[derive(Clone, Debug)]
+pub(crate) enum Document {
+    Parsed(Arc<Value>),
+    /// It is parsed with the schema, since the limits are known only then.
+    Text(Arc<str>),
 }
 
 /// The order of an object's keys.
@@ -55,6 +65,20 @@ pub enum Whitespace {
     Pretty,
 }
 
+/// How numbers may be written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum NumberStyle {
+    /// Every ordinary spelling. This suits checking a text.
+    Any,
+    /// Only spellings that can't lead a model astray. This suits generating.
+    ///
+    /// The digits before an exponent must be in range themselves, so a number from 0 to 1 can't
+    /// start with `3.14`. Runs of digits are bounded: to 39 before the point, 21 after it, and 9
+    /// in the fraction of a time's seconds. These rules yield where a schema needs more.
+    Plain,
+}
+
 impl SchemaOptions {
     /// Sets the order of keys. Default: [`KeyOrder::Schema`].
     #[must_use]
@@ -67,6 +91,14 @@ impl SchemaOptions {
     #[must_use]
     pub fn whitespace(mut self, whitespace: Whitespace) -> Self {
         self.whitespace = whitespace;
+        self
+    }
+
+    /// Sets how numbers may be written. Default: [`NumberStyle::Plain`] in the grammars that a
+    /// `Generator` compiles for tools and types, and otherwise [`NumberStyle::Any`].
+    #[must_use]
+    pub fn numbers(mut self, style: NumberStyle) -> Self {
+        self.numbers = Some(style);
         self
     }
 
@@ -83,7 +115,19 @@ impl SchemaOptions {
     /// relative to the main schema. Nothing is ever fetched.
     #[must_use]
     pub fn document(mut self, uri: impl Into<String>, document: Value) -> Self {
-        self.documents.push((uri.into(), Arc::new(document)));
+        self.documents.push((uri.into(), Document::Parsed(document.into())));
         self
+    }
+
+    /// Like [`SchemaOptions::document`], for JSON text, whose numbers are read exactly. Compiling
+    /// reports a fault in its syntax.
+    #[must_use]
+    pub fn document_text(mut self, uri: impl Into<String>, text: &str) -> Self {
+        self.documents.push((uri.into(), Document::Text(text.into())));
+        self
+    }
+
+    pub(crate) fn has_plain_numbers(&self) -> bool {
+        self.numbers == Some(NumberStyle::Plain)
     }
 }

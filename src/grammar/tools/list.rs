@@ -1,14 +1,25 @@
 //! The tools that a model may call.
 
 use std::collections::HashSet;
+use std::str::FromStr;
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::error::{Error, ErrorKind, Place, Result};
+use crate::grammar::json::{Json, JsonBuf};
+use crate::limits::{Limit, Limits};
+
+/// Where a tool has the schema of its arguments, at OpenAI, MCP, Anthropic and Gemini.
+pub(in crate::grammar) const PARAMETER_FIELDS: [&str; 5] =
+    ["parameters", "inputSchema", "input_schema", "parametersJsonSchema", "parameters_json_schema"];
+
+/// The `nesting` limit on a list's text. Chat templates walk the schemas by recursion.
+const MAX_NESTING: u64 = 100;
 
 /// A list of tools, and the rules for calling them. A clone is cheap.
+///
+/// It also parses from JSON text, which keeps the schemas' numbers exact past 64 bits.
 ///
 /// ```
 /// use serde_json::json;
@@ -34,7 +45,9 @@ pub(super) struct Tool {
     pub(super) name: String,
     #[cfg_attr(not(feature = "llama"), expect(dead_code, reason = "only prompts show it"))]
     description: String,
-    pub(super) parameters: Value,
+    parameters: Value,
+    /// The quoted copy of `parameters`, which has its exact numbers.
+    quoted: Option<Value>,
     /// Where `parameters` was in the user's document.
     pub(super) pointer: String,
 }
@@ -54,25 +67,6 @@ pub enum ToolChoice {
     Named(String),
 }
 
-/// A call that a model made. Its arguments satisfy the tool's schema.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct ToolCall {
-    /// Ties the tool's result to this call. It is random where the format has none.
-    pub id: String,
-    /// The tool's name.
-    pub name: String,
-    /// A JSON object.
-    pub arguments: Value,
-}
-
-impl ToolCall {
-    /// A call, such as one from an earlier conversation.
-    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: Value) -> Self {
-        Self { id: id.into(), name: name.into(), arguments }
-    }
-}
-
 impl Tools {
     /// Reads a list of tools in OpenAI's, Anthropic's or MCP's form, or a request or response that
     /// holds one under `tools`. `tool_choice` and `parallel_tool_calls` beside it are read too.
@@ -81,6 +75,11 @@ impl Tools {
     ///
     /// [`ErrorKind::InvalidArgument`], with the place, for a malformed list or a repeated name.
     pub fn from_json(json: &Value) -> Result<Self> {
+        Self::read(json.into())
+    }
+
+    fn read(document: Json<'_>) -> Result<Self> {
+        let json = document.value;
         let found = ["", "/tools", "/result/tools"]
             .into_iter()
             .find_map(|at| Some((at, json.pointer(at)?.as_array()?)));
@@ -90,7 +89,7 @@ impl Tools {
         let mut names = HashSet::new();
         let list = entries.iter().enumerate().map(|(index, entry)| {
             let pointer = format!("{at}/{index}");
-            let tool = Tool::from_json(entry, &pointer)?;
+            let tool = Tool::read(document.at(&pointer).unwrap_or(entry.into()), &pointer)?;
             if !names.insert(tool.name.clone()) {
                 return Err(invalid(
                     &pointer,
@@ -133,22 +132,43 @@ impl Tools {
     }
 }
 
+impl FromStr for Tools {
+    type Err = Error;
+
+    /// [`Tools::from_json`] for JSON text, of up to 200 levels.
+    fn from_str(text: &str) -> Result<Self> {
+        let limits = Limits::default().with(Limit::Nesting, MAX_NESTING);
+        match JsonBuf::parse(text, &limits, ErrorKind::InvalidArgument) {
+            Ok(json) => Self::read(json.as_json()),
+            Err(error) if error.kind() == ErrorKind::Limit => {
+                Err(Error::new(ErrorKind::Limit, "the list of tools nests too deep")
+                    .with_hint("parse it first, and use `Tools::from_json`"))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
 impl Tool {
-    fn from_json(entry: &Value, pointer: &str) -> Result<Self> {
-        let (entry, pointer) = match entry.get("function") {
+    pub(super) fn parameters(&self) -> Json<'_> {
+        Json { value: &self.parameters, quoted: self.quoted.as_ref() }
+    }
+
+    fn read(json: Json<'_>, pointer: &str) -> Result<Self> {
+        let (json, pointer) = match json.at("/function") {
             Some(function) => (function, format!("{pointer}/function")),
-            None => (entry, pointer.to_owned()),
+            None => (json, pointer.to_owned()),
         };
+        let entry = json.value;
         let name = entry["name"].as_str().filter(|name| !name.is_empty());
         let name = name.ok_or_else(|| invalid(&pointer, "a tool needs a `name`"))?;
-        let field = ["parameters", "inputSchema", "input_schema"]
-            .into_iter()
-            .find(|field| !entry[field].is_null());
+        let field = PARAMETER_FIELDS.into_iter().find(|field| !entry[field].is_null());
         let no_parameters = || json!({"type": "object", "properties": {}});
         Ok(Self {
             name: name.into(),
             description: entry["description"].as_str().unwrap_or_default().into(),
             parameters: field.map_or_else(no_parameters, |field| entry[field].clone()),
+            quoted: json.quoted.zip(field).map(|(quoted, field)| quoted[field].clone()),
             pointer: format!("{pointer}/{}", field.unwrap_or("parameters")),
         })
     }

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::markers::Markers;
 use crate::grammar::regex::CharSet;
 use crate::grammar::rules::{ExprId, Rules};
-use crate::grammar::schema::{self, SchemaOptions};
+use crate::grammar::schema::{self, Input, SchemaOptions};
 
 pub(super) struct Lowering<'a> {
     pub(super) markers: Markers<'a>,
@@ -132,20 +132,10 @@ impl Lowering<'_> {
 
     fn arguments(&mut self, tool: &Tool) -> Result<ExprId> {
         let mut warnings = Vec::new();
+        let input = Input { schema: tool.parameters(), documents: &[], options: &self.options };
         let arguments = match self.layout.tags {
-            Some(tags) => tagged::lower(
-                &mut self.markers,
-                tags,
-                &tool.parameters,
-                &self.options,
-                &mut warnings,
-            ),
-            None => schema::lower_object_into(
-                self.markers.rules,
-                &tool.parameters,
-                &self.options,
-                &mut warnings,
-            ),
+            Some(tags) => tagged::lower(&mut self.markers, tags, input, &mut warnings),
+            None => schema::lower_object_into(self.markers.rules, input, &mut warnings),
         };
         let relocated = warnings
             .iter()

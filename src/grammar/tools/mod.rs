@@ -1,5 +1,6 @@
 //! Tool calls: the list of tools, wire formats, their grammar, and the parser for its output.
 
+mod call;
 mod format;
 mod list;
 mod lower;
@@ -8,9 +9,11 @@ mod tagged;
 #[cfg(test)]
 mod tests;
 
+pub use self::call::ToolCall;
 pub use self::format::ToolFormat;
+pub(super) use self::list::PARAMETER_FIELDS;
 use self::list::Tool;
-pub use self::list::{ToolCall, ToolChoice, Tools};
+pub use self::list::{ToolChoice, Tools};
 use self::lower::Lowering;
 use super::markers::Markers;
 use super::rules::Rules;
@@ -40,7 +43,7 @@ impl Grammar {
 }
 
 impl GrammarBuilder {
-    /// [`Grammar::tools`], with this builder's limits and whitespace.
+    /// [`Grammar::tools`], with this builder's limits, whitespace and number style.
     ///
     /// # Errors
     ///
@@ -52,11 +55,12 @@ impl GrammarBuilder {
         vocabulary: &Vocabulary,
     ) -> Result<Grammar> {
         let (mut rules, mut warnings) = (Rules::new(self.limits), Vec::new());
+        let SchemaOptions { whitespace, numbers, .. } = self.schema_options;
         let mut lowering = Lowering {
             markers: Markers { rules: &mut rules, vocabulary },
             format,
             layout: format.layout()?,
-            options: argument_options().whitespace(self.schema_options.whitespace),
+            options: SchemaOptions { whitespace, numbers, ..argument_options() },
             warnings: &mut warnings,
         };
         rules.start = lowering.turn(tools)?;

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::format::{Layout, Part};
@@ -64,7 +65,7 @@ fn read_call<'a>(
     tool: &Tool,
     quoted_name: &str,
 ) -> Option<(ToolCall, &'a str)> {
-    let (mut id, mut arguments) = (None, Value::Null);
+    let (mut id, mut arguments) = (None, String::from("null"));
     for part in parts {
         match (part, layout.tags) {
             (Part::Marker(marker), _) => text = text.strip_prefix(marker)?,
@@ -73,19 +74,21 @@ fn read_call<'a>(
             (Part::Id, _) => {
                 (id, text) = text.split_at_checked(ID_LENGTH).map(|(id, rest)| (Some(id), rest))?
             }
-            (Part::Arguments, None) => (arguments, text) = read_json(text)?,
+            (Part::Arguments, None) => {
+                (arguments, text) = split_json(text).map(|(json, rest)| (json.to_owned(), rest))?
+            }
             (Part::Arguments, Some(tags)) => {
-                (arguments, text) = tagged::read(text, tags, &tool.parameters)?
+                (arguments, text) = tagged::read(text, tags, tool.parameters())?
             }
         }
     }
     let random_id = || (0..ID_LENGTH).map(|_| fastrand::alphanumeric()).collect();
-    Some((ToolCall::new(id.map_or_else(random_id, str::to_owned), &tool.name, arguments), text))
+    Some((ToolCall::parse(id.map_or_else(random_id, str::to_owned), &tool.name, &arguments)?, text))
 }
 
-/// Reads the array or object that `text` starts with, and gives what follows.
-pub(super) fn read_json(text: &str) -> Option<(Value, &str)> {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter();
-    let value = values.next()?.ok()?;
-    Some((value, &text[values.byte_offset()..]))
+/// Splits `text` after the array or object that it starts with.
+pub(super) fn split_json(text: &str) -> Option<(&str, &str)> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    values.next()?.ok()?;
+    Some(text.split_at(values.byte_offset()))
 }

@@ -6,15 +6,16 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Map, Value};
+use serde_json::{Number, Value};
 
 use super::format::Tags;
-use super::parse::read_json;
+use super::parse::split_json;
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
+use crate::grammar::json::Json;
 use crate::grammar::markers::Markers;
 use crate::grammar::regex::Rx;
 use crate::grammar::rules::{Expr, ExprId, Member, Rules, Unordered};
-use crate::grammar::schema::{self, Arguments, SchemaOptions, Values};
+use crate::grammar::schema::{self, Arguments, Input, Values};
 use crate::limits::{Limit, Limits};
 
 /// JSON's words, each with Python's, which templates write and models copy.
@@ -78,53 +79,51 @@ impl Kinds {
         words.chain(number).chain(containers).collect::<Vec<_>>().join("|")
     }
 
-    /// Reads a value and the tag after it, and gives what follows.
-    fn read<'a>(self, text: &'a str, after: &str) -> Option<(Value, &'a str)> {
+    /// Reads a value and the tag after it. Gives the value as JSON text, and what follows.
+    fn read<'a>(self, text: &'a str, after: &str) -> Option<(String, &'a str)> {
         if self.array && text.starts_with('[') || self.object && text.starts_with('{') {
-            let (value, rest) = read_json(text)?;
-            return Some((value, rest.strip_prefix(after)?));
+            let (json, rest) = split_json(text)?;
+            return Some((json.to_owned(), rest.strip_prefix(after)?));
         }
         let (raw, rest) = text.split_once(after)?;
-        let word = self.words().find(|&(json, python)| raw == json || raw == python);
-        let number = raw.parse().ok().filter(|_| self.number).map(Value::Number);
-        let value = word.and_then(|(json, _)| json.parse().ok()).or(number);
-        Some((value.unwrap_or_else(|| raw.into()), rest))
+        let json = match self.words().find(|&(json, python)| raw == json || raw == python) {
+            Some((json, _)) => json.to_owned(),
+            None if self.number && raw.parse::<Number>().is_ok() => raw.to_owned(),
+            None => Value::from(raw).to_string(),
+        };
+        Some((json, rest))
     }
 }
 
+/// Reads the arguments that `text` starts with. Gives them as a JSON object, and what follows.
 pub(super) fn read<'a>(
     mut text: &'a str,
     tags: Tags<'_>,
-    parameters: &Value,
-) -> Option<(Value, &'a str)> {
+    parameters: Json<'_>,
+) -> Option<(String, &'a str)> {
     // The grammar has been compiled from this schema, under whatever limits it needed.
     let limits =
         Limit::ALL.iter().fold(Limits::default(), |all, &limit| all.with(limit, u32::MAX.into()));
-    let shapes = schema::arguments_into(
-        &mut Rules::new(limits),
-        parameters,
-        &super::argument_options(),
-        &mut Vec::new(),
-    );
+    let input = Input { schema: parameters, documents: &[], options: &super::argument_options() };
+    let shapes = schema::arguments_into(&mut Rules::new(limits), input, &mut Vec::new());
     let kinds = KindsByName::of(&shapes.ok()?);
-    let mut arguments = Map::new();
+    let mut entries = Vec::new();
     while let Some(rest) = text.strip_prefix(tags.before) {
         let (name, rest) = rest.split_once(tags.between)?;
         let (value, rest) = kinds.get(name).read(rest, tags.after)?;
-        arguments.insert(name.into(), value);
+        entries.push(format!("{}:{value}", Value::from(name)));
         text = rest;
     }
-    Some((arguments.into(), text))
+    Some((format!("{{{}}}", entries.join(",")), text))
 }
 
 pub(super) fn lower(
     markers: &mut Markers<'_>,
     tags: Tags<'_>,
-    parameters: &Value,
-    options: &SchemaOptions,
+    input: Input<'_>,
     warnings: &mut Vec<Warning>,
 ) -> Result<ExprId> {
-    let shapes = schema::arguments_into(markers.rules, parameters, options, warnings)?;
+    let shapes = schema::arguments_into(markers.rules, input, warnings)?;
     let mut lowering = TagLowering {
         before: markers.exact(tags.before)?,
         between: markers.exact(tags.between)?,

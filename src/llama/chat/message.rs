@@ -35,7 +35,7 @@ impl Message {
     pub fn tool_calls(content: impl Into<String>, calls: &[ToolCall]) -> Self {
         let mut message = Self::assistant(content);
         if !calls.is_empty() {
-            let calls = calls.iter().map(|ToolCall { id, name, arguments }| {
+            let calls = calls.iter().map(|ToolCall { id, name, arguments, .. }| {
                 json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
             });
             message.0["tool_calls"] = calls.collect();
@@ -61,10 +61,9 @@ impl Message {
     pub(super) fn calls(&self) -> Vec<ToolCall> {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let calls = self.0["tool_calls"].as_array().into_iter().flatten();
-        let calls = calls.map(|call| ToolCall {
-            id: text(&call["id"]),
-            name: text(&call["function"]["name"]),
-            arguments: call["function"]["arguments"].clone(),
+        let calls = calls.map(|call| {
+            let function = &call["function"];
+            ToolCall::new(text(&call["id"]), text(&function["name"]), function["arguments"].clone())
         });
         calls.collect()
     }

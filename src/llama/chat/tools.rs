@@ -21,11 +21,7 @@ impl Model {
         if !self.shows_tools()? {
             return Ok(ToolFormat::hermes());
         }
-        let call = ToolCall {
-            id: "a1b2c3d4e".into(),
-            name: PROBE.into(),
-            arguments: json!({"city": "Oslo"}),
-        };
+        let call = ToolCall::new("a1b2c3d4e", PROBE, json!({"city": "Oslo"}));
         let calls = [call];
         let turns = [Message::tool_calls("", &calls), Message::tool_result(&calls[0], "rain")];
         let rendered = self.render_probe(&turns)?;
@@ -80,11 +76,7 @@ impl Chat<'_> {
         }
         let list: Vec<_> =
             tools.declarations().map(|tool| spaced_json(&tool["function"])).collect();
-        let example = ToolCall {
-            id: "a1b2c3d4e".into(),
-            name: "NAME".into(),
-            arguments: json!({"KEY": "VALUE"}),
-        };
+        let example = ToolCall::new("a1b2c3d4e", "NAME", json!({"KEY": "VALUE"}));
         let instructions = format!(
             "You can call these tools:\n{}\n\nWrite a call like this:\n{}",
             list.join("\n"),

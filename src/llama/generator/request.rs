@@ -113,7 +113,7 @@ impl<G> Request<G> {
     }
 
     /// The limits and layout for the grammar that is compiled from the tools, or from the type
-    /// in `typed`.
+    /// in `typed`. Numbers are [plain](crate::NumberStyle::Plain) unless these choose a style.
     pub fn grammar_options(self, options: GrammarBuilder) -> Self {
         self.with(|settings| settings.grammar_options = Some(options))
     }

@@ -53,6 +53,7 @@ impl Sequence {
                     .grammar_options
                     .clone()
                     .unwrap_or_default()
+                    .for_generating()
                     .tools(tools, format, vocabulary)?,
             ),
             (None, grammar) => grammar.clone(),

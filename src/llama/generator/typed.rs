@@ -39,7 +39,7 @@ impl Generator {
         };
         if request.settings.grammar.is_none() {
             let options = request.settings.grammar_options.take().unwrap_or_else(spaced);
-            request = request.grammar(&options.for_type::<T>()?);
+            request = request.grammar(&options.for_generating().for_type::<T>()?);
         }
         let mut schema = schemars::schema_for!(T);
         schema.remove("$schema");

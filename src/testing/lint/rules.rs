@@ -17,10 +17,10 @@ const NEARBY: usize = 200;
 
 pub(super) fn lint(rules: &Rules) -> Vec<Warning> {
     // A schema's rules are ours; what its author can mend is found while it is read.
-    let in_json = |rule: &Rule| !matches!(rule.place, Some(Place::Text { .. }));
-    if !rules.rules().is_empty() && rules.rules().iter().all(in_json) {
+    if rules.is_from_schema() {
         return Vec::new();
     }
+    let in_json = |rule: &Rule| !matches!(rule.place, Some(Place::Text { .. }));
     let productive = rules.productive_from(0);
     let used: FxHashSet<_> = reached(rules, rules.start, usize::MAX, |_| true).collect();
     let slow = cut_and_report(rules).map(|(_, slow)| slow).unwrap_or_default();

@@ -6,13 +6,13 @@ use std::io::{self, Write};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokenmask::Tools;
 use tokenmask::llama::{Event, Message, Model, Request, Sampling};
 use tokenmask::testing::Case;
+use tokenmask::{ToolCall, Warning};
 
 use super::args::{Args, set};
 use super::task::Task;
-use super::{Interrupt, show};
+use super::{Interrupt, exact, show};
 use crate::input::{Source, parse_json};
 use crate::report::{Answer, Failure, Problem, note};
 
@@ -37,7 +37,8 @@ struct Line {
 /// What a result must repeat of its request, since results come in the order of their ending.
 struct Label {
     line: usize,
-    id: Value,
+    /// As JSON text.
+    id: String,
     has_tools: bool,
 }
 
@@ -80,10 +81,14 @@ pub fn run(args: &Args, task: &Task, source: &Source) -> Result<Answer, Failure>
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} requests, {eta} left");
     let progress = ProgressBar::new(total as u64).with_style(style.expect("the template is valid"));
     let mut tally = Tally::default();
-    let mut write = |label: Label, result: Value| {
+    let mut write = |label: Label, result: Value, calls: &[ToolCall]| {
         tally.count(&result);
-        let mut line = json!({"line": label.line, "id": label.id, "error": null});
-        result.as_object().into_iter().flatten().for_each(|(key, value)| line[key] = value.clone());
+        let number = label.line.to_string();
+        let mut first = vec![("line", &*number), ("id", &*label.id)];
+        if result.get("error").is_none() {
+            first.push(("error", "null"));
+        }
+        let line = show::to_line(&first, &result, calls);
         progress.inc(1);
         progress.suspend(|| writeln!(io::stdout(), "{line}"))
     };
@@ -97,21 +102,27 @@ pub fn run(args: &Args, task: &Task, source: &Source) -> Result<Answer, Failure>
         // Lines are compiled as slots come free, so that memory doesn't grow with the file.
         while labels.len() < args.runtime.parallel && !interrupt.is_set() {
             let Some((line, text)) = lines.next() else { break };
-            let mut label = Label { line, id: Value::Null, has_tools: false };
-            match read_request(text, &mut label, task.clone(), args, &model) {
+            let mut label = Label { line, id: "null".into(), has_tools: false };
+            let warn = |warning: &Warning| {
+                let problem = Problem::new(format!("{}, line {line}: {warning}", source.name));
+                progress.suspend(|| problem.show_warning());
+            };
+            match read_request(text, &mut label, task.clone(), args, &model, warn) {
                 Ok(request) => drop(labels.insert(batch.push(request), label)),
-                Err(problem) => write(label, json!({"error": problem.to_string()}))?,
+                Err(problem) => write(label, json!({"error": problem.to_string()}), &[])?,
             }
         }
         let Some((index, event)) = batch.next() else { break };
         if let Event::Done(result) = event
             && let Some(label) = labels.remove(&index)
         {
-            let result = match result {
-                Ok(generation) => show::to_json(&generation, model.vocabulary(), label.has_tools),
-                Err(error) => json!({"error": error.to_string()}),
-            };
-            write(label, result)?;
+            match result {
+                Ok(generation) => {
+                    let result = show::to_json(&generation, model.vocabulary(), label.has_tools);
+                    write(label, result, &generation.tool_calls)?;
+                }
+                Err(error) => write(label, json!({"error": error.to_string()}), &[])?,
+            }
         }
     }
 
@@ -127,11 +138,12 @@ fn read_request(
     mut task: Task,
     args: &Args,
     model: &Model,
+    warn: impl Fn(&Warning),
 ) -> Result<Request, Problem> {
     let compile = &args.grammar_options.compile;
     let json =
         parse_json(text, &compile.limits()).map_err(|error| Problem::new(error.in_one_line()))?;
-    label.id = json["id"].clone();
+    label.id = exact::field(text, "id").replace('\r', " ");
     if !json.is_object() {
         return Err(Problem::new("a request must be a JSON object"));
     }
@@ -140,12 +152,13 @@ fn read_request(
     if line.grammar.is_some() || line.tools.is_some() {
         let grammar = line.grammar.map(|grammar| {
             let kind = line.kind.or((!grammar.is_string()).then(|| "json_schema".into()));
-            let case = Case::from_json(json!({"name": "", "kind": kind, "grammar": grammar}))?;
-            Ok::<_, Problem>(case.grammar(&compile.builder()?)?)
+            let (kind, grammar) = (json!(kind).to_string(), exact::field(text, "grammar"));
+            let case = exact::object([("name", "\"\""), ("kind", &kind), ("grammar", grammar)]);
+            let grammar = case.parse::<Case>()?.grammar(&compile.builder()?)?;
+            grammar.warnings().iter().for_each(warn);
+            Ok::<_, Problem>(grammar)
         });
-        let tools = line.tools.map(|tools| {
-            Tools::from_json(&json!({"tools": tools, "tool_choice": line.tool_choice}))
-        });
+        let tools = line.tools.map(|_| exact::tools(text));
         (task.grammar, task.tools) = (grammar.transpose()?, tools.transpose()?);
     } else if line.kind.is_some() || line.tool_choice.is_some() {
         return Err(Problem::new("`kind` goes with `grammar`, and `tool_choice` with `tools`"));

@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tokenmask::llama::{Message, Request};
-use tokenmask::{Grammar, Tools};
+use tokenmask::{Grammar, GrammarKind, Tools};
 
 use super::args::Args;
+use super::exact;
 use crate::input::Source;
 use crate::report::Problem;
 
@@ -46,12 +47,12 @@ impl Conversation {
         let mut conversation = Self { prompt, grammar: None, tools: None };
         if output.grammar.as_deref() == Some(path) {
             unused.shift_remove("response_format");
-        } else if !has_flag && let Some(format) = unused.shift_remove("response_format") {
-            conversation.grammar = Some(compile_format(&source, &format, args)?);
+        } else if !has_flag && unused.shift_remove("response_format").is_some() {
+            conversation.grammar = Some(compile_format(&source, args)?);
         }
         if (!has_flag || output.tools.as_deref() == Some(path)) && unused.contains_key("tools") {
             unused.retain(|key, _| !TOOL_FIELDS.contains(&key.as_str()));
-            let tools = Tools::from_json(&json);
+            let tools = exact::tools(&source.text);
             conversation.tools = Some(tools.map_err(|error| Problem::from_error(&source, &error))?);
         }
 
@@ -73,8 +74,11 @@ fn read_messages(source: &Source, list: &Value) -> Result<Request, Problem> {
     Ok(Request::messages(messages.collect::<Result<Vec<_>, _>>()?))
 }
 
-fn compile_format(source: &Source, format: &Value, args: &Args) -> Result<Grammar, Problem> {
-    let grammar = args.grammar_options.compile.builder()?.json_schema(format);
+fn compile_format(source: &Source, args: &Args) -> Result<Grammar, Problem> {
+    // The field's name stays around it, so that faults are placed in the file.
+    let format =
+        exact::object([("response_format", exact::field(&source.text, "response_format"))]);
+    let grammar = args.grammar_options.compile.builder()?.compile(GrammarKind::JsonSchema, &format);
     let grammar = grammar.map_err(|error| Problem::from_error(source, &error))?;
     for warning in grammar.warnings() {
         Problem::in_source(source, warning.place(), warning.message()).show_warning();

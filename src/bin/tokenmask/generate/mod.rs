@@ -3,6 +3,7 @@
 mod args;
 mod batch;
 mod conversation;
+mod exact;
 mod show;
 mod task;
 
@@ -77,7 +78,8 @@ pub fn run(mut args: Args) -> Result<Answer, Failure> {
     let interrupt = Interrupt::watch()?;
     let generation = generate(&mut generator, request, !as_json, &interrupt)?;
     if as_json {
-        writeln!(io::stdout(), "{}", show::to_json(&generation, model.vocabulary(), has_tools))?;
+        let result = show::to_json(&generation, model.vocabulary(), has_tools);
+        writeln!(io::stdout(), "{}", show::to_line(&[], &result, &generation.tool_calls))?;
     } else if args.explain {
         note(format!("\n{}", show::explanation(&generation.steps, model.vocabulary())));
     }

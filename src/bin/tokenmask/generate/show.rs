@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokenmask::llama::{Finish, Generation, Step};
-use tokenmask::{TokenId, Vocabulary};
+use tokenmask::{TokenId, ToolCall, Vocabulary};
+
+use super::exact;
 
 /// Where the mask removed more than this, the prompt and the grammar disagree.
 const NOTABLE_LOSS: f32 = 0.5;
@@ -50,6 +52,18 @@ pub fn to_json(generation: &Generation, vocabulary: &Vocabulary, has_tools: bool
         object["steps"] = generation.steps.iter().map(step).collect();
     }
     object
+}
+
+/// The object `result` as text, after the fields `first`. Its `tool_calls` are written from `calls`,
+/// which have every digit.
+pub fn to_line(first: &[(&str, &str)], result: &Value, calls: &[ToolCall]) -> String {
+    let text = |name: &str, value: &Value| match name {
+        "tool_calls" => serde_json::to_string(calls).unwrap_or_else(|_| value.to_string()),
+        _ => value.to_string(),
+    };
+    let fields = result.as_object().into_iter().flatten();
+    let fields: Vec<_> = fields.map(|(name, value)| (name.as_str(), text(name, value))).collect();
+    exact::object(first.iter().copied().chain(fields.iter().map(|(name, text)| (*name, &**text))))
 }
 
 pub fn explanation(steps: &[Step], vocabulary: &Vocabulary) -> String {

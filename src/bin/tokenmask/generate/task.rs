@@ -6,6 +6,7 @@ use tokenmask::llama::{Model, Request, Sampling};
 use tokenmask::{Grammar, Reasoning, ToolChoice, ToolFormat, Tools};
 
 use super::args::{Args, set};
+use super::exact;
 use crate::input::Source;
 use crate::report::{Failure, Problem};
 
@@ -32,8 +33,8 @@ impl Task {
         };
         let tools = output.tools.as_deref().map(|path| {
             let source = Source::read(path)?;
-            let json = source.json(&args.grammar_options.compile.limits())?;
-            Tools::from_json(&json).map_err(|error| Problem::from_error(&source, &error))
+            source.json(&args.grammar_options.compile.limits())?;
+            exact::tools(&source.text).map_err(|error| Problem::from_error(&source, &error))
         });
         Ok(Self {
             grammar,

@@ -7,7 +7,6 @@ use serde_json::Value;
 
 use super::set::lesser;
 use super::{Algebra, Doubt, Id, Spot, Step};
-use crate::grammar::schema::decimal::Decimal;
 use crate::grammar::schema::document::Site;
 
 /// The most shapes that subtracting from one shape may leave.
@@ -80,7 +79,7 @@ impl<'a> Algebra<'a> {
                 }
                 containers.push(item);
             } else {
-                let number = item.as_number().and_then(Decimal::of_json);
+                let number = self.nearest_decimal(item);
                 distinct &= scalars.insert(number.ok_or(item));
             }
         }
@@ -97,8 +96,8 @@ impl<'a> Algebra<'a> {
     /// Equality as JSON Schema has it, where `1` is `1.0`.
     fn are_equal(&mut self, a: &Value, b: &Value) -> Step<bool> {
         let inner: Vec<_> = match (a, b) {
-            (Value::Number(a), Value::Number(b)) => {
-                return Ok(Decimal::of_json(a) == Decimal::of_json(b));
+            (Value::Number(_), Value::Number(_)) => {
+                return Ok(self.nearest_decimal(a) == self.nearest_decimal(b));
             }
             (Value::Array(a), Value::Array(b)) if a.len() == b.len() => {
                 a.iter().zip(b.iter().map(Some)).collect()

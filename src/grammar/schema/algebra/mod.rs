@@ -109,6 +109,7 @@ pub(super) struct Algebra<'a> {
     pub(super) documents: Documents<'a>,
     pub(super) memory: Memory<'a>,
     pub(super) strict: bool,
+    pub(super) plain_numbers: bool,
     /// Every string.
     pub(super) anything: Rx,
     pub(super) spot: Spot,
@@ -128,14 +129,14 @@ impl<'a> Algebra<'a> {
         rules: &'a mut Rules,
         documents: Documents<'a>,
         warnings: &'a mut Vec<Warning>,
-        strict: bool,
     ) -> Self {
         let mut algebra = Self {
             anything: rules.regexes.anything(),
             rules,
             documents,
             memory: Memory::default(),
-            strict,
+            strict: false,
+            plain_numbers: false,
             spot: Spot { site: Site::ROOT, keyword: None },
             emptied_by: FxHashMap::default(),
             warnings,

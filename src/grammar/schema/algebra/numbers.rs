@@ -5,7 +5,7 @@ use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::ops::RangeBounds;
 
 use super::set::pairs;
-use super::{Algebra, Step};
+use super::{Algebra, Doubt, Step};
 use crate::error::ErrorKind;
 use crate::grammar::schema::decimal::Decimal;
 
@@ -35,6 +35,8 @@ pub(in super::super) struct Range {
     /// No member is a multiple of any of these.
     pub off: Vec<Decimal>,
     pub spelling: Spelling,
+    /// Set if its members are only possibly in the set. They are then never written.
+    pub doubt: Option<Doubt>,
 }
 
 impl Range {
@@ -44,6 +46,7 @@ impl Range {
         step: None,
         off: Vec::new(),
         spelling: Spelling::Any,
+        doubt: None,
     };
 
     pub fn contains(&self, number: Decimal) -> bool {
@@ -110,12 +113,11 @@ impl Numbers {
         self.points.len() + self.ranges.len()
     }
 
-    fn add(&mut self, range: Range) {
+    pub fn add(&mut self, range: Range) {
         match (range.low, range.high) {
-            (Included(low), Included(high)) if low == high => {
-                if range.contains(low) {
-                    self.add_point(low, range.spelling);
-                }
+            (Included(low), Included(high)) if low == high && !range.contains(low) => {}
+            (Included(low), Included(high)) if low == high && range.doubt.is_none() => {
+                self.add_point(low, range.spelling);
             }
             _ if range.is_empty() || self.ranges.iter().take(16).any(|old| *old == range) => {}
             _ => self.ranges.push(range),
@@ -132,9 +134,18 @@ impl Numbers {
         other.ranges.iter().for_each(|range| self.add(range.clone()));
     }
 
-    /// How `number` may be written, if it is a member.
+    /// Adds `point` as a possible member, if it is one of `other`.
+    fn add_if_possibly_in(&mut self, point: Decimal, other: &Self) {
+        let doubtful = |range: &&Range| range.doubt.is_some() && range.contains(point);
+        if let Some(&Range { doubt, .. }) = other.ranges.iter().find(doubtful) {
+            self.add(Range { low: Included(point), high: Included(point), doubt, ..Range::ALL });
+        }
+    }
+
+    /// How `number` may be written, if it is surely a member.
     fn find(&self, number: Decimal) -> Option<Spelling> {
-        let ranges = self.ranges.iter().filter(|range| range.contains(number));
+        let ranges =
+            self.ranges.iter().filter(|range| range.doubt.is_none() && range.contains(number));
         ranges.map(|range| range.spelling).chain(self.points.get(&number).copied()).min()
     }
 }
@@ -156,6 +167,7 @@ impl Algebra<'_> {
         }
         both.off.extend(b.off.iter().filter(|off| !a.off.contains(off)));
         both.spelling = a.spelling.max(b.spelling);
+        both.doubt = a.doubt.or(b.doubt);
         Ok(both)
     }
 
@@ -164,8 +176,9 @@ impl Algebra<'_> {
         let mut both = Numbers::default();
         for (listed, other) in [(a, b), (b, a)] {
             for (&point, &spelling) in &listed.points {
-                if let Some(other) = other.find(point) {
-                    both.add_point(point, spelling.max(other));
+                match other.find(point) {
+                    Some(other) => both.add_point(point, spelling.max(other)),
+                    None => both.add_if_possibly_in(point, other),
                 }
             }
         }
@@ -200,13 +213,25 @@ impl Algebra<'_> {
             }
         }
         left.points.retain(|&point, _| b.find(point).is_none());
+        for removed in b.ranges.iter().filter(|range| range.doubt.is_some()) {
+            let possible = left.points.keys().filter(|&&point| removed.contains(point));
+            for point in possible.copied().collect::<Vec<_>>() {
+                left.points.remove(&point);
+                left.add_if_possibly_in(point, b);
+            }
+        }
         Ok(left)
     }
 
     fn subtract_range(&self, range: Range, removed: &Range, out: &mut Numbers) -> Step<()> {
-        if self.intersect_ranges(&range, removed)?.is_empty() {
+        let both = self.intersect_ranges(&range, removed)?;
+        if both.is_empty() {
             out.add(range);
             return Ok(());
+        }
+        if removed.doubt.is_some() {
+            // What is only possibly removed is possibly left.
+            out.add(both);
         }
         if let Some(high) = beyond(removed.low) {
             out.add(range.with(|below| below.lower(high)));

@@ -6,9 +6,8 @@ use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 use super::{Algebra, Array, Numbers, Object, Range, Spelling, Spot, Step, Strings};
-use crate::error::ErrorKind;
 use crate::grammar::regex::Rx;
-use crate::grammar::schema::decimal::Decimal;
+use crate::grammar::schema::read::Number;
 
 #[derive(Clone, Default)]
 pub(in super::super) struct Set<'a> {
@@ -21,8 +20,8 @@ pub(in super::super) struct Set<'a> {
     pub objects: Vec<Rc<Object<'a>>>,
 }
 
-/// Marks an array or object shape whose members are only possibly in the set, and says why.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Marks a shape or a range of numbers whose members are only possibly in the set, and says why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(in super::super) struct Doubt {
     pub spot: Spot,
     /// The values that are lost by leaving the shape out.
@@ -71,13 +70,15 @@ impl<'a> Algebra<'a> {
             match value {
                 Value::Null => set.words |= Set::NULL,
                 Value::Bool(truth) => set.words |= if *truth { Set::TRUE } else { Set::FALSE },
-                Value::Number(number) => {
-                    let number = Decimal::of_json(number).ok_or_else(|| {
-                        self.error(ErrorKind::Unsupported, "has too large a number")
-                    })?;
+                Value::Number(_) => {
                     // Sorting and spelling it take far longer than for a string.
                     self.spend(48)?;
-                    set.numbers.points.insert(number, Spelling::Any);
+                    match self.number(value)? {
+                        Number::Exact(number) => {
+                            _ = set.numbers.points.insert(number, Spelling::Any)
+                        }
+                        Number::Within(range) => set.numbers.add(*range),
+                    }
                 }
                 Value::String(text) => _ = set.strings.listed.insert(text),
                 Value::Array(items) => set.arrays.push(Rc::new(self.array_equal_to(items)?)),

@@ -11,11 +11,14 @@ use crate::grammar::regex::{CharSet, Node, Regexes, Rx, UNBOUNDED};
 pub(in super::super) struct Language {
     pub sure: Rx,
     pub maybe: Rx,
+    /// The part of `sure` that is best written. It differs only under plain numbers, where it lacks
+    /// the times and durations that have long runs of digits.
+    pub brief: Rx,
 }
 
 impl From<Rx> for Language {
     fn from(rx: Rx) -> Self {
-        Self { sure: rx, maybe: rx }
+        Self { sure: rx, maybe: rx, brief: rx }
     }
 }
 
@@ -27,20 +30,22 @@ impl Default for Language {
 
 impl Language {
     pub fn and(self, other: Self, regexes: &mut Regexes) -> Self {
-        Self {
-            sure: meet(regexes, self.sure, other.sure),
-            maybe: meet(regexes, self.maybe, other.maybe),
-        }
+        self.combine(other, |a, b| meet(regexes, a, b))
     }
 
     pub fn or(self, other: Self, regexes: &mut Regexes) -> Self {
-        let sure = regexes.alt(&[self.sure, other.sure]);
-        Self { sure, maybe: regexes.alt(&[self.maybe, other.maybe]) }
+        self.combine(other, |a, b| regexes.alt(&[a, b]))
     }
 
     pub fn minus(self, other: Self, regexes: &mut Regexes) -> Self {
-        let sure = regexes.minus(self.sure, other.maybe);
-        Self { sure, maybe: regexes.minus(self.maybe, other.sure) }
+        let removed = Self { sure: other.maybe, maybe: other.sure, brief: other.maybe };
+        self.combine(removed, |a, b| regexes.minus(a, b))
+    }
+
+    fn combine(self, other: Self, mut join: impl FnMut(Rx, Rx) -> Rx) -> Self {
+        let sure = join(self.sure, other.sure);
+        let mut join = |a, b| if (a, b) == (self.sure, other.sure) { sure } else { join(a, b) };
+        Self { sure, maybe: join(self.maybe, other.maybe), brief: join(self.brief, other.brief) }
     }
 
     /// The bounds on length, if `rx` is nothing but those.

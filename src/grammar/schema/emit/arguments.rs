@@ -87,8 +87,9 @@ impl<'a> Emitter<'a> {
             arrays.push(self.shape(key, array.site, |this| this.array(array, 0))?);
         }
         let words = [(Set::NULL, "null"), (Set::TRUE, "true"), (Set::FALSE, "false")];
+        let strings = set.strings.language(&mut self.rules().regexes);
         Ok(Values {
-            strings: set.strings.language(&mut self.rules().regexes).sure,
+            strings: self.written(strings)?,
             words: words
                 .into_iter()
                 .filter(|(bit, _)| set.words & bit != 0)

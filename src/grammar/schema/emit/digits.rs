@@ -1,29 +1,52 @@
 //! The unsigned decimals between two bounds, as a regular expression.
 
 use crate::grammar::regex::{CharSet, Regexes, Rx};
-use crate::grammar::schema::decimal::Decimal;
+use crate::grammar::schema::decimal::{Decimal, MAX_DIGITS};
 
-/// The most digits before a decimal point. It keeps every number within an `f64`'s range.
-const MAX_DIGITS: u32 = 100;
+/// How long a numeral may be. Both limits yield to a bound that has more digits.
+#[derive(Clone, Copy)]
+pub(super) struct Length {
+    /// The most digits before the point, where there is no upper bound.
+    pub whole: u32,
+    /// The most digits after the point, or `None` for any number of them.
+    pub places: Option<u32>,
+}
 
-/// Numerals with no exponent from `low` to `high`, both included and not below zero. Without
-/// `fractions`, the bounds must be whole, and so are the numerals.
+impl Length {
+    /// [`MAX_DIGITS`] before the point keep every number within an `f64`'s range.
+    pub const ANY: Self = Self { whole: MAX_DIGITS, places: None };
+
+    /// The same with no fraction. The bounds must then be whole.
+    pub fn of_integers(self) -> Self {
+        Self { places: Some(0), ..self }
+    }
+
+    pub fn with_room_for(self, places: u32) -> Self {
+        Self { places: self.places.map(|own| own.max(places)), ..self }
+    }
+}
+
+/// Numerals with no exponent from `low` to `high`, both included and not below zero.
 pub(super) fn between(
     regexes: &mut Regexes,
     low: Decimal,
     high: Option<Decimal>,
-    fractions: bool,
+    length: Length,
 ) -> Rx {
-    let too_long = Decimal::power_of_ten(MAX_DIGITS as i32);
+    // An integer has no other spelling, so it may be as long as its lower bound demands.
+    let is_long_integer = length.places == Some(0) && low.order() >= MAX_DIGITS as i32;
+    let most_digits = if is_long_integer { f64::MAX_10_EXP as u32 } else { MAX_DIGITS };
+    let too_long = Decimal::power_of_ten(most_digits as i32);
     let high = high.filter(|&high| high < too_long);
     if low >= too_long || high.is_some_and(|high| high < low) {
         return Rx::NOTHING;
     }
+    let length = length.with_room_for(low.places().max(high.map_or(0, Decimal::places)));
     let (low, high) = (Digits::of(low), high.map(Digits::of));
-    let mut numerals = Numerals::new(regexes, fractions);
+    let mut numerals = Numerals::new(regexes, length);
     let Some(high) = high else {
-        let choices =
-            [numerals.of_length(&low, None), numerals.of_lengths(low.whole + 1, MAX_DIGITS)];
+        let longest = length.whole.max(low.whole + 1).min(most_digits);
+        let choices = [numerals.of_length(&low, None), numerals.of_lengths(low.whole + 1, longest)];
         return regexes.alt(&choices);
     };
     if high.whole == low.whole {
@@ -39,8 +62,8 @@ pub(super) fn between(
 }
 
 /// Numerals with one digit before the point, from `low` up.
-pub(super) fn below_ten(regexes: &mut Regexes, low: Decimal) -> Rx {
-    Numerals::new(regexes, true).of_length(&Digits::of(low), None)
+pub(super) fn below_ten(regexes: &mut Regexes, low: Decimal, length: Length) -> Rx {
+    Numerals::new(regexes, length.with_room_for(low.places())).of_length(&Digits::of(low), None)
 }
 
 struct Digits {
@@ -69,15 +92,15 @@ impl Digits {
 
 struct Numerals<'r> {
     regexes: &'r mut Regexes,
-    fractions: bool,
+    places: Option<u32>,
     digit: Rx,
     point: Rx,
 }
 
 impl<'r> Numerals<'r> {
-    fn new(regexes: &'r mut Regexes, fractions: bool) -> Self {
+    fn new(regexes: &'r mut Regexes, length: Length) -> Self {
         let (digit, point) = (span(regexes, 0, 9), regexes.symbol('.'.into()));
-        Self { regexes, fractions, digit, point }
+        Self { regexes, places: length.places, digit, point }
     }
 
     /// Every numeral with this many digits before the point.
@@ -95,13 +118,14 @@ impl<'r> Numerals<'r> {
     /// Every way to go on from `position` with only `digit`s.
     fn rest(&mut self, whole: u32, position: u32, digit: Rx) -> Rx {
         if position > whole {
-            return self.regexes.repeat(digit, 0, None);
+            let left = self.places.map(|places| places.saturating_sub(position - whole));
+            return self.regexes.repeat(digit, 0, left);
         }
         let before = self.regexes.repeat(digit, whole - position, Some(whole - position));
-        if !self.fractions {
+        if self.places == Some(0) {
             return before;
         }
-        let after = self.regexes.repeat(digit, 1, None);
+        let after = self.regexes.repeat(digit, 1, self.places);
         let fraction = self.regexes.concat(self.point, after);
         let fraction = self.regexes.optional(fraction);
         self.regexes.concat(before, fraction)
@@ -117,7 +141,7 @@ impl<'r> Numerals<'r> {
     ) -> Rx {
         let low = low.filter(|low| !low.is_zero_from(position));
         let all_nines = |high: &Digits| (position..whole).all(|at| high.at(at) == 9);
-        let high = high.filter(|high| self.fractions || !all_nines(high));
+        let high = high.filter(|high| self.places != Some(0) || !all_nines(high));
         match (low, high) {
             (None, None) => return self.rest(whole, position, self.digit),
             (None, Some(high)) if high.is_zero_from(position) => {
@@ -173,13 +197,15 @@ mod tests {
         for round in 0..600 {
             let places = round % 3;
             let (low, high) = (number(places), (round % 5 > 0).then(|| number(places)));
-            let rx = between(&mut regexes, low, high, places > 0);
+            let most = [Some(0), None, Some(2)][places as usize];
+            let rx = between(&mut regexes, low, high, Length { places: most, ..Length::ANY });
             for probe in (0..40).map(|_| number(places)).chain([low]).chain(high) {
                 let inside = low <= probe && high.is_none_or(|high| probe <= high);
                 let (whole, fraction) = probe.digits();
                 let plain = format!("{whole}.{fraction}");
                 for text in [plain.trim_end_matches('.'), &format!("{plain}0")] {
-                    let expected = inside && (places > 0 || !text.contains('.'));
+                    let written = text.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+                    let expected = inside && most.is_none_or(|most| written <= most as usize);
                     assert_eq!(
                         regexes.matches(rx, text).unwrap(),
                         expected,

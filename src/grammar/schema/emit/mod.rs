@@ -11,6 +11,7 @@ mod layout;
 mod numbers;
 mod objects;
 mod plan;
+mod rare;
 mod strings;
 mod variety;
 
@@ -20,7 +21,8 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use self::arguments::{Arguments, Values};
 use self::layout::Layout;
-use super::algebra::{Algebra, Doubt, Id, Range, Set, Step, Stop};
+pub(crate) use self::rare::rare_forms;
+use super::algebra::{Algebra, Doubt, Id, Language, Range, Set, Step, Stop};
 use super::document::Site;
 use super::options::{KeyOrder, SchemaOptions, Whitespace};
 use crate::error::{Error, ErrorKind, Place, Result};
@@ -214,8 +216,9 @@ impl<'a> Emitter<'a> {
 
     fn scalars(&mut self, set: &Set<'a>, choices: &mut Vec<ExprId>) -> Step<()> {
         let open = set.strings.open;
-        if !self.rules().regexes.is_empty(open.sure)? {
-            choices.push(self.string(open.sure));
+        let written = self.written(open)?;
+        if !self.rules().regexes.is_empty(written)? {
+            choices.push(self.string(written));
         } else if !self.rules().regexes.is_empty(open.maybe)? {
             self.is_sure(Some(self.algebra.doubt("strings whose validity is past deciding")));
         }
@@ -228,7 +231,8 @@ impl<'a> Emitter<'a> {
         }
         for (&point, &spelling) in &set.numbers.points {
             self.algebra.spend(1)?;
-            listed.push(numbers::point(&mut self.rules().regexes, point, spelling));
+            let style = self.style();
+            listed.push(numbers::point(&mut self.rules().regexes, point, spelling, style));
         }
         for (bit, word) in [(Set::TRUE, "true"), (Set::FALSE, "false"), (Set::NULL, "null")] {
             if set.words & bit != 0 {
@@ -240,6 +244,12 @@ impl<'a> Emitter<'a> {
             choices.push(self.text(listed));
         }
         Ok(())
+    }
+
+    /// The strings of `language` that are written: the brief ones, unless there are none.
+    fn written(&mut self, language: Language) -> Step<Rx> {
+        let Language { sure, brief, .. } = language;
+        Ok(if brief != sure && self.rules().regexes.is_empty(brief)? { sure } else { brief })
     }
 
     fn text(&mut self, rx: Rx) -> ExprId {

@@ -2,46 +2,88 @@
 //!
 //! A text must be valid both as an exact decimal and as the `i64`, `u64` or `f64` that a parser
 //! makes of it. Rounding keeps order, so bounds hold if they are first moved inward to a float.
-//! It doesn't keep divisibility, so there the digits are limited to what a float holds.
+//! It doesn't keep divisibility, so there the digits are limited to what a float holds. But where
+//! the schema itself has an integer past 64 bits, integers need only be valid as exact ones.
+//!
+//! Plain numbers are a subset with two more rules: runs of digits are bounded, and the digits
+//! before an exponent are themselves in range.
 
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::ops::RangeBounds;
 use std::sync::LazyLock;
 
 use super::Emitter;
-use super::digits::{below_ten, between};
+use super::digits::{Length, below_ten, between};
 use crate::error::ErrorKind;
 use crate::grammar::regex::{Regexes, Rx};
 use crate::grammar::rules::{ExprId, Rules};
-use crate::grammar::schema::algebra::{Range, Spelling, Step};
+use crate::grammar::schema::algebra::{Doubt, Range, Spelling, Step};
 use crate::grammar::schema::decimal::Decimal;
 use crate::grammar::schema::pattern::{Fixed, whole};
 
 /// Any decimal with this many significant digits survives a trip through an `f64`.
 pub(super) const FLOAT_DIGITS: i32 = 15;
 
+/// The shortest form of an `f64` has at most this many digits after its first.
+const MANTISSA_PLACES: u32 = 16;
+
+/// Room for every `u128`, and for every `f64` that serde_json or Python writes with no exponent.
+const PLAIN: Length = Length { whole: 39, places: Some(21) };
+
 /// The mantissas that may come with the exponent 308.
 const LAST_MANTISSA: &str = r"1(\.([0-6]\d*|7([0-8]\d*|976931348623157)?))?";
 
-static NUMBER: LazyLock<Fixed> = LazyLock::new(|| {
-    let usual = r"(0|[1-9]\d{0,99})(\.\d+)?([eE](-\d{1,3}|\+?\d{1,2}))?";
-    let huge = r"[1-9](\.\d+)?[eE]\+?([12]\d\d|30[0-7])";
-    Fixed::new(&format!(r"-?({usual}|{huge}|{LAST_MANTISSA}[eE]\+?308)"))
-});
-static INTEGER: LazyLock<Fixed> = LazyLock::new(|| Fixed::new(r"0|-?[1-9]\d{0,99}"));
+static NUMBER: LazyLock<Fixed> = LazyLock::new(|| number(Length::ANY));
+static PLAIN_NUMBER: LazyLock<Fixed> = LazyLock::new(|| number(PLAIN));
+static INTEGER: LazyLock<Fixed> = LazyLock::new(|| integer(Length::ANY));
+static PLAIN_INTEGER: LazyLock<Fixed> = LazyLock::new(|| integer(PLAIN));
 static INTEGER_64: LazyLock<Fixed> = LazyLock::new(|| {
     let range = Range { spelling: Spelling::Integer64, ..Range::ALL };
-    Fixed::build(|regexes| signed(regexes, &range, Half::integers))
+    Fixed::build(|regexes| signed(regexes, &range, Style::default(), Half::integers))
 });
 
+fn number(length: Length) -> Fixed {
+    let (fraction, last) = match length.places {
+        None => (r"(\.\d+)?".to_owned(), LAST_MANTISSA.to_owned()),
+        Some(places) => {
+            (format!(r"(\.\d{{1,{places}}})?"), LAST_MANTISSA.replace(r"\d*", r"\d{0,15}"))
+        }
+    };
+    let whole = format!(r"(0|[1-9]\d{{0,{}}})", length.whole - 1);
+    let usual = format!(r"{whole}{fraction}([eE](-\d{{1,3}}|\+?\d{{1,2}}))?");
+    let huge = format!(r"[1-9]{fraction}[eE]\+?([12]\d\d|30[0-7])");
+    Fixed::new(&format!(r"-?({usual}|{huge}|{last}[eE]\+?308)"))
+}
+
+fn integer(length: Length) -> Fixed {
+    Fixed::new(&format!(r"0|-?[1-9]\d{{0,{}}}", length.whole - 1))
+}
+
+/// What the spelling of all of a schema's numbers depends on.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Style {
+    plain: bool,
+    /// Integers are exact past 64 bits too.
+    wide: bool,
+}
+
 impl Emitter<'_> {
+    pub(super) fn style(&self) -> Style {
+        Style { plain: self.algebra.plain_numbers, wide: self.algebra.documents.has_wide_integers }
+    }
+
     pub(super) fn range(&mut self, range: &Range) -> Step<ExprId> {
+        if !self.is_sure(range.doubt) {
+            return Ok(Rules::NOTHING);
+        }
         let all = Range { spelling: range.spelling, ..Range::ALL };
         let is_integers = *range == Range { step: Some(Decimal::ONE), ..all.clone() };
-        let common = match range.spelling {
-            _ if *range == all => Some(("number", &NUMBER)),
-            Spelling::Integer if is_integers => Some(("integer", &INTEGER)),
-            Spelling::Integer64 if is_integers => Some(("integer", &INTEGER_64)),
+        let common = match (range.spelling, self.style().plain) {
+            (_, false) if *range == all => Some(("number", &NUMBER)),
+            (_, true) if *range == all => Some(("number", &PLAIN_NUMBER)),
+            (Spelling::Integer, false) if is_integers => Some(("integer", &INTEGER)),
+            (Spelling::Integer, true) if is_integers => Some(("integer", &PLAIN_INTEGER)),
+            (Spelling::Integer64, _) if is_integers => Some(("integer", &INTEGER_64)),
             _ => None,
         };
         let rx = match (self.ranges.get(range), common) {
@@ -52,11 +94,11 @@ impl Emitter<'_> {
         self.ranges.insert(range.clone(), rx);
         Ok(match common {
             Some((name, _)) => self.named_text(name, rx),
-            None if self.rules().regexes.is_empty(rx)? => Rules::NOTHING,
             None => self.text(rx),
         })
     }
 
+    /// [`Rx::NOTHING`] if there are none.
     fn numerals(&mut self, range: &Range) -> Step<Rx> {
         self.algebra.spend(64)?;
         if range.step.iter().chain(&range.off).any(|&step| divisor(step).is_none()) {
@@ -64,14 +106,29 @@ impl Emitter<'_> {
             let hint = "a divisor may have up to nine digits, not counting zeros in front";
             return Err(error.with_hint(hint).into());
         }
-        Ok(signed(&mut self.rules().regexes, range, Half::numerals))
+        let mut style = self.style();
+        loop {
+            let rx = signed(&mut self.rules().regexes, range, style, Half::numerals);
+            if !self.rules().regexes.is_empty(rx)? {
+                return Ok(rx);
+            } else if !style.plain {
+                break;
+            }
+            style.plain = false;
+        }
+        // Only a divisor between two bounds can leave a range with no member at all.
+        if range.step.is_none() || range.low == Unbounded || range.high == Unbounded {
+            let lost = "numbers with too many digits to write";
+            self.is_sure(Some(Doubt { spot: self.algebra.spot, lost }));
+        }
+        Ok(Rx::NOTHING)
     }
 }
 
 /// `step` as a whole number and the places that its point was moved.
 fn divisor(step: Decimal) -> Option<(u32, u8)> {
     let places = u8::try_from(step.places()).ok()?;
-    Some((u32::try_from(step.shifted(places.into()).floor()?).ok()?, places))
+    Some((step.shifted(places.into()).digits().0.parse().ok()?, places))
 }
 
 fn multiples(regexes: &mut Regexes, step: Decimal) -> Rx {
@@ -88,14 +145,20 @@ pub(super) fn limit(bound: Bound<Decimal>) -> Option<Decimal> {
 fn signed(
     regexes: &mut Regexes,
     range: &Range,
+    style: Style,
     unsigned: impl Fn(&Half, &mut Regexes) -> Rx,
 ) -> Rx {
     let mut half = |mut range: Range, negative| {
         range.raise(Included(Decimal::ZERO));
-        unsigned(&Half { range, negative }, regexes)
+        unsigned(&Half { range, negative, style }, regexes)
     };
     let above = half(range.clone(), false);
-    if limit(range.low).is_some_and(|low| low >= Decimal::ZERO) {
+    // `-0.0` is zero. But a minus sign that can only lead to zero would mislead a model.
+    let has_minus = match range.low {
+        Included(Decimal::ZERO) => !style.plain,
+        low => limit(low).is_none_or(|low| low < Decimal::ZERO),
+    };
+    if !has_minus {
         return above;
     }
     let negate = |bound: Bound<Decimal>| bound.map(|number| -number);
@@ -110,80 +173,113 @@ fn signed(
 struct Half {
     range: Range,
     negative: bool,
+    style: Style,
 }
 
 impl Half {
+    fn length(&self) -> Length {
+        if self.style.plain { PLAIN } else { Length::ANY }
+    }
+
     fn numerals(&self, regexes: &mut Regexes) -> Rx {
-        let Range { low, high, step, ref off, spelling } = self.range;
+        let Range { low, high, step, ref off, spelling, .. } = self.range;
         let only_integers = spelling != Spelling::Any && step.is_some_and(Decimal::is_whole);
         let divides = step.is_some() || !off.is_empty();
         // Otherwise the floats' numerals include the integers'.
         let is_large = |bound| limit(bound).is_some_and(|number| number.order() >= FLOAT_DIGITS);
-        let mut plain = Vec::new();
+        let mut positional = Vec::new();
         if divides || is_large(low) || is_large(high) {
-            plain.push(self.integers(regexes));
+            positional.push(self.integers(regexes));
         }
         let mut scientific = Rx::NOTHING;
-        if let Some((low, high)) = self.floats().filter(|_| !only_integers) {
-            plain.push(self.decimals(regexes, low, high));
+        if !only_integers && let Some((low, high)) = self.floats() {
+            positional.push(self.decimals(regexes, low, high));
             scientific = self.scientific(regexes, low, high);
         }
-        let mut plain = regexes.alt(&plain);
+        let mut positional = regexes.alt(&positional);
         if let Some(step) = step.filter(|&step| !only_integers || step != Decimal::ONE) {
             let multiples = multiples(regexes, step);
-            plain = regexes.and(&[plain, multiples]);
+            positional = regexes.and(&[positional, multiples]);
         }
         for &off in off {
             let multiples = multiples(regexes, off);
-            plain = regexes.minus(plain, multiples);
+            positional = regexes.minus(positional, multiples);
         }
-        regexes.alt(&[plain, scientific])
+        regexes.alt(&[positional, scientific])
+    }
+
+    /// The least and greatest integers within the bounds, or the nearest floats where those have
+    /// too many digits. The greatest is `None` if there is no bound.
+    fn whole_bounds(&self) -> Option<(Decimal, Option<Decimal>)> {
+        let low = match self.range.low {
+            Included(low) if low.is_whole() => low,
+            low => {
+                let low = limit(low)?.truncated();
+                low.next_up().or_else(|| self.floats().map(|(least, _)| least))?
+            }
+        };
+        let high = match self.range.high {
+            high if !(Unbounded, high).contains(&low) => return None,
+            Excluded(high) if high.is_whole() => match high.next_down() {
+                None => self.floats()?.1,
+                exact => exact,
+            },
+            high => limit(high).map(Decimal::truncated),
+        };
+        // `-0` is parsed as a float.
+        Some((if self.negative { low.max(Decimal::ONE) } else { low }, high))
     }
 
     /// The members written with neither point nor exponent, which parsers keep exact to 64 bits.
     fn integers(&self, regexes: &mut Regexes) -> Rx {
+        let length = self.length().of_integers();
+        let Some((low, high)) = self.whole_bounds() else { return Rx::NOTHING };
         let last = if self.negative { -i128::from(i64::MIN) } else { u64::MAX.into() };
-        let ceiling = |number: Decimal| (-number).floor().map(|floor| -floor);
-        let low = match self.range.low {
-            Included(low) => ceiling(low),
-            Excluded(low) => low.floor().map(|floor| floor + 1),
-            Unbounded => Some(0),
-        };
-        let high = match self.range.high {
-            Included(high) => high.floor(),
-            Excluded(high) => ceiling(high).map(|ceiling| ceiling - 1),
-            Unbounded => None,
-        };
-        // `-0` is parsed as a float.
-        let low = low.map(|low| low.max(self.negative.into()));
-        let exact = |bound: Option<i128>| bound.filter(|&n| n <= last).map(|n| Decimal::new(n, 0));
+        let last = Decimal::new(last, 0);
+        if self.style.wide || high.is_some_and(|high| high <= last) {
+            return between(regexes, low, high, length);
+        }
         let Range { step, ref off, spelling, .. } = self.range;
         let stays_exact = spelling == Spelling::Integer64
             || !off.is_empty()
             || step.is_some_and(|step| !Decimal::ONE.is_multiple_of(step));
-        let floats = self.floats().filter(|_| !stays_exact);
-        let last = Decimal::new(last, 0);
-        let beyond = floats.map(|(low, _)| low).filter(|&low| low >= last);
-        let Some(low) = exact(low).or(beyond) else { return Rx::NOTHING };
-        let high = match (exact(high), floats) {
-            (Some(high), _) => Some(high),
-            (None, Some((_, high))) => high.map(|high| high.max(last)),
-            (None, None) => Some(last),
-        };
-        between(regexes, low, high, false)
+        match self.floats() {
+            Some((least, most)) if !stays_exact => {
+                let low = if low <= last { low } else { least };
+                between(regexes, low, most.map(|most| most.max(last)), length)
+            }
+            _ => between(regexes, low, Some(last), length),
+        }
     }
 
-    /// The least and greatest floats within the bounds. `None` for the greatest is `f64::MAX`.
+    /// The least and greatest decimals that are within the bounds both before and after rounding.
+    /// `None` for the greatest is `f64::MAX`.
     fn floats(&self) -> Option<(Decimal, Option<Decimal>)> {
-        let inward = |bound, start: f64, step: fn(f64) -> f64| {
-            let start = limit(bound).map_or(start, Decimal::to_float);
-            let floats = std::iter::successors(Some(start), |&float| Some(step(float))).take(3);
-            let mut floats = floats.filter(|float| float.is_finite()).map(Decimal::of_float);
-            floats.find(|float| (self.range.low, self.range.high).contains(float))
+        let bounds = (self.range.low, self.range.high);
+        let is_inside = |float: &f64| {
+            // A reader of wide integers compares one with a float's exact value.
+            let exact = self.style.wide && float.fract() == 0.0;
+            float.is_finite()
+                && bounds.contains(&Decimal::of_float(*float))
+                && (!exact || Decimal::of_whole_float(*float).is_none_or(|n| bounds.contains(&n)))
+        };
+        let inward = |bound, unbounded: f64, step: fn(f64) -> f64| {
+            // A reader that rounds the value rounds a bound with a fraction in the same way.
+            let start = match bound {
+                Included(limit)
+                    if !Decimal::is_whole(limit) && Decimal::order(limit) < FLOAT_DIGITS =>
+                {
+                    return Some(limit);
+                }
+                Excluded(limit) if !limit.is_whole() => step(limit.to_float()),
+                bound => limit(bound).map_or(unbounded, Decimal::to_float),
+            };
+            let floats = std::iter::successors(Some(start), |&float| Some(step(float)));
+            floats.take(3).find(is_inside).map(Decimal::of_float)
         };
         let low = inward(self.range.low, 0.0, f64::next_up)?;
         let high = inward(self.range.high, f64::MAX, f64::next_down)?;
-        Some((low, Some(high).filter(|high| high.to_float() < f64::MAX)))
+        (low <= high).then(|| (low, Some(high).filter(|high| high.to_float() < f64::MAX)))
     }
 
     /// Numerals with no exponent that are multiples of the range's divisors after rounding just
@@ -198,8 +294,12 @@ impl Half {
                 Decimal::new(10_i128.pow(FLOAT_DIGITS as u32) - 1, -(step.places() as i32));
             high = Some(high.map_or(largest, |high| high.min(largest)));
         }
-        let all = between(regexes, low, high, true);
+        // Small numbers need room for their zeros, and for a digit that tells them from a multiple.
         let places = self.range.off.iter().map(|off| off.places()).max();
+        let zeros = high.map_or(0, |high| (high.order() - 1).min(0).unsigned_abs());
+        let finest = self.range.step.map_or(0, Decimal::places).max(places.unwrap_or(0) + 1);
+        let length = self.length().with_room_for(finest.max(zeros + MANTISSA_PLACES));
+        let all = between(regexes, low, high, length);
         let Some(places) = places.filter(|_| self.range.step.is_none()) else { return all };
         let mut safe = format!(r"[\d.]{{1,{FLOAT_DIGITS}}}|0\.0*[1-9]\d{{0,{}}}", FLOAT_DIGITS - 1);
         if places <= 3 {
@@ -210,8 +310,25 @@ impl Half {
         regexes.and(&[all, safe])
     }
 
+    /// Bounds on the digits before an exponent, for members from `low` to `high`. A plain number's
+    /// are in range themselves, unless the whole range is too large or too small to write out.
+    fn mantissa_bounds(&self, low: Decimal, high: Option<Decimal>) -> (Decimal, Option<Decimal>) {
+        let needs_exponent = low.order() >= PLAIN.whole as i32
+            || high.is_some_and(|high| high.order() < -FLOAT_DIGITS);
+        if self.style.plain && !needs_exponent {
+            (low.max(Decimal::ONE), high.filter(|high| high.order() <= 0))
+        } else {
+            (Decimal::ONE, None)
+        }
+    }
+
     /// The members written with one digit before the point, and an exponent.
     fn scientific(&self, regexes: &mut Regexes, low: Decimal, mut high: Option<Decimal>) -> Rx {
+        let (least_mantissa, most_mantissa) = self.mantissa_bounds(low, high);
+        if least_mantissa.order() > 0 {
+            return Rx::NOTHING;
+        }
+        let length = Length { whole: 1, places: self.style.plain.then_some(MANTISSA_PLACES) };
         let mut low = low.max(Decimal::of_float(0_f64.next_up()));
         if let Some(&off) = self.range.off.iter().min() {
             // Between zero and the least divisor, nothing is a multiple.
@@ -225,14 +342,17 @@ impl Half {
         let first = low.order();
         low = low.shifted(-first);
         let mantissas = |regexes: &mut Regexes, order: i32| {
-            let least = if order == first { low } else { Decimal::ONE };
-            match high {
-                _ if order < last => below_ten(regexes, least),
-                None if least == Decimal::ONE => whole(regexes, LAST_MANTISSA),
-                _ => {
-                    let most = high.unwrap_or_else(|| Decimal::of_float(f64::MAX));
-                    between(regexes, least, Some(most.shifted(-last)), true)
+            let least = if order == first { low.max(least_mantissa) } else { least_mantissa };
+            let top = match high {
+                _ if order < last => None,
+                None if least == Decimal::ONE && !self.style.plain => {
+                    return whole(regexes, LAST_MANTISSA);
                 }
+                _ => Some(high.unwrap_or_else(|| Decimal::of_float(f64::MAX)).shifted(-last)),
+            };
+            match top.into_iter().chain(most_mantissa).min() {
+                None => below_ten(regexes, least, length),
+                most => between(regexes, least, most, length),
             }
         };
         let mut choices = Vec::new();
@@ -262,7 +382,12 @@ fn exponents(regexes: &mut Regexes, first: i32, last: i32) -> Rx {
             return Rx::NOTHING;
         }
         let mut up_to = |high: i32| {
-            between(regexes, Decimal::new(low.into(), 0), Some(Decimal::new(high.into(), 0)), false)
+            between(
+                regexes,
+                Decimal::new(low.into(), 0),
+                Some(Decimal::new(high.into(), 0)),
+                Length::ANY.of_integers(),
+            )
         };
         let (all, single) = (up_to(high), up_to(high.min(9)));
         let zero = regexes.literal("0");
@@ -274,16 +399,26 @@ fn exponents(regexes: &mut Regexes, first: i32, last: i32) -> Rx {
 }
 
 /// The ordinary spellings of one number.
-pub(super) fn point(regexes: &mut Regexes, number: Decimal, spelling: Spelling) -> Rx {
+pub(super) fn point(
+    regexes: &mut Regexes,
+    number: Decimal,
+    spelling: Spelling,
+    style: Style,
+) -> Rx {
     let sign = if number < Decimal::ZERO { "-" } else { "" };
     let (whole, fraction) = number.digits();
-    let is_64_bit =
-        number.floor().is_some_and(|n| i64::try_from(n).is_ok() || u64::try_from(n).is_ok());
-    let is_float = Decimal::of_float(number.to_float()) == number;
-    let may_be_float = is_float && (spelling == Spelling::Any || !number.is_whole());
+    let integer = format!("{sign}{whole}");
+    let is_64_bit = integer.parse::<i64>().is_ok() || integer.parse::<u64>().is_ok();
+    // A reader makes a float of a point or an exponent, but may keep the schema's integer exact.
+    let read_back = |float| match style.wide {
+        true => Decimal::of_whole_float(float),
+        false => Some(Decimal::of_float(float)),
+    };
+    let may_be_float = !number.is_whole()
+        || spelling == Spelling::Any && read_back(number.to_float()) == Some(number);
     let mut texts = Vec::new();
     if number.is_whole() && (is_64_bit || spelling != Spelling::Integer64) {
-        texts.push(format!("{sign}{whole}"));
+        texts.push(integer);
     }
     if may_be_float && (-20..=16).contains(&number.order()) {
         texts.push(format!("{sign}{whole}.{fraction:0<1}"));
@@ -293,6 +428,9 @@ pub(super) fn point(regexes: &mut Regexes, number: Decimal, spelling: Spelling) 
         let mantissa = format!("{sign}{first}.{others}");
         let (mantissa, order) = (mantissa.trim_end_matches('.'), number.order());
         texts.extend([format!("{mantissa}e{order}"), format!("{mantissa}e{order:+03}")]);
+    }
+    if may_be_float && number == Decimal::ZERO && !style.plain {
+        texts.push("-0.0".to_owned());
     }
     let texts: Vec<_> = texts.iter().map(|text| regexes.literal(text)).collect();
     regexes.alt(&texts)

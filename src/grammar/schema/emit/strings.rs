@@ -58,7 +58,7 @@ fn in_quotes(regexes: &mut Regexes, inside: Rx) -> Rx {
 }
 
 /// The spelling that `serde_json` and Python agree on, for each member of `set`.
-fn ordinary(regexes: &mut Regexes, set: &CharSet) -> Rx {
+pub(super) fn ordinary(regexes: &mut Regexes, set: &CharSet) -> Rx {
     const SHORT: [(u32, char); 7] = [
         (0x22, '"'),
         (0x5C, '\\'),

@@ -14,6 +14,7 @@ use crate::grammar::schema::algebra::{
     Array, Doubt, Id, Object, Range, Set, Spot, Step, Uniqueness,
 };
 use crate::grammar::schema::decimal::Decimal;
+use crate::grammar::schema::pattern::whole;
 
 /// How deep into a value its variety is counted.
 const LEVELS: u32 = 3;
@@ -102,7 +103,8 @@ impl<'a> Emitter<'a> {
     }
 
     fn scalar_variety(&mut self, set: &Set<'a>, enough: usize) -> Step<usize> {
-        let strings = match self.few_strings(set.strings.open.sure, enough)? {
+        let open = self.written(set.strings.open)?;
+        let strings = match self.few_strings(open, enough)? {
             Some(open) => {
                 let unlisted =
                     open.iter().filter(|text| !set.strings.listed.contains(text.as_str()));
@@ -111,11 +113,34 @@ impl<'a> Emitter<'a> {
             None => enough,
         };
         let mut numbers: BTreeSet<_> = set.numbers.points.keys().take(enough).copied().collect();
-        for range in &set.numbers.ranges {
+        for range in set.numbers.ranges.iter().filter(|range| range.doubt.is_none()) {
             self.algebra.spend(enough.saturating_mul(16))?;
             numbers.extend(some_members(range, enough));
+            if numbers.len() < enough {
+                match self.few_long_members(range, enough)? {
+                    Some(members) => numbers.extend(members),
+                    None => return Ok(enough),
+                }
+            }
         }
         Ok(set.words.count_ones() as usize + strings + numbers.len())
+    }
+
+    /// The members of `range` that [`some_members`] can't reach because they are too large: its
+    /// integers, and short mantissas with an exponent of three digits. `None` if there are more than
+    /// `most`. Each has one spelling here, so counting the texts counts the values.
+    fn few_long_members(&mut self, range: &Range, most: usize) -> Step<Option<Vec<Decimal>>> {
+        self.range(range)?;
+        let numerals = self.ranges.get(range).copied().unwrap_or(Rx::NOTHING);
+        let mut members = Vec::new();
+        for spelling in [r"0|-?[1-9]\d*", r"-?[1-9](\.\d{0,13}[1-9])?e[1-9]\d\d"] {
+            let regexes = &mut self.rules().regexes;
+            let spelling = whole(regexes, spelling);
+            let texts = regexes.and(&[numerals, spelling]);
+            let Some(texts) = self.few_strings(texts, most)? else { return Ok(None) };
+            members.extend(texts.iter().filter_map(|text| Decimal::parse(text)));
+        }
+        Ok(Some(members))
     }
 
     fn array_variety(

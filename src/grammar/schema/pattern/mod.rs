@@ -33,7 +33,7 @@ pub(super) fn search(regexes: &mut Regexes, pattern: &str, limits: &Limits) -> R
     let mut lowering = Lowering { anything: regexes.anything(), regexes, classes };
     let sure = lowering.search(&term, true)?;
     let maybe = if has_boundary { lowering.search(&term, false)? } else { sure };
-    Ok(Language { sure, maybe })
+    Ok(Language { sure, maybe, brief: sure })
 }
 
 /// A fixed expression, built once and then copied into each grammar that needs it.

@@ -2,18 +2,22 @@
 
 mod applicators;
 mod containers;
+mod lint;
+mod numbers;
 mod references;
-mod scalars;
+mod strings;
+mod types;
 mod unevaluated;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde_json::Value;
 
-use super::algebra::{Algebra, Id, Language, Set, Spelling, Spot, Step, Stop};
-use super::document::{self, Site, push_key};
-use super::keywords::{Draft, Keyword, Keywords, is_annotation};
-use crate::error::{ErrorKind, Place};
+pub(super) use self::numbers::Number;
+use super::algebra::{Algebra, Id, Language, Set, Spot, Step, Stop};
+use super::document::{self, Site};
+use super::keywords::{Draft, Keyword, Keywords};
+use crate::error::ErrorKind;
 use crate::limits::Limit;
 
 /// The resources with dynamic anchors that were entered on the way here, outermost first.
@@ -42,16 +46,6 @@ struct Schema<'a> {
     source: Source,
     draft: Draft,
     keywords: Keywords<'a>,
-}
-
-/// The types that `type` allows.
-#[derive(Clone, Copy, Default)]
-struct Types {
-    words: u8,
-    numbers: Option<Spelling>,
-    strings: bool,
-    arrays: bool,
-    objects: bool,
 }
 
 impl<'a> Algebra<'a> {
@@ -102,41 +96,16 @@ impl<'a> Algebra<'a> {
                 Keywords::of(fields, draft)
             }
             Value::Bool(_) => Keywords::none(),
-            _ => return Err(self.malformed("an object or a boolean")),
+            other => {
+                let mut error =
+                    self.error(ErrorKind::InvalidGrammar, "must be an object or a boolean");
+                if let Some(name) = other.as_str().and_then(types::standard_name) {
+                    error = error.with_hint(format!(r#"write {{"type": "{name}"}}"#));
+                }
+                return Err(error.into());
+            }
         };
         Ok(Schema { source, draft, keywords })
-    }
-
-    /// Warns of keywords that look as if they constrain the value, and don't.
-    fn lint(&mut self, schema: &Schema<'a>) {
-        let site = schema.source.site;
-        let Some(fields) = self.documents.value(site).as_object() else { return };
-        if fields.len() == schema.keywords.len() {
-            return;
-        }
-        for name in fields.keys().filter(|name| !is_annotation(name)) {
-            let message = match Keyword::parse(name) {
-                Some(keyword) if schema.keywords.has(keyword) => continue,
-                Some(Keyword::Type) => continue,
-                Some(keyword) if keyword.is_in(schema.draft) => {
-                    format!(
-                        "`{name}` is ignored: before draft 2019-09, `$ref` hides its neighbours"
-                    )
-                }
-                Some(_) => format!("`{name}` is ignored: the draft in `$schema` doesn't have it"),
-                None if !self.memory.unknown_keywords.insert(name) => continue,
-                None => {
-                    let Some(meant) = Keyword::resembling(name) else { continue };
-                    let (name, meant) = (name.escape_debug(), meant.name());
-                    format!("`{name}` is no keyword, and is ignored; did you mean `{meant}`?")
-                }
-            };
-            self.warn(message, |this| {
-                let mut pointer = this.documents.pointer(site);
-                push_key(&mut pointer, name);
-                Place::in_json(pointer)
-            });
-        }
     }
 
     pub(super) fn read(&mut self, source: Source) -> Step<Set<'a>> {
@@ -162,37 +131,6 @@ impl<'a> Algebra<'a> {
             set.objects.push(self.read_object(schema)?.into());
         }
         Ok(set)
-    }
-
-    fn types(&mut self, schema: &Schema<'a>) -> Step<Types> {
-        let Some(value) = self.keyword(schema, Keyword::Type) else {
-            let (words, numbers) = (Set::NULL | Set::TRUE | Set::FALSE, Some(Spelling::Any));
-            return Ok(Types { words, numbers, strings: true, arrays: true, objects: true });
-        };
-        let mut types = Types::default();
-        for name in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
-            match name.as_str().unwrap_or_default() {
-                "null" => types.words |= Set::NULL,
-                "boolean" => types.words |= Set::TRUE | Set::FALSE,
-                "number" => types.numbers = Some(Spelling::Any),
-                "integer" if types.numbers.is_some() => {}
-                "integer" if schema.draft == Draft::Four => {
-                    types.numbers = Some(Spelling::Integer64)
-                }
-                "integer" => types.numbers = Some(Spelling::Integer),
-                "string" => types.strings = true,
-                "array" => types.arrays = true,
-                "object" => types.objects = true,
-                _ => {
-                    let names = "null, boolean, integer, number, string, array and object";
-                    return Err(self.malformed(&format!("one or more of {names}")));
-                }
-            }
-        }
-        if schema.keywords.get(Keyword::Nullable).is_some_and(|nullable| nullable == true) {
-            types.words |= Set::NULL;
-        }
-        Ok(types)
     }
 
     /// A keyword's value. If it is there, later errors point at it.
@@ -225,7 +163,12 @@ impl<'a> Algebra<'a> {
         min: Keyword,
         max: Keyword,
     ) -> Step<(u32, Option<u32>)> {
-        let count = |value: &Value| value.as_f64().filter(|n| *n >= 0.0 && n.fract() == 0.0);
+        let count = |value: &Value| match value {
+            Value::String(text) if schema.is_from_gemini() => {
+                text.parse().ok().map(|n: u64| n as f64)
+            }
+            _ => value.as_f64().filter(|n| *n >= 0.0 && n.fract() == 0.0),
+        };
         let expected = "a whole number, not below 0";
         let least = self.typed(schema, min, expected, count)?.unwrap_or(0.0);
         self.check(Limit::Repetition, least as usize)?;

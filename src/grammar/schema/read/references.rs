@@ -46,7 +46,8 @@ impl<'a> Algebra<'a> {
                 "check the spelling, and that the definition is included"
             } else {
                 "nothing is fetched: supply other documents with `SchemaOptions::document`, or on \
-                 the command line as files beside the schema"
+                 the command line as files beside the schema. If it is this schema's own address, \
+                 say so in `$id`"
             };
             return Err(self.error(ErrorKind::InvalidGrammar, &predicate).with_hint(hint).into());
         };
