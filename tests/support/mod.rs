@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 /// Runs a script that prints a path, after fetching what belongs there if need be.
 fn fetched_by(script: &str) -> PathBuf {
-    // The two scripts share a Python environment, which the first of them creates.
+    // The scripts share a Python environment, which the first of them creates.
     static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts").join(script);
@@ -36,6 +36,18 @@ pub fn vocabulary_path(name: &str) -> PathBuf {
 /// The folder of real chat templates.
 pub fn templates_path() -> PathBuf {
     vocabularies().join("templates")
+}
+
+/// A model with random weights, by its name in `scripts/tiny_models.py`.
+pub fn tiny_model_path(name: &str) -> PathBuf {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("tiny-models"));
+    FOLDER.join(format!("{name}.gguf"))
+}
+
+/// A Python interpreter that has the packages of `scripts/requirements.txt`.
+pub fn python_path() -> &'static Path {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("python"));
+    &PATH
 }
 
 /// A public case file, such as `maskbench.jsonl.gz`. A test that calls this is `#[ignore]`d, and
