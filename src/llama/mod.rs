@@ -13,6 +13,7 @@
 //!
 //! For a decode loop of your own, see [`interop`].
 
+mod architecture;
 mod chat;
 mod forward;
 mod generator;

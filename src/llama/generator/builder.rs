@@ -9,6 +9,7 @@ use super::overlap::Overlap;
 use super::{Generator, Sampling};
 use crate::error::{Error, ErrorKind, Result};
 use crate::llama::Model;
+use crate::llama::architecture::check_writes_text;
 use crate::llama::interop::BackendMask;
 
 const DEFAULT_CONTEXT_SIZE: usize = 4096;
@@ -87,15 +88,14 @@ impl GeneratorBuilder {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::InvalidArgument`] for a setting out of range, and [`ErrorKind::Model`] if
-    /// llama.cpp fails, as it does when memory is short.
+    /// [`ErrorKind::InvalidArgument`] for a setting out of range, and [`ErrorKind::Model`] for an
+    /// embedding, diffusion or encoder-decoder model, or if llama.cpp fails, as it does when memory
+    /// is short.
     pub fn build(self) -> Result<Generator> {
         if !self.model.has_weights {
             return Err(Error::new(ErrorKind::Model, "the model was loaded without its weights"));
         }
-        if self.model.llama.decode_start_token().0 >= 0 {
-            return Err(Error::new(ErrorKind::Model, "encoder-decoder models are not supported"));
-        }
+        check_writes_text(&self.model.llama)?;
         let cpus = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = self.threads.unwrap_or((cpus / 2).clamp(1, MAX_THREADS));
         let trained = self.model.llama.n_ctx_train() as usize;

@@ -12,13 +12,15 @@ use llama_cpp_2::sampling::LlamaSampler;
 use llama_cpp_2::token::LlamaToken;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::llama::architecture::Memory;
 use crate::llama::{interop, log};
 use crate::vocab::TokenId;
 
 pub(super) struct Context {
-    /// Borrows `model`, so it is declared, and dropped, first.
+    /// Borrows `_model`, so it is declared, and dropped, first.
     llama: LlamaContext<'static>,
-    model: Arc<LlamaModel>,
+    _model: Arc<LlamaModel>,
+    memory: Memory,
     batch: LlamaBatch<'static>,
     /// Each slot's tokens: those decoded, then those in `batch`.
     slots: Vec<Vec<TokenId>>,
@@ -58,7 +60,8 @@ impl Context {
         })
         .map_err(|cause| Error::new(ErrorKind::Model, format!("can't make a context: {cause}")))?;
         let batch = LlamaBatch::new(llama.n_batch() as usize, 1);
-        Ok(Self { llama, model, batch, slots: vec![Vec::new(); shape.slots as usize] })
+        let slots = vec![Vec::new(); shape.slots as usize];
+        Ok(Self { llama, memory: Memory::of(&model), _model: model, batch, slots })
     }
 
     pub(super) fn llama(&self) -> &LlamaContext<'_> {
@@ -73,34 +76,53 @@ impl Context {
         self.slots[slot].len()
     }
 
-    /// How many of `tokens` a slot already holds.
+    /// How many of `tokens` need no decoding if they go into this slot as it is. That never
+    /// includes the last one, whose logits are wanted.
     pub(super) fn shared(&self, slot: usize, tokens: &[TokenId]) -> usize {
-        self.slots[slot].iter().zip(tokens).take_while(|(held, token)| held == token).count()
+        let wanted = &tokens[..tokens.len() - 1];
+        let len = self.slots[slot].iter().zip(wanted).take_while(|(held, new)| held == new).count();
+        if self.can_resume(slot, len) { len } else { 0 }
     }
 
-    /// Leaves `slot` with the longest start of `tokens` that any slot holds, but for the last token,
-    /// whose logits are wanted.
+    /// Whether the cache has all that a token needs which follows the slot's first `len` tokens.
+    fn can_resume(&self, slot: usize, len: usize) -> bool {
+        match self.memory {
+            _ if len == self.held(slot) => true,
+            Memory::Full => true,
+            Memory::Recurrent => false,
+            // llama.cpp removes and copies a range without complaint even if it has overwritten
+            // a part of it. It keeps every position from the oldest one that it reports.
+            Memory::SlidingWindow(window) => {
+                let first_needed = (len + 1).saturating_sub(window);
+                let oldest = self.llama.kv_cache_seq_pos_min(slot as i32);
+                usize::try_from(oldest).is_ok_and(|oldest| oldest <= first_needed)
+            }
+        }
+    }
+
+    /// Leaves `slot` with the longest start of `tokens` that any slot can give it.
     pub(super) fn reuse(&mut self, slot: usize, tokens: &[TokenId]) {
-        let wanted = &tokens[..tokens.len() - 1];
-        let best =
-            (0..self.slots()).max_by_key(|&other| (self.shared(other, wanted), other == slot));
-        // A recurrent state stands for a whole sequence, so no part of one can be copied.
-        let source =
-            best.filter(|_| !self.model.is_recurrent() && !self.model.is_hybrid()).unwrap_or(slot);
-        let len = self.shared(source, wanted);
+        let source = match self.memory {
+            Memory::Recurrent => slot,
+            _ => (0..self.slots())
+                .max_by_key(|&other| (self.shared(other, tokens), other == slot))
+                .unwrap_or(slot),
+        };
+        let len = self.shared(source, tokens);
         if source == slot {
             return self.truncate(slot, len);
         }
         self.truncate(slot, 0);
         self.llama.copy_cache(source as i32, slot as i32, len as i32);
-        self.slots[slot] = wanted[..len].to_vec();
+        self.slots[slot] = tokens[..len].to_vec();
     }
 
-    /// Keeps `len` tokens or, if the model can't forget only some, none.
+    /// Keeps `len` tokens or, if the model can't go on from there, none.
     pub(super) fn truncate(&mut self, slot: usize, len: usize) {
         if len == 0 || len < self.held(slot) {
-            let kept =
-                len > 0 && self.llama.kv_cache_seq_rm(slot as i32, Some(len as u32), None).is_ok();
+            let kept = len > 0
+                && self.can_resume(slot, len)
+                && self.llama.kv_cache_seq_rm(slot as i32, Some(len as u32), None).is_ok();
             if !kept {
                 self.llama
                     .kv_cache_seq_rm(slot as i32, None, None)
