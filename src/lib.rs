@@ -24,6 +24,8 @@
 //!
 //! The `llama` module runs GGUF models, and [`testing`] tests grammars with no model.
 
+#[cfg(feature = "llama")]
+mod chat;
 mod error;
 mod grammar;
 mod limits;

@@ -17,14 +17,17 @@ mod architecture;
 mod chat;
 mod forward;
 mod generator;
+mod gguf;
 pub mod interop;
 mod log;
 mod model;
+mod preflight;
 mod tokenizer;
 
-pub use chat::Message;
 pub use generator::{
     Batch, Event, Finish, Generation, Generator, GeneratorBuilder, Request, Sampling, Step, Timings,
 };
 pub use log::show_log;
 pub use model::{Model, ModelBuilder};
+
+pub use crate::chat::Message;

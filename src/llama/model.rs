@@ -9,9 +9,11 @@ use std::sync::Arc;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::model::params::LlamaModelParams;
 
-use super::chat::Template;
-use super::tokenizer::read_vocabulary;
-use super::{interop, log};
+use super::chat::{own_template, parse_template};
+use super::gguf::Metadata;
+use super::tokenizer::{missing_bytes, read_vocabulary};
+use super::{interop, log, preflight};
+use crate::chat::Template;
 use crate::error::{Error, ErrorKind, Result};
 use crate::vocab::Vocabulary;
 
@@ -20,6 +22,8 @@ use crate::vocab::Vocabulary;
 pub struct Model {
     pub(super) llama: Arc<LlamaModel>,
     vocabulary: Vocabulary,
+    /// The bytes that would make the tokenizer abort. Real models have none.
+    pub(super) missing_bytes: Arc<[u8]>,
     template: Option<Template>,
     pub(super) has_weights: bool,
 }
@@ -55,13 +59,11 @@ impl Model {
     }
 
     pub(super) fn wrap(llama: Arc<LlamaModel>) -> Result<Self> {
-        let template = llama.chat_template(None).ok().and_then(|source| source.to_string().ok());
-        // A few models keep a second template for conversations with tools.
-        let for_tools =
-            llama.chat_template(Some("tool_use")).ok().and_then(|source| source.to_string().ok());
+        let vocabulary = read_vocabulary(&llama)?;
         Ok(Self {
-            vocabulary: read_vocabulary(&llama)?,
-            template: template.map(|source| Template::new(&source, for_tools.as_deref())),
+            missing_bytes: missing_bytes(&llama, &vocabulary),
+            vocabulary,
+            template: own_template(&llama),
             has_weights: true,
             llama,
         })
@@ -88,7 +90,8 @@ impl ModelBuilder {
         self
     }
 
-    /// A Jinja chat template to use in place of the model's own.
+    /// A chat template to use in place of the model's own: Jinja source, or the name of one of
+    /// llama.cpp's built-in templates, such as `chatml`.
     pub fn chat_template(mut self, source: impl Into<String>) -> Self {
         self.chat_template = Some(source.into());
         self
@@ -104,8 +107,8 @@ impl ModelBuilder {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Model`] with llama.cpp's reason if the file is unreadable, cut short or not
-    /// GGUF, and [`ErrorKind::Vocabulary`] if the model has no end token.
+    /// [`ErrorKind::Model`] with the reason if the file is unreadable, cut short, malformed or
+    /// not GGUF, and [`ErrorKind::Vocabulary`] if the model has no end token.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Model> {
         let path = path.as_ref();
         let refuse = |cause: &dyn fmt::Display| {
@@ -123,6 +126,10 @@ impl ModelBuilder {
             params = params.with_n_gpu_layers(layers);
         }
         log::install();
+        // If the metadata can't be read, neither can the model, and llama.cpp says why below.
+        if let Some(metadata) = Metadata::read(path) {
+            preflight::check(&metadata, !self.vocabulary_only).map_err(|cause| refuse(&cause))?;
+        }
         let llama =
             log::with_cause(|| LlamaModel::load_from_file(interop::backend(), path, &params))
                 .map_err(|cause| {
@@ -132,7 +139,7 @@ impl ModelBuilder {
         let mut model = Model::wrap(Arc::new(llama))?;
         model.has_weights = !self.vocabulary_only;
         if let Some(source) = &self.chat_template {
-            model.template = Some(Template::new(source, None));
+            model.template = Some(parse_template(&model.llama, source, None));
         }
         if let Some(bytes) = self.cache_limit {
             model.vocabulary = model.vocabulary.with_cache_limit(bytes);

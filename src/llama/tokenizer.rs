@@ -1,5 +1,8 @@
 //! From llama.cpp's tokens to ours, and from text to tokens.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::token::LlamaToken;
 use llama_cpp_2::token_type::LlamaTokenAttr;
@@ -41,13 +44,28 @@ pub(super) fn read_vocabulary(model: &LlamaModel) -> Result<Vocabulary> {
     Vocabulary::builder(pieces).special_tokens(special).end_tokens(ends).build()
 }
 
+/// The bytes for which a SentencePiece tokenizer has no token. Other tokenizers skip such bytes.
+pub(super) fn missing_bytes(model: &LlamaModel, vocabulary: &Vocabulary) -> Arc<[u8]> {
+    if !model.meta_val_str("tokenizer.ggml.model").is_ok_and(|name| name == "llama") {
+        return Arc::new([]);
+    }
+    let mut missing = BTreeSet::from_iter(0..=u8::MAX);
+    for token in 0..vocabulary.len() as TokenId {
+        if let Some([byte]) = vocabulary.token_bytes(token) {
+            missing.remove(byte);
+        }
+    }
+    missing.into_iter().collect()
+}
+
 impl Model {
     /// Tokenises a raw prompt. The names of special tokens become those tokens, and the start
     /// token comes first if the model wants one.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::ContextFull`] for a text over 256 MiB.
+    /// [`ErrorKind::ContextFull`] for a text over 256 MiB, and [`ErrorKind::Vocabulary`] for a
+    /// character that the model's SentencePiece tokenizer has no tokens for.
     pub fn tokenize(&self, prompt: &str) -> Result<Vec<TokenId>> {
         self.tokenize_parts([prompt])
     }
@@ -62,6 +80,10 @@ impl Model {
             if part.len() > MAX_TEXT_BYTES {
                 let message = format!("the prompt is over {} MiB", MAX_TEXT_BYTES >> 20);
                 return Err(Error::new(ErrorKind::ContextFull, message));
+            }
+            if let Some(symbol) = self.first_unspellable(part) {
+                let message = format!("the model's tokenizer has no tokens for {symbol:?}");
+                return Err(Error::new(ErrorKind::Vocabulary, message));
             }
             tokens.extend(if index == 0 {
                 self.encode(part, true)
@@ -86,7 +108,6 @@ impl Model {
     /// merges with nothing, takes that space and is dropped with it.
     pub(super) fn encode_inner(&self, text: &str, parse_special: bool) -> Vec<TokenId> {
         const ANCHOR: &str = "\u{2}";
-        // SentencePiece aborts the process on a byte that it has no token for.
         let anchor = self
             .vocabulary()
             .token_named(ANCHOR)
@@ -103,7 +124,26 @@ impl Model {
         self.encode(text, parse_special)
     }
 
+    /// llama.cpp's SentencePiece falls back on byte tokens for a character that is no token, and
+    /// aborts the process if one of those is missing too.
+    fn first_unspellable(&self, text: &str) -> Option<char> {
+        if self.missing_bytes.is_empty() {
+            return None;
+        }
+        text.chars().find(|&symbol| {
+            let mut buffer = [0; 4];
+            let name = symbol.encode_utf8(&mut buffer);
+            let mut bytes = if symbol == ' ' { "▁".bytes() } else { name.bytes() };
+            bytes.any(|byte| self.missing_bytes.contains(&byte))
+                && self.vocabulary().token_named(name).is_none()
+        })
+    }
+
+    /// Gives no tokens for a text that the tokenizer can't spell.
     fn encode(&self, text: &str, parse_special: bool) -> Vec<TokenId> {
+        if self.first_unspellable(text).is_some() {
+            return Vec::new();
+        }
         // Some tokenizers split with `std::regex`, which recurses for each character of a word.
         let stack = text.len().min(MAX_WORD_BYTES) * 1024 + (128 << 10);
         let tokens = stacker::maybe_grow(stack, stack, || {

@@ -7,11 +7,13 @@ mod chat;
 mod forward;
 mod generator;
 mod heal;
+mod models;
 mod overruled;
 mod reasoning;
 mod samplers;
 #[path = "../support/mod.rs"]
 mod support;
+mod templates;
 mod tools;
 mod vocabularies;
 
@@ -45,6 +47,14 @@ fn tokenizer(vocabulary: &str, template: Option<&str>) -> Model {
 /// One thread, since the tests run side by side and llama.cpp's threads spin.
 fn builder() -> GeneratorBuilder {
     Generator::builder(model()).threads(1).context_size(512)
+}
+
+fn tiny_model(name: &str) -> Model {
+    Model::load(support::tiny_model_path(name)).unwrap()
+}
+
+fn tiny_generator(model: &Model) -> GeneratorBuilder {
+    Generator::builder(model).threads(1).context_size(256)
 }
 
 fn generator() -> Generator {

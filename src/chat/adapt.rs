@@ -1,0 +1,205 @@
+//! Rewrites a conversation for a template that would leave out a part of it.
+
+use serde_json::{Value, json};
+
+use super::jinja::spaced_json;
+use super::message::Turn;
+use crate::grammar::{ToolCall, ToolFormat};
+
+/// A conversation as the template gets it.
+#[derive(Clone)]
+pub(super) struct Conversation {
+    pub(super) turns: Vec<Turn>,
+    /// The tools' declarations, in OpenAI's form.
+    pub(super) tools: Option<Vec<Value>>,
+}
+
+/// The parts of a conversation that can each be written in more than one form.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Aspect {
+    SystemMessages,
+    /// Tool calls and their results.
+    Calls,
+    ToolList,
+}
+
+/// The form of each [`Aspect`]. The default changes nothing.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Form {
+    /// Whether `developer` becomes `system`.
+    pub(super) developer_as_system: bool,
+    /// Whether every role gets its [standard name](Turn::standard_role).
+    pub(super) standard_roles: bool,
+    pub(super) system: SystemForm,
+    /// An index into [`CALL_FORMS`]. Past its end, calls and results are plain text.
+    calls: usize,
+    /// Whether the tools are listed in a message, and not passed to the template.
+    tools_as_text: bool,
+    /// Whether that list goes into the first message whatever its role.
+    pub(super) lacks_system_role: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum SystemForm {
+    #[default]
+    InPlace,
+    /// All of them in one message at the start.
+    Joined,
+    /// Each as a part of the user's turn.
+    AsUser,
+}
+
+/// A way to pass tool calls to a template that writes them itself.
+#[derive(Clone, Copy)]
+struct CallForm {
+    /// Some templates write a message's text or its calls, but not both.
+    text_apart: bool,
+    /// Some write calls only if the content is null, as it is in OpenAI's API.
+    null_content: bool,
+    /// Some expect the arguments as a string, as they are in OpenAI's API.
+    string_arguments: bool,
+}
+
+/// In the order in which they are tried. Strings come last, since a template that expects an
+/// object would write them with a second layer of quotes.
+const CALL_FORMS: [CallForm; 8] = [
+    CallForm { text_apart: false, null_content: false, string_arguments: false },
+    CallForm { text_apart: false, null_content: true, string_arguments: false },
+    CallForm { text_apart: true, null_content: false, string_arguments: false },
+    CallForm { text_apart: true, null_content: true, string_arguments: false },
+    CallForm { text_apart: false, null_content: false, string_arguments: true },
+    CallForm { text_apart: false, null_content: true, string_arguments: true },
+    CallForm { text_apart: true, null_content: false, string_arguments: true },
+    CallForm { text_apart: true, null_content: true, string_arguments: true },
+];
+
+impl Form {
+    /// Puts the tools, calls and results into plain messages.
+    pub(super) fn with_tools_as_text(self) -> Self {
+        Self { tools_as_text: true, calls: CALL_FORMS.len(), ..self }
+    }
+
+    /// The next form to try for one aspect, if there is one.
+    pub(super) fn next(self, aspect: Aspect) -> Option<Self> {
+        match aspect {
+            Aspect::SystemMessages if self.system == SystemForm::InPlace => {
+                Some(Self { system: SystemForm::Joined, ..self })
+            }
+            Aspect::SystemMessages if self.system == SystemForm::Joined => {
+                Some(Self { system: SystemForm::AsUser, ..self })
+            }
+            Aspect::Calls if self.calls < CALL_FORMS.len() => {
+                Some(Self { calls: self.calls + 1, ..self })
+            }
+            Aspect::ToolList if !self.tools_as_text => Some(Self { tools_as_text: true, ..self }),
+            // As text, the list is a part of a system message.
+            Aspect::ToolList => self.next(Aspect::SystemMessages),
+            _ => None,
+        }
+    }
+
+    /// `format` is how calls are written where they become plain text.
+    pub(super) fn apply(self, conversation: &Conversation, format: &ToolFormat) -> Conversation {
+        let Conversation { mut turns, mut tools } = conversation.clone();
+        for turn in &mut turns {
+            if self.standard_roles || self.developer_as_system && turn.role() == "developer" {
+                turn.0["role"] = turn.standard_role().into();
+            }
+        }
+        turns = match CALL_FORMS.get(self.calls) {
+            Some(&form) => calls_in_form(turns, form),
+            None => calls_as_text(turns, format),
+        };
+        if self.tools_as_text
+            && let Some(tools) = tools.take()
+        {
+            let instructions = describe_tools(&tools, format);
+            match turns.first_mut() {
+                Some(first) if first.role() == "system" || self.lacks_system_role => {
+                    first.append(&instructions)
+                }
+                _ => turns.insert(0, Turn::new("system", instructions)),
+            }
+        }
+        turns = match self.system {
+            SystemForm::InPlace => turns,
+            SystemForm::Joined => join_system_messages(turns),
+            SystemForm::AsUser => join_as_user(turns, "system", str::to_owned),
+        };
+        Conversation { turns, tools }
+    }
+}
+
+fn calls_in_form(turns: Vec<Turn>, form: CallForm) -> Vec<Turn> {
+    let mut adapted = Vec::new();
+    for mut turn in turns {
+        if turn.has_calls() {
+            if form.text_apart && turn.has_text() {
+                adapted.push(Turn::new(turn.role(), turn.content()));
+                turn.set_content("");
+            }
+            if form.null_content && !turn.has_text() {
+                turn.0["content"] = Value::Null;
+            }
+            if form.string_arguments {
+                for arguments in turn.arguments_mut() {
+                    *arguments = spaced_json(arguments).into();
+                }
+            }
+        }
+        adapted.push(turn);
+    }
+    adapted
+}
+
+fn calls_as_text(mut turns: Vec<Turn>, format: &ToolFormat) -> Vec<Turn> {
+    for turn in &mut turns {
+        if turn.has_calls() {
+            let text = format!("{}\n{}", turn.content(), format.write(&turn.calls(), spaced_json));
+            *turn = Turn::new(turn.role(), text.trim_start());
+        }
+    }
+    join_as_user(turns, "tool", |result| format!("<tool_response>\n{result}\n</tool_response>"))
+}
+
+fn describe_tools(tools: &[Value], format: &ToolFormat) -> String {
+    let list: Vec<_> = tools.iter().map(|tool| spaced_json(&tool["function"])).collect();
+    let example = ToolCall::new("a1b2c3d4e", "NAME", json!({"KEY": "VALUE"}));
+    format!(
+        "You can call these tools:\n{}\n\nWrite a call like this:\n{}",
+        list.join("\n"),
+        format.write(&[example], spaced_json),
+    )
+}
+
+fn join_system_messages(turns: Vec<Turn>) -> Vec<Turn> {
+    let (system, mut others): (Vec<_>, Vec<_>) =
+        turns.into_iter().partition(|turn| turn.role() == "system");
+    if let Some(first) = system.first() {
+        let texts: Vec<_> = system.iter().map(Turn::content).collect();
+        let mut joined = first.clone();
+        joined.set_content(texts.join("\n\n"));
+        others.insert(0, joined);
+    }
+    others
+}
+
+/// Makes each turn of `role` the user's, with the text that `write` gives. It is joined to the
+/// user's turns beside it, since many templates insist that the user and the model alternate.
+fn join_as_user(turns: Vec<Turn>, role: &str, write: impl Fn(&str) -> String) -> Vec<Turn> {
+    let mut adapted: Vec<Turn> = Vec::new();
+    let mut previous_was_changed = false;
+    for mut turn in turns {
+        let is_changed = turn.role() == role;
+        if is_changed {
+            turn = Turn::new("user", write(turn.content()));
+        }
+        let may_join = (is_changed || previous_was_changed) && turn.role() == "user";
+        match adapted.last_mut() {
+            Some(last) if may_join && last.role() == "user" => last.append(turn.content()),
+            _ => adapted.push(turn),
+        }
+        previous_was_changed = is_changed;
+    }
+    adapted
+}

@@ -1,0 +1,106 @@
+//! Finds the parts of a conversation that a template leaves out.
+//!
+//! Searching the prompt for a message's own text would not do: templates trim, quote and escape
+//! text, and a short text such as "ok" may be in the prompt anyway. So a copy of the conversation
+//! is rendered in which each part has a *tag*, a number that survives all of those changes.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::adapt::{Aspect, Conversation};
+use super::message::Turn;
+
+/// Every tag is these digits, and then its index in [`INDEX_DIGITS`] more.
+const TAG_PREFIX: &str = "7305186429";
+const INDEX_DIGITS: usize = 9;
+
+/// A tagged conversation, and the parts that a rendering of it must show.
+pub(super) struct Audit {
+    pub(super) tagged: Conversation,
+    parts: Vec<Part>,
+    tag_count: usize,
+}
+
+pub(super) struct Part {
+    /// The index of the turn that it belongs to. The list of tools has none.
+    pub(super) turn: Option<usize>,
+    /// What to write in another form if it is missing.
+    pub(super) aspect: Option<Aspect>,
+    /// It is shown if any one of these is.
+    tags: Vec<String>,
+}
+
+impl Audit {
+    pub(super) fn new(conversation: &Conversation) -> Self {
+        let Conversation { mut turns, mut tools } = conversation.clone();
+        let tagged = Conversation { turns: Vec::new(), tools: None };
+        let mut audit = Self { tagged, parts: Vec::new(), tag_count: 0 };
+        for (index, turn) in turns.iter_mut().enumerate() {
+            audit.tag_text(index, turn);
+            audit.tag_calls(index, turn);
+        }
+        if let Some(first) = tools.as_mut().and_then(|tools| tools.first_mut()) {
+            let (in_name, in_description) = (audit.new_tag(), audit.new_tag());
+            for (field, tag) in [("name", &in_name), ("description", &in_description)] {
+                let text = &mut first["function"][field];
+                *text = format!("{}{tag}", text.as_str().unwrap_or_default()).into();
+            }
+            audit.expect(None, Some(Aspect::ToolList), vec![in_name, in_description]);
+        }
+        Self { tagged: Conversation { turns, tools }, ..audit }
+    }
+
+    /// The first part that a rendering of the tagged conversation lacks.
+    pub(super) fn missing(&self, rendered: &str) -> Option<&Part> {
+        let starts = rendered.match_indices(TAG_PREFIX).map(|(at, _)| at);
+        let shown: HashSet<_> = starts
+            .filter_map(|at| rendered.get(at..at + TAG_PREFIX.len() + INDEX_DIGITS))
+            .collect();
+        self.parts.iter().find(|part| !part.tags.iter().any(|tag| shown.contains(&tag[..])))
+    }
+
+    fn tag_text(&mut self, index: usize, turn: &mut Turn) {
+        let role = turn.standard_role();
+        // A tool that returned nothing has still answered.
+        if !turn.has_text() && role != "tool" {
+            return;
+        }
+        let aspect = match role {
+            "system" => Some(Aspect::SystemMessages),
+            "tool" => Some(Aspect::Calls),
+            _ if turn.has_calls() => Some(Aspect::Calls),
+            _ => None,
+        };
+        let (start, end) = (self.new_tag(), self.new_tag());
+        let tagged = format!("{start} {} {end}", turn.content());
+        if role == "assistant" {
+            // A template may remove the reasoning, which can be at either end.
+            self.expect(Some(index), aspect, vec![start, end]);
+        } else {
+            self.expect(Some(index), aspect, vec![start]);
+            self.expect(Some(index), aspect, vec![end]);
+        }
+        turn.set_content(tagged);
+    }
+
+    fn tag_calls(&mut self, index: usize, turn: &mut Turn) {
+        for arguments in turn.arguments_mut() {
+            let tag = self.new_tag();
+            match arguments {
+                Value::Object(fields) => drop(fields.insert("tag".into(), tag.clone().into())),
+                other => *other = json!([tag]),
+            }
+            self.expect(Some(index), Some(Aspect::Calls), vec![tag]);
+        }
+    }
+
+    fn new_tag(&mut self) -> String {
+        self.tag_count += 1;
+        format!("{TAG_PREFIX}{:0INDEX_DIGITS$}", self.tag_count)
+    }
+
+    fn expect(&mut self, turn: Option<usize>, aspect: Option<Aspect>, tags: Vec<String>) {
+        self.parts.push(Part { turn, aspect, tags });
+    }
+}

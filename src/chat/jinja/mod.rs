@@ -1,0 +1,121 @@
+//! Jinja templates, rendered by minijinja as Transformers renders them with Python's Jinja2.
+
+mod json;
+mod strings;
+
+use std::error::Error as _;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::{Object, Serde, ValueKind};
+use minijinja::{Environment, Error, ErrorKind, State, Value};
+
+pub(crate) use self::json::spaced_json;
+use super::escape_special::Escape;
+use super::template::{Failure, template_error};
+
+/// Instructions for one rendering. It stops a template that loops; 500 tools take under 1%.
+const FUEL: u64 = 200_000_000;
+
+/// The variable through which our filters and methods reach the rendering's [`Escape`]. It is not
+/// an identifier, so no template can read or set it.
+const ESCAPE_VARIABLE: &str = "tokenmask escape";
+
+impl Object for Escape {}
+
+pub(super) struct Jinja {
+    source: String,
+    compiled: Result<Environment<'static>, Error>,
+}
+
+/// The cause that tells `raise_exception`'s errors from the engine's own.
+#[derive(Debug, thiserror::Error)]
+#[error("the template raised an exception")]
+struct Raised;
+
+impl Jinja {
+    pub(super) fn new(source: &str) -> Self {
+        Self { source: source.to_owned(), compiled: compile(source) }
+    }
+
+    pub(super) fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub(super) fn render(
+        &self,
+        variables: &serde_json::Map<String, serde_json::Value>,
+        escape: &Escape,
+    ) -> Result<String, Failure> {
+        let describe = |error: &Error| {
+            let cause = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
+            let line = error.line().map(|line| format!(" at its line {line}")).unwrap_or_default();
+            template_error(format!("the chat template failed{line}: {}", escape.unmark(&cause)))
+        };
+        let environment =
+            self.compiled.as_ref().map_err(|error| Failure::Fatal(describe(error)))?;
+        let context = variables.iter().map(|(name, value)| (&name[..], Value::from(Serde(value))));
+        let context = context.chain([(ESCAPE_VARIABLE, Value::from_object(escape.clone()))]);
+        let context = Value::from_pairs(context);
+        environment.get_template("chat").and_then(|chat| chat.render(context)).map_err(|error| {
+            if error.kind() == ErrorKind::OutOfFuel {
+                Failure::Fatal(describe(&error))
+            } else if error.source().is_some_and(|cause| cause.is::<Raised>()) {
+                Failure::Refused(describe(&error))
+            } else {
+                Failure::Faulted(describe(&error))
+            }
+        })
+    }
+}
+
+fn compile(source: &str) -> Result<Environment<'static>, Error> {
+    let mut environment = Environment::new();
+    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+    environment.set_fuel(Some(FUEL));
+
+    // Where minijinja's tests differ from Jinja2's.
+    environment.add_test("iterable", |value: &Value| !value.is_none() && value.try_iter().is_ok());
+    environment.add_test("sequence", |value: &Value| {
+        use ValueKind::{Map, Seq, String, Undefined};
+        matches!(value.kind(), Seq | Map | String | Undefined)
+    });
+
+    environment.set_unknown_method_callback(strings::call_method);
+    environment.add_filter("indent", strings::indent_filter);
+    environment.add_filter("replace", strings::replace_filter);
+    environment.add_filter("tojson", json::to_json);
+    environment.add_filter("from_json", json::from_json);
+    environment.add_function("raise_exception", |message: String| {
+        Err::<(), _>(invalid(message).with_source(Raised))
+    });
+    environment.add_function("strftime_now", |format: &str| {
+        jiff::fmt::strtime::format(format, jiff::Timestamp::now()).map_err(invalid)
+    });
+
+    // Jinja2 reads every kind of line end as `\n`.
+    let source = source.replace("\r\n", "\n").replace('\r', "\n");
+    environment.add_template_owned("chat", without_generation_tags(&source))?;
+    Ok(environment)
+}
+
+/// `{% generation %}` marks the model's turns for training, and renders as its contents.
+fn without_generation_tags(source: &str) -> String {
+    let tags = source.split("{%").map(|rest| {
+        let tag = rest.split_once("%}").map(|(tag, _)| tag.trim_matches(['-', '+', ' ']));
+        match tag {
+            Some(tag @ "generation") => rest.replacen(tag, "if true", 1),
+            Some(tag @ "endgeneration") => rest.replacen(tag, "endif", 1),
+            _ => rest.to_owned(),
+        }
+    });
+    tags.collect::<Vec<_>>().join("{%")
+}
+
+fn escape_of(state: &State) -> Result<std::sync::Arc<Escape>, Error> {
+    let escape = state.lookup(ESCAPE_VARIABLE).and_then(|value| value.downcast_object());
+    escape.ok_or_else(|| invalid("the rendering's variables are out of reach"))
+}
+
+fn invalid(message: impl ToString) -> Error {
+    Error::new(ErrorKind::InvalidOperation, message.to_string())
+}

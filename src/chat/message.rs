@@ -1,0 +1,140 @@
+//! The messages of a conversation.
+
+use serde::{Deserialize, Deserializer, de};
+use serde_json::{Map, Value, json};
+
+use super::read::read_message;
+use crate::grammar::ToolCall;
+
+/// One turn of a conversation.
+///
+/// It deserialises from a message in the form of OpenAI (Chat Completions or Responses), Anthropic,
+/// Gemini or Ollama, and its `tool_calls` may be serialised [`ToolCall`]s. Other fields, such as
+/// `reasoning_content`, are passed on to the chat template.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Message {
+    /// At least one. Some vendors put several tools' results in one message, and each is a turn.
+    pub(super) turns: Vec<Turn>,
+}
+
+/// A message as chat templates expect it: a JSON object in OpenAI's form, in which `content` is a
+/// string and a call's `arguments` are an object.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Turn(pub(super) Value);
+
+impl Message {
+    /// A message with any role that the template knows.
+    pub fn new(role: &str, content: impl Into<String>) -> Self {
+        Self { turns: vec![Turn::new(role, content)] }
+    }
+
+    /// Instructions for the whole conversation.
+    pub fn system(content: impl Into<String>) -> Self {
+        Self::new("system", content)
+    }
+
+    /// The user's turn.
+    pub fn user(content: impl Into<String>) -> Self {
+        Self::new("user", content)
+    }
+
+    /// The model's turn.
+    pub fn assistant(content: impl Into<String>) -> Self {
+        Self::new("assistant", content)
+    }
+
+    /// The model's turn, in which it called tools.
+    pub fn tool_calls(content: impl Into<String>, calls: &[ToolCall]) -> Self {
+        let mut turn = Turn::new("assistant", content);
+        if !calls.is_empty() {
+            let calls = calls.iter().map(|ToolCall { id, name, arguments, .. }| {
+                json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
+            });
+            turn.0["tool_calls"] = calls.collect();
+        }
+        Self { turns: vec![turn] }
+    }
+
+    /// What a tool gave back.
+    pub fn tool_result(call: &ToolCall, content: impl Into<String>) -> Self {
+        let turn = Turn(
+            json!({"role": "tool", "name": call.name, "tool_call_id": call.id, "content": content.into()}),
+        );
+        Self { turns: vec![turn] }
+    }
+
+    #[cfg(feature = "schemars")]
+    pub(crate) fn role(&self) -> &str {
+        self.turns.last().map_or("", Turn::role)
+    }
+
+    #[cfg(feature = "schemars")]
+    pub(crate) fn append(&mut self, paragraph: &str) {
+        if let Some(turn) = self.turns.last_mut() {
+            turn.append(paragraph);
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Message {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let turns = read_message(Map::deserialize(deserializer)?).map_err(de::Error::custom)?;
+        Ok(Self { turns })
+    }
+}
+
+impl Turn {
+    pub(super) fn new(role: &str, content: impl Into<String>) -> Self {
+        Self(json!({"role": role, "content": content.into()}))
+    }
+
+    pub(super) fn role(&self) -> &str {
+        self.0["role"].as_str().unwrap_or_default()
+    }
+
+    /// The role, with other vendors' names replaced by the ones that every template uses.
+    pub(super) fn standard_role(&self) -> &str {
+        match self.role() {
+            "developer" => "system",
+            "function" | "ipython" => "tool",
+            "model" => "assistant",
+            role => role,
+        }
+    }
+
+    pub(super) fn content(&self) -> &str {
+        self.0["content"].as_str().unwrap_or_default()
+    }
+
+    pub(super) fn set_content(&mut self, content: impl Into<String>) {
+        self.0["content"] = content.into().into();
+    }
+
+    pub(super) fn has_text(&self) -> bool {
+        !self.content().trim().is_empty()
+    }
+
+    pub(super) fn append(&mut self, paragraph: &str) {
+        self.set_content(format!("{}\n\n{paragraph}", self.content()));
+    }
+
+    pub(super) fn has_calls(&self) -> bool {
+        self.0["tool_calls"].is_array()
+    }
+
+    pub(super) fn calls(&self) -> Vec<ToolCall> {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let calls = self.0["tool_calls"].as_array().into_iter().flatten();
+        let calls = calls.map(|call| {
+            let function = &call["function"];
+            ToolCall::new(text(&call["id"]), text(&function["name"]), function["arguments"].clone())
+        });
+        calls.collect()
+    }
+
+    /// The `arguments` of each call.
+    pub(super) fn arguments_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        let calls = self.0.get_mut("tool_calls").and_then(Value::as_array_mut);
+        calls.into_iter().flatten().map(|call| &mut call["function"]["arguments"])
+    }
+}

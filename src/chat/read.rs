@@ -1,0 +1,198 @@
+//! Reads a message in any vendor's form as the turns that chat templates expect.
+
+use serde_json::{Map, Value, json};
+
+use super::jinja::spaced_json;
+use super::message::Turn;
+
+/// The error says what is wrong with the message. The caller knows which message it is.
+type Result<T> = std::result::Result<T, String>;
+
+const ID_FIELDS: [&str; 5] = ["tool_call_id", "tool_use_id", "toolUseId", "call_id", "id"];
+const ARGUMENT_FIELDS: [&str; 4] = ["arguments", "args", "input", "parameters"];
+
+/// The fields in which Gemini and Bedrock wrap a call, and a call's result.
+const CALL_WRAPPERS: [&str; 3] = ["functionCall", "function_call", "toolUse"];
+const RESULT_WRAPPERS: [&str; 3] = ["functionResponse", "function_response", "toolResult"];
+
+/// What a message's content holds.
+#[derive(Default)]
+struct Content {
+    text: String,
+    reasoning: String,
+    calls: Vec<Value>,
+    results: Vec<Turn>,
+}
+
+pub(super) fn read_message(mut fields: Map<String, Value>) -> Result<Vec<Turn>> {
+    // Templates test whether these are present, not whether they hold anything.
+    fields.retain(|_, value| {
+        !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty())
+    });
+    if !fields.get("role").is_some_and(Value::is_string) {
+        return read_item(&fields.into()).map(|turn| vec![turn]);
+    }
+
+    let mut content = Content::default();
+    // Gemini has `parts`, a generation's JSON has `text`, and OpenAI's refusals have no content.
+    let mut sources = ["content", "parts", "text", "refusal"].into_iter();
+    if let Some(value) = sources.find_map(|field| fields.get(field)) {
+        content.add(value)?;
+    }
+    match fields.get("tool_calls") {
+        None => {}
+        Some(Value::Array(calls)) => {
+            for call in calls {
+                content.calls.push(read_call(call)?);
+            }
+        }
+        Some(_) => return Err("a message's `tool_calls` must be a list".into()),
+    }
+    if let Some(call) = fields.shift_remove("function_call") {
+        content.calls.push(read_call(&call)?);
+    }
+    if !fields.contains_key("content") {
+        fields.shift_remove("parts");
+    }
+
+    let mut turn = Turn(fields.into());
+    turn.set_content(content.text);
+    if !content.reasoning.is_empty() {
+        turn.0["reasoning_content"] = content.reasoning.into();
+    }
+    if !content.calls.is_empty() {
+        turn.0["tool_calls"] = content.calls.into();
+    }
+    let mut turns = content.results;
+    if turns.is_empty() || turn.has_text() || turn.has_calls() {
+        turns.push(turn);
+    }
+    Ok(turns)
+}
+
+/// OpenAI's Responses API lists calls and their results as items that have no role.
+fn read_item(item: &Value) -> Result<Turn> {
+    match item["type"].as_str() {
+        Some("function_call") => {
+            Ok(Turn(json!({"role": "assistant", "content": "", "tool_calls": [read_call(item)?]})))
+        }
+        Some("function_call_output") => read_result(item),
+        _ => Err("a message needs a `role`".into()),
+    }
+}
+
+impl Content {
+    fn add(&mut self, content: &Value) -> Result<()> {
+        match content {
+            Value::String(text) => self.text += text,
+            Value::Array(parts) => parts.iter().try_for_each(|part| self.add_part(part))?,
+            _ => return Err("a message's `content` must be a string or a list of parts".into()),
+        }
+        Ok(())
+    }
+
+    fn add_part(&mut self, part: &Value) -> Result<()> {
+        let kind = part["type"].as_str();
+        if kind == Some("tool_use") || first_field(part, &CALL_WRAPPERS).is_some() {
+            self.calls.push(read_call(part)?);
+        } else if kind == Some("tool_result") || first_field(part, &RESULT_WRAPPERS).is_some() {
+            self.results.push(read_result(part)?);
+        } else if let Some(reasoning) = part["thinking"].as_str() {
+            self.reasoning += reasoning;
+        } else if let Some(text) = part.as_str().or(part["text"].as_str()) {
+            if part["thought"] == true {
+                self.reasoning += text;
+            } else {
+                self.text += text;
+            }
+        } else if let Some(refusal) = part["refusal"].as_str() {
+            self.text += refusal;
+        } else {
+            let first_key = part.as_object().and_then(|fields| fields.keys().next());
+            let kind = kind.or(first_key.map(String::as_str)).unwrap_or("unknown");
+            return Err(format!("a part of the `content` is of the kind {kind:?}, and not text"));
+        }
+        Ok(())
+    }
+}
+
+/// Gives the call in OpenAI's form.
+fn read_call(call: &Value) -> Result<Value> {
+    let call = first_field(call, &CALL_WRAPPERS).unwrap_or(call);
+    let function = if call["function"].is_object() { &call["function"] } else { call };
+    let name = function["name"].as_str().filter(|name| !name.is_empty());
+    let name = name.ok_or("a tool call needs a `name`, or a `function` that has one")?;
+    let arguments = read_arguments(function)?;
+
+    let mut read = json!({"type": "function", "function": {"name": name}});
+    if call["function"].is_object() {
+        // A template may write the whole call, so its fields and their order are kept.
+        read = call.clone();
+        read["type"] = "function".into();
+    } else if let Some(id) = first_field(call, &ID_FIELDS) {
+        read = json!({"id": id, "type": "function", "function": {"name": name}});
+    }
+    read["function"]["arguments"] = arguments;
+    Ok(read)
+}
+
+fn read_arguments(function: &Value) -> Result<Value> {
+    match first_field(function, &ARGUMENT_FIELDS) {
+        Some(Value::String(text)) if text.trim().is_empty() => Ok(json!({})),
+        Some(Value::String(text)) => serde_json::from_str(text)
+            .map_err(|error| format!("a tool call's `arguments` are not JSON: {error}")),
+        Some(arguments) => Ok(arguments.clone()),
+        None => {
+            // A call may have no arguments, but they may also be under a name that we don't know.
+            let known = ["name", "type", "index", "status"];
+            let mut fields = function.as_object().into_iter().flatten();
+            let unknown = fields.find(|(key, value)| {
+                !value.is_null() && !known.contains(&&key[..]) && !ID_FIELDS.contains(&&key[..])
+            });
+            match unknown {
+                Some((key, _)) => Err(format!("a tool call has {key:?}, but no `arguments`")),
+                None => Ok(json!({})),
+            }
+        }
+    }
+}
+
+fn read_result(result: &Value) -> Result<Turn> {
+    let result = first_field(result, &RESULT_WRAPPERS).unwrap_or(result);
+    let mut text = String::new();
+    match first_field(result, &["content", "output", "response"]) {
+        None => {}
+        Some(Value::Array(parts)) => {
+            for part in parts {
+                text += &read_result_part(part)?;
+            }
+        }
+        Some(Value::String(content)) => text += content,
+        Some(value) => text += &spaced_json(value),
+    }
+    if result["is_error"] == true || result["status"] == "error" {
+        text.insert_str(0, "Error: ");
+    }
+
+    let mut turn = Turn(json!({"role": "tool"}));
+    if let Some(name) = result["name"].as_str() {
+        turn.0["name"] = name.into();
+    }
+    if let Some(id) = first_field(result, &ID_FIELDS) {
+        turn.0["tool_call_id"] = id.clone();
+    }
+    turn.set_content(text);
+    Ok(turn)
+}
+
+fn read_result_part(part: &Value) -> Result<String> {
+    if let Some(text) = part.as_str().or(part["text"].as_str()) {
+        return Ok(text.to_owned());
+    }
+    part.get("json").map(spaced_json).ok_or_else(|| "a part of a tool's result is not text".into())
+}
+
+/// The value of the first of these fields that is present and not null.
+fn first_field<'a>(object: &'a Value, names: &[&str]) -> Option<&'a Value> {
+    names.iter().map(|name| &object[name]).find(|value| !value.is_null())
+}

@@ -1,0 +1,252 @@
+//! Renders a conversation in the first form of which the template shows every part.
+
+use serde_json::{Map, Value};
+
+use super::adapt::{Aspect, Conversation, Form, SystemForm};
+use super::audit::Audit;
+use super::escape_special::Escape;
+use super::message::Turn;
+use super::template::{Failure, template_error};
+use super::{Chat, Message, Template};
+use crate::error::{Error, Place, Result};
+use crate::grammar::ToolFormat;
+use crate::vocab::Vocabulary;
+
+/// How much of a message's text an error quotes, in characters.
+const EXCERPT_LENGTH: usize = 30;
+
+/// A template, with what it needs to know of its model.
+pub(crate) struct Renderer<'a> {
+    pub(crate) template: &'a Template,
+    pub(crate) vocabulary: &'a Vocabulary,
+    /// The names of the start and end tokens.
+    pub(crate) bos_token: String,
+    pub(crate) eos_token: String,
+}
+
+/// One conversation on its way to a prompt.
+pub(super) struct Job<'a> {
+    renderer: &'a Renderer<'a>,
+    messages: &'a [Message],
+    /// The conversation and the variables are escaped. Markers that a [`Form`] adds later are not,
+    /// so they become special tokens where the model has them.
+    conversation: Conversation,
+    variables: Value,
+    escape: Escape,
+    /// How calls are written if the template doesn't write them.
+    format: ToolFormat,
+}
+
+impl Renderer<'_> {
+    /// The prompt up to the start of the model's next turn. No token may span two of its parts.
+    pub(crate) fn render(&self, chat: &Chat<'_>) -> Result<Vec<String>> {
+        let job = Job::new(self, chat)?;
+        job.check_fields()?;
+        let form = job.find_form()?;
+        match job.render(&job.conversation, form) {
+            Ok(rendered) => Ok(job.escape.cut(&rendered)),
+            Err(failure) => Err(job.explain(&failure, form)),
+        }
+    }
+}
+
+impl<'a> Job<'a> {
+    pub(super) fn new(renderer: &'a Renderer<'a>, chat: &'a Chat<'_>) -> Result<Self> {
+        let mut conversation = Conversation {
+            turns: chat.messages.iter().flat_map(|message| message.turns.clone()).collect(),
+            tools: chat.tools.map(|(tools, _)| tools.declarations().collect()),
+        };
+        let mut variables = Value::from(chat.variables.clone());
+        let mut inputs = vec![&mut variables];
+        inputs.extend(conversation.turns.iter_mut().map(|turn| &mut turn.0));
+        inputs.extend(conversation.tools.iter_mut().flatten());
+        let sources = [false, true].map(|has_tools| renderer.template.source(has_tools));
+        let escape = Escape::apply(inputs, &sources, renderer.vocabulary)?;
+        let format = chat.tools.map_or_else(ToolFormat::hermes, |(_, format)| format.clone());
+        Ok(Self { renderer, messages: &chat.messages, conversation, variables, escape, format })
+    }
+
+    /// Runs the template on the conversation as it is, with no check of the result.
+    pub(super) fn render_unchecked(&self) -> Result<String> {
+        match self.render(&self.conversation, Form::default()) {
+            Ok(rendered) => Ok(self.escape.unmark(&rendered)),
+            Err(failure) => Err(failure.error().clone()),
+        }
+    }
+
+    fn render(&self, conversation: &Conversation, form: Form) -> Result<String, Failure> {
+        let Conversation { turns, tools } = form.apply(conversation, &self.format);
+        let mut variables = Map::from_iter([
+            ("add_generation_prompt".into(), true.into()),
+            ("documents".into(), Value::Null),
+            ("bos_token".into(), self.renderer.bos_token.clone().into()),
+            ("eos_token".into(), self.renderer.eos_token.clone().into()),
+        ]);
+        variables.extend(self.variables.as_object().cloned().unwrap_or_default());
+        variables.insert("messages".into(), turns.into_iter().map(|turn| turn.0).collect());
+        variables.insert("tools".into(), tools.into());
+        self.renderer.template.render(&variables, &self.escape)
+    }
+
+    fn source(&self) -> &str {
+        self.renderer.template.source(self.conversation.tools.is_some())
+    }
+
+    fn has_turn(&self, test: impl Fn(&Turn) -> bool) -> bool {
+        self.conversation.turns.iter().any(test)
+    }
+
+    /// Refuses a message whose only content is in a field that the template never reads, as after
+    /// a misspelling of `content`.
+    fn check_fields(&self) -> Result<()> {
+        const OPTIONAL: [&str; 9] = [
+            "role",
+            "content",
+            "name",
+            "id",
+            "type",
+            "status",
+            "reasoning_content",
+            "reasoning",
+            "thinking",
+        ];
+        for (index, turn) in self.conversation.turns.iter().enumerate() {
+            if turn.has_text() || turn.has_calls() {
+                continue;
+            }
+            let mut fields = turn.0.as_object().into_iter().flatten();
+            let unread = fields.find(|(name, value)| {
+                let is_blank = value.as_str().is_some_and(|text| text.trim().is_empty());
+                let is_optional = OPTIONAL.contains(&&name[..]) || name.ends_with("_id");
+                let holds_data = !is_blank && !value.is_boolean() && !value.is_number();
+                holds_data && !is_optional && !self.source().contains(&name[..])
+            });
+            if let Some((name, _)) = unread {
+                let cause = format!("it has no `content`, and the chat template ignores {name:?}");
+                return Err(self.error_in(index, &cause));
+            }
+        }
+        Ok(())
+    }
+
+    /// The form to try first.
+    fn first_form(&self) -> Form {
+        let mut form = Form::default();
+        // Many templates write any role's name, though the model has never seen this one.
+        form.developer_as_system =
+            !["'developer'", "\"developer\""].iter().any(|role| self.source().contains(role));
+        if self.conversation.tools.is_some() {
+            form.lacks_system_role = !self.renderer.shows_system_message();
+            // A template that fails on the probe gets to say why on the real conversation.
+            if !self.renderer.shows_tools().unwrap_or(true) {
+                return form.with_tools_as_text();
+            }
+        }
+        form
+    }
+
+    /// Tries forms until the template shows every part. Each round moves one aspect to its next
+    /// form, and there are about a dozen in all.
+    fn find_form(&self) -> Result<Form> {
+        let audit = Audit::new(&self.conversation);
+        let mut form = self.first_form();
+        let has_other_roles = self.has_turn(|turn| turn.role() != turn.standard_role());
+        // A template may refuse a second system message. Joining them is harmless if none moves.
+        let is_system = |turn: &&Turn| turn.standard_role() == "system";
+        let leading = self.conversation.turns.iter().take_while(is_system).count();
+        let has_leading_systems =
+            leading > 1 && leading == self.conversation.turns.iter().filter(is_system).count();
+        // The aspect that is being changed, and the error if none of its forms helps.
+        let mut problem: Option<(Option<Aspect>, Error)> = None;
+        loop {
+            let outcome = self.render(&audit.tagged, form);
+            let (aspect, error) = match outcome.map(|rendered| audit.missing(&rendered)) {
+                Ok(None) => return Ok(form),
+                Err(Failure::Fatal(error)) => return Err(error),
+                _ if has_other_roles && !form.standard_roles => {
+                    form.standard_roles = true;
+                    continue;
+                }
+                Err(_) if has_leading_systems && form.system == SystemForm::InPlace => {
+                    form.system = SystemForm::Joined;
+                    continue;
+                }
+                Ok(Some(part)) => (part.aspect, self.left_out(part.turn)),
+                // The form that was just tried is no good, and the problem is still the same.
+                Err(failure) => match problem {
+                    Some(problem) => problem,
+                    None => (self.aspect_to_change(&failure), self.explain(&failure, form)),
+                },
+            };
+            match aspect.and_then(|aspect| form.next(aspect)) {
+                Some(next) => form = next,
+                None => return Err(error),
+            }
+            problem = Some((aspect, error));
+        }
+    }
+
+    /// A template's refusal stands, unless it is of calls by a template that knows no tools.
+    fn aspect_to_change(&self, failure: &Failure) -> Option<Aspect> {
+        if !self.has_turn(|turn| turn.has_calls() || turn.standard_role() == "tool") {
+            return None;
+        }
+        match failure {
+            Failure::Refused(_) if self.renderer.shows_tools().unwrap_or(true) => None,
+            _ => Some(Aspect::Calls),
+        }
+    }
+
+    fn left_out(&self, turn: Option<usize>) -> Error {
+        let Some(index) = turn else {
+            return template_error("the chat template leaves out the tools");
+        };
+        let error = self.error_in(index, "the chat template leaves it out");
+        match self.conversation.turns[index].standard_role() {
+            "system" | "user" | "assistant" | "tool" => error.with_hint("supply another template"),
+            _ => error.with_hint("the usual roles are system, user, assistant and tool"),
+        }
+    }
+
+    /// Adds to a template's error the message that causes it, if one does. That is the last
+    /// message of the shortest start of the conversation on which the template fails in this way.
+    fn explain(&self, failure: &Failure, form: Form) -> Error {
+        let fails_alike = |turns: &[Turn]| {
+            let mut start = Conversation { turns: turns.to_vec(), ..self.conversation.clone() };
+            // Some templates first of all insist on a question.
+            if turns.iter().all(|turn| turn.role() != "user") {
+                start.turns.push(Turn::new("user", "Hello."));
+            }
+            self.render(&start, form)
+                .is_err_and(|other| other.error().message() == failure.error().message())
+        };
+        let turns = &self.conversation.turns;
+        if !matches!(failure, Failure::Fatal(_)) && !fails_alike(&[]) {
+            let indexes: Vec<_> = (0..turns.len()).collect();
+            let index = indexes.partition_point(|&last| !fails_alike(&turns[..=last]));
+            if index < turns.len() {
+                return self.error_in(index, failure.error().message());
+            }
+        }
+        failure.error().clone()
+    }
+
+    /// An error that names the message to which a turn belongs.
+    fn error_in(&self, turn_index: usize, cause: &str) -> Error {
+        let mut owners = self
+            .messages
+            .iter()
+            .enumerate()
+            .flat_map(|(index, message)| std::iter::repeat_n(index, message.turns.len()));
+        let index = owners.nth(turn_index).unwrap_or_default();
+        let turn = &self.conversation.turns[turn_index];
+        let (role, text) = (self.escape.unmark(turn.role()), self.escape.unmark(turn.content()));
+        let mut excerpt: String = text.chars().take(EXCERPT_LENGTH).collect();
+        if excerpt.len() < text.len() {
+            excerpt.push('…');
+        }
+        let (number, role) = (index + 1, role.escape_debug());
+        template_error(format!("message {number} ({role}, {excerpt:?}): {cause}"))
+            .at(Place::in_json(format!("/messages/{index}")))
+    }
+}

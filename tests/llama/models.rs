@@ -1,0 +1,139 @@
+//! Each kind of model and file, on the tiny random models of `scripts/tiny_models.py`.
+
+use tokenmask::ErrorKind;
+use tokenmask::llama::{Generation, Generator, Model, Request, Sampling};
+
+use crate::{run_all, support, tiny_generator, tiny_model};
+
+/// A text with as many tokens as letters, in the tiny models' vocabulary.
+fn letters(seed: u64, len: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..len).map(|_| random.char('d'..='z')).collect()
+}
+
+fn request(prompt: &str, tokens: usize) -> Request {
+    Request::raw(prompt).sampling(Sampling::greedy()).explain(true).max_tokens(tokens)
+}
+
+/// Prompts that share starts of many lengths, most of them far longer than the sliding window.
+fn overlapping_requests() -> Vec<Request> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let documents = [letters(1, 150), letters(2, 150)];
+    let requests = (0..40).map(|index| {
+        let start = &documents[random.usize(..2)][..[20, 60, 100, 150][random.usize(..4)]];
+        let prompt = format!("{start}{}", letters(10 + index, random.usize(1..70)));
+        request(&prompt, random.usize(2..30))
+    });
+    requests.collect()
+}
+
+/// Sums depend slightly on the shape of a batch, so two runs may part where tokens tie. Up to and
+/// at that token, they must give the same probabilities.
+#[track_caller]
+fn assert_same_logits(got: &Generation, expected: &Generation) {
+    assert!(!got.steps.is_empty() && !expected.steps.is_empty());
+    for (got, expected) in got.steps.iter().zip(&expected.steps) {
+        let (probability, wanted) = (got.probability, expected.probability);
+        assert!((probability - wanted).abs() < 0.01, "{got:?} is not {expected:?}");
+        if got.token != expected.token {
+            break;
+        }
+    }
+}
+
+/// Gives how many requests reused a start, with several decoding together.
+fn batches_equal_single_requests(kind: &str) -> usize {
+    let model = tiny_model(kind);
+    let alone = |request| tiny_generator(&model).build().unwrap().generate(request).unwrap();
+    let expected: Vec<_> = overlapping_requests().into_iter().map(alone).collect();
+    let mut reusing = 0;
+    for (parallel, batch_size) in [(1, 512), (2, 16), (4, 512)] {
+        let builder = tiny_generator(&model).parallel(parallel).batch_size(batch_size);
+        let results = run_all(&mut builder.build().unwrap(), overlapping_requests());
+        assert_eq!(results.len(), expected.len());
+        reusing = 0;
+        for (got, expected) in results.into_iter().zip(&expected) {
+            let got = got.unwrap();
+            assert_same_logits(&got, expected);
+            reusing += usize::from(got.reused_tokens >= 20);
+        }
+    }
+    reusing
+}
+
+#[test]
+fn a_full_cache_gives_the_same_in_batches() {
+    assert!(batches_equal_single_requests("full") >= 30);
+}
+
+#[test]
+fn a_sliding_window_gives_the_same_in_batches() {
+    assert!(batches_equal_single_requests("sliding") >= 10);
+}
+
+#[test]
+fn hybrid_and_recurrent_caches_give_the_same_in_batches() {
+    for kind in ["hybrid", "hybrid-sliding", "recurrent"] {
+        batches_equal_single_requests(kind);
+    }
+}
+
+#[test]
+fn every_cache_reuses_a_prompt_that_a_later_one_continues() {
+    for kind in ["full", "sliding", "hybrid", "hybrid-sliding", "recurrent"] {
+        let model = tiny_model(kind);
+        let mut generator = tiny_generator(&model).parallel(3).build().unwrap();
+        let starts = [letters(1, 100), letters(2, 100), letters(3, 100)];
+        run_all(&mut generator, starts.iter().map(|start| request(start, 1)));
+        for start in starts.iter().rev() {
+            let longer = request(&format!("{start}{}", letters(4, 10)), 4);
+            let got = generator.generate(longer.clone()).unwrap();
+            let expected = tiny_generator(&model).build().unwrap().generate(longer).unwrap();
+            assert_same_logits(&got, &expected);
+        }
+        let start = letters(5, 100);
+        generator.generate(request(&start, 1)).unwrap();
+        let longer = generator.generate(request(&format!("{start}xyz"), 1)).unwrap();
+        assert_eq!(longer.reused_tokens, 100, "{kind}");
+    }
+}
+
+#[test]
+fn models_that_write_no_text_are_refused() {
+    for (name, kind) in [
+        ("embedding", "an embedding model"),
+        ("pooled", "an embedding model"),
+        ("bidirectional", "an embedding model"),
+        ("diffusion", "a diffusion model"),
+    ] {
+        let error = Generator::new(&tiny_model(name)).unwrap_err();
+        assert!(error.kind() == ErrorKind::Model && error.message().contains(kind), "{error}");
+    }
+}
+
+#[test]
+fn files_on_which_llama_cpp_would_abort_are_refused() {
+    for (name, cause) in [
+        ("duplicate-token", r#"tokens 278 and 279 are both "\"}""#),
+        ("no-blocks", "`llama.block_count` is 0"),
+        ("many-blocks", "`llama.block_count` is 9999"),
+        ("many-experts", "`llama.expert_count` is 5000"),
+        ("unused-experts", "`llama.expert_used_count` is 0"),
+        ("odd-heads", "`llama.attention.head_count_kv` is 3"),
+        ("unknown-rope", "`llama.rope.scaling.type` is \"spiral\""),
+    ] {
+        let error = Model::load(support::tiny_model_path(name)).unwrap_err();
+        assert!(error.kind() == ErrorKind::Model && error.message().contains(cause), "{error}");
+    }
+    let tokenizer = Model::builder().vocabulary_only(true);
+    assert!(tokenizer.load(support::tiny_model_path("no-blocks")).is_ok());
+    assert!(tokenizer.load(support::tiny_model_path("duplicate-token")).is_err());
+}
+
+#[test]
+fn a_character_that_sentencepiece_cannot_spell_is_an_error() {
+    let model = tiny_model("no-bytes");
+    assert_eq!(model.tokenize("abc a").unwrap().len(), 3);
+    let error = model.tokenize("abd").unwrap_err();
+    assert!(error.kind() == ErrorKind::Vocabulary && error.message().contains("'d'"), "{error}");
+}
