@@ -145,7 +145,8 @@ class Model:
             "tokenizer.ggml.add_bos_token": False,
             "tokenizer.ggml.add_space_prefix": False,
             "tokenizer.chat_template": CHATML,
-        } | self.settings
+            **self.settings,
+        }
 
     def weights(self) -> Weights:
         weights = Weights()

@@ -22,6 +22,7 @@ pub mod interop;
 mod log;
 mod model;
 mod preflight;
+mod suppression;
 mod tokenizer;
 
 pub use generator::{

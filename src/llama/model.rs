@@ -11,6 +11,7 @@ use llama_cpp_2::model::params::LlamaModelParams;
 
 use super::chat::{own_template, parse_template};
 use super::gguf::Metadata;
+use super::suppression::Suppression;
 use super::tokenizer::{missing_bytes, read_vocabulary};
 use super::{interop, log, preflight};
 use crate::chat::Template;
@@ -24,6 +25,7 @@ pub struct Model {
     vocabulary: Vocabulary,
     /// The bytes that would make the tokenizer abort. Real models have none.
     pub(super) missing_bytes: Arc<[u8]>,
+    pub(super) suppression: Suppression,
     template: Option<Template>,
     pub(super) has_weights: bool,
 }
@@ -62,6 +64,7 @@ impl Model {
         let vocabulary = read_vocabulary(&llama)?;
         Ok(Self {
             missing_bytes: missing_bytes(&llama, &vocabulary),
+            suppression: Suppression::of(&llama),
             vocabulary,
             template: own_template(&llama),
             has_weights: true,

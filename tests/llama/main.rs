@@ -10,6 +10,7 @@ mod heal;
 mod models;
 mod overruled;
 mod reasoning;
+mod recommendations;
 mod samplers;
 #[path = "../support/mod.rs"]
 mod support;

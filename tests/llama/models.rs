@@ -82,19 +82,16 @@ fn hybrid_and_recurrent_caches_give_the_same_in_batches() {
 fn every_cache_reuses_a_prompt_that_a_later_one_continues() {
     for kind in ["full", "sliding", "hybrid", "hybrid-sliding", "recurrent"] {
         let model = tiny_model(kind);
-        let mut generator = tiny_generator(&model).parallel(3).build().unwrap();
+        let mut generator = tiny_generator(&model).parallel(4).build().unwrap();
         let starts = [letters(1, 100), letters(2, 100), letters(3, 100)];
         run_all(&mut generator, starts.iter().map(|start| request(start, 1)));
-        for start in starts.iter().rev() {
+        for start in &starts {
             let longer = request(&format!("{start}{}", letters(4, 10)), 4);
             let got = generator.generate(longer.clone()).unwrap();
             let expected = tiny_generator(&model).build().unwrap().generate(longer).unwrap();
             assert_same_logits(&got, &expected);
+            assert_eq!(got.reused_tokens, 100, "{kind}");
         }
-        let start = letters(5, 100);
-        generator.generate(request(&start, 1)).unwrap();
-        let longer = generator.generate(request(&format!("{start}xyz"), 1)).unwrap();
-        assert_eq!(longer.reused_tokens, 100, "{kind}");
     }
 }
 

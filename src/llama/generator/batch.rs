@@ -1,5 +1,6 @@
 //! The decode loop, for any number of requests.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::fmt;
 use std::time::Instant;
@@ -89,10 +90,13 @@ impl<'a> Batch<'a> {
         };
         let outcome = sequence.run_ahead().transpose();
 
-        // The slot with the least to lose.
+        // The slot with the least to lose, and then the most to give.
         let context = &mut self.generator.context;
-        let lost = |&slot: &usize| context.held(slot) - context.shared(slot, &sequence.tokens);
-        let slot = free.into_iter().min_by_key(lost).unwrap_or_default();
+        let cost = |&slot: &usize| {
+            let shared = context.shared(slot, &sequence.tokens);
+            (context.held(slot) - shared, Reverse(shared))
+        };
+        let slot = free.into_iter().min_by_key(cost).unwrap_or_default();
         if outcome.is_none() {
             context.reuse(slot, &sequence.tokens);
             sequence.result.reused_tokens = context.held(slot).min(sequence.result.prompt_tokens);
@@ -145,7 +149,7 @@ impl Running {
     fn set_graph_mask(&mut self, input: &BackendMask) -> Result<()> {
         match self.sequence.contested_mask()? {
             Some(mask) => input.set(&mask),
-            None => input.replace(self.sequence.mask()?),
+            None => input.replace(self.sequence.mask()?.as_deref()),
         }
         Ok(())
     }

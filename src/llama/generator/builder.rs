@@ -6,6 +6,7 @@ use llama_cpp_2::sampling::LlamaSampler;
 
 use super::context::{Context, Shape};
 use super::overlap::Overlap;
+use super::samplers::graph_samplers;
 use super::{Generator, Sampling};
 use crate::error::{Error, ErrorKind, Result};
 use crate::llama::Model;
@@ -79,7 +80,8 @@ impl GeneratorBuilder {
     ///
     /// llama.cpp fixes the samplers when it makes the context. So these settings serve every
     /// request, and the seed starts one series of draws for them all. Penalties and
-    /// [`Request::explain`](super::Request::explain) need the host.
+    /// [`Request::explain`](super::Request::explain) need the host. So do XTC and Mirostat, and
+    /// if the model's file recommends one of these samplers, it is left out.
     pub fn backend_sampling(self, sampling: Sampling) -> Self {
         Self { backend_sampling: Some(sampling), ..self }
     }
@@ -110,15 +112,9 @@ impl GeneratorBuilder {
 
         let (mut chains, mut backend_masks) = (Vec::new(), Vec::new());
         if let Some(sampling) = &self.backend_sampling {
-            if sampling.has_penalties() {
-                return Err(Error::new(
-                    ErrorKind::Unsupported,
-                    "backend sampling takes no penalties",
-                ));
-            }
             for slot in 0..slots {
                 let (mask, input) = BackendMask::new();
-                let samplers = sampling.for_slot(slot).samplers(self.model.vocabulary().len())?;
+                let samplers = graph_samplers(sampling, &self.model, slot)?;
                 chains.push(LlamaSampler::chain_simple([mask].into_iter().chain(samplers)));
                 backend_masks.push(input);
             }

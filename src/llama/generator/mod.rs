@@ -7,6 +7,7 @@ mod context;
 mod output;
 mod overlap;
 mod request;
+mod samplers;
 mod sampling;
 mod sequence;
 #[cfg(feature = "schemars")]

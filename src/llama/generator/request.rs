@@ -140,7 +140,7 @@ impl<G> Request<G> {
         self.with(|settings| settings.reasoning_budget = Some(tokens))
     }
 
-    /// How tokens are chosen. Default: [`Sampling::default`].
+    /// How tokens are chosen. Default: as the model's file recommends; see [`Sampling`].
     pub fn sampling(self, sampling: Sampling) -> Self {
         self.with(|settings| settings.sampling = Some(sampling))
     }

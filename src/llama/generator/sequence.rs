@@ -1,10 +1,12 @@
 //! One request while it runs.
 
+use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use super::constraint::Constraint;
 use super::output::Utf8Stream;
 use super::request::Settings;
+use super::samplers::host_samplers;
 use super::{Event, Finish, Generation, Step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::{ToolFormat, Tools};
@@ -39,7 +41,7 @@ impl Sequence {
     pub(super) fn new(model: &Model, settings: Settings, context_size: usize) -> Result<Self> {
         let started = Instant::now();
         let vocabulary = model.vocabulary();
-        let chain = Chain::new(settings.sampling.unwrap_or_default().samplers(vocabulary.len())?);
+        let chain = Chain::new(host_samplers(&settings.sampling.unwrap_or_default(), model)?);
         let format = settings.tool_format(model)?;
         let mut tokens = settings.tokenize(model, format.as_ref())?;
         let tools = settings.tools.clone().zip(format);
@@ -117,9 +119,10 @@ impl Sequence {
         }
     }
 
-    /// The next token's mask, which the matcher keeps until it moves.
-    pub(super) fn mask(&mut self) -> Result<Option<&TokenMask>> {
-        self.constraint.matcher().map(|matcher| matcher.compute_mask()).transpose()
+    /// The tokens that may be sampled next. The matcher keeps its part of the work until it moves.
+    pub(super) fn mask(&mut self) -> Result<Option<Cow<'_, TokenMask>>> {
+        let mask = self.constraint.matcher().map(|matcher| matcher.compute_mask()).transpose()?;
+        Ok(self.model.suppression.apply(mask))
     }
 
     /// What the grammar alone allows next, if the budget could overrule the model for the first
@@ -128,7 +131,8 @@ impl Sequence {
         if self.result.overruled_at.is_some() {
             return Ok(None);
         }
-        self.constraint.mask_before_budget()
+        let Some(mask) = self.constraint.mask_before_budget()? else { return Ok(None) };
+        Ok(self.model.suppression.apply(Some(&mask)).map(Cow::into_owned))
     }
 
     /// Whether the budget refuses a token that was drawn from [`Self::contested_mask`]. If it does,
@@ -153,9 +157,10 @@ impl Sequence {
             }
         }
         let mask = self.constraint.matcher().map(|matcher| matcher.compute_mask()).transpose()?;
-        let token = self.chain.pick(logits, mask)?;
+        let mask = self.model.suppression.apply(mask);
+        let token = self.chain.pick(logits, mask.as_deref())?;
         if self.explain {
-            self.result.steps.push(Step::new(logits, mask, token));
+            self.result.steps.push(Step::new(logits, mask.as_deref(), token));
         }
         Ok(token)
     }
@@ -181,8 +186,13 @@ impl Sequence {
         while self.fast_forward
             && let Some(matcher) = self.constraint.matcher()
         {
-            let forced =
+            let mut forced =
                 self.model.fast_forward_at_most(matcher, self.limit - self.result.tokens.len())?;
+            // The model may know another way to spell the text of a suppressed token.
+            if let Some(at) = forced.iter().position(|&token| self.model.suppression.has(token)) {
+                matcher.rollback(forced.len() - at)?;
+                forced.truncate(at);
+            }
             let was_thinking = self.constraint.is_thinking();
             self.result.forced_tokens += self.append(&forced)?;
             if self.constraint.is_thinking() == was_thinking {
