@@ -33,6 +33,7 @@ mod limits;
 pub mod llama;
 mod mask;
 mod matcher;
+mod memory;
 pub mod testing;
 #[cfg(feature = "schemars")]
 mod typed;

@@ -144,7 +144,7 @@ impl GrammarBuilder {
         self.limits.check(Limit::SourceBytes, pattern.len())?;
         recent::find_or(Source::Regex(pattern.into()), self.limits, || {
             let mut rules = Rules::new(self.limits);
-            let rx = rules.regexes.parse(pattern)?;
+            let rx = rules.regexes.parse(pattern, &mut rules.fuel)?;
             rules.start = rules.text(rx);
             rules.greedy_safe = true;
             Grammar::from_rules(rules, Vec::new())

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use index_vec::IndexVec;
 use llguidance::api::GrammarInit;
 use llguidance::derivre::{ExprRef, RegexAst};
 use llguidance::earley::lexerspec::LexerSpec;
@@ -11,7 +12,7 @@ use llguidance::earley::{
 use rustc_hash::FxHashMap;
 
 use super::lark::from_llguidance;
-use super::program::{Count, Program, Set, Slot};
+use super::program::{Count, Program, Set, Slot, SymbolId, TokenTermId};
 use super::regex::{CharSet, Node, Regexes, Rx};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::deeper;
@@ -21,28 +22,31 @@ const MOST_SYMBOLS: usize = 65_000;
 /// It looks through all lexemes as it adds each one.
 const MOST_LEXEMES: usize = 30_000;
 
+/// The token ids that each of a program's token terminals matches.
+pub(crate) type TokenRanges = IndexVec<TokenTermId, Vec<RangeInclusive<u32>>>;
+
 pub(crate) struct Lowered {
     pub(crate) grammar: GrammarInit,
     /// It matches more than the program does, which has parts that llguidance can't say.
     pub(crate) is_loose: bool,
 }
 
-/// `program` must be greedy-safe. `tokens` has the ids for each of its token terminals.
-pub(crate) fn lower(program: &Program, tokens: &[Vec<RangeInclusive<u32>>]) -> Result<Lowered> {
+/// `program` must be greedy-safe.
+pub(crate) fn lower(program: &Program, tokens: &TokenRanges) -> Result<Lowered> {
     let mut lowering = Lowering {
         program,
         grammar: Grammar::new(None),
         lexer: LexerSpec::new().map_err(internal)?,
-        symbols: Vec::new(),
+        symbols: IndexVec::new(),
         lexemes: FxHashMap::default(),
         regexes: FxHashMap::default(),
         is_loose: program.has_guards,
     };
     lowering.lexer.setup_lexeme_class(RegexAst::NoMatch).map_err(internal)?;
     lowering.symbols = program.symbols.iter().map(|_| lowering.fresh()).collect::<Result<_>>()?;
-    lowering.grammar.sym_props_mut(lowering.symbols[0]).is_start = true;
-    for (index, symbol) in lowering.symbols.clone().into_iter().enumerate() {
-        for &first in program.alternatives(index as u32) {
+    lowering.grammar.sym_props_mut(lowering.symbols[Program::START]).is_start = true;
+    for (id, symbol) in lowering.symbols.clone().into_iter_enumerated() {
+        for &first in program.alternatives(id) {
             let steps =
                 program.steps(first).filter_map(|slot| lowering.step(slot, tokens).transpose());
             let steps = steps.collect::<Result<_>>()?;
@@ -68,7 +72,7 @@ struct Lowering<'a> {
     program: &'a Program,
     grammar: Grammar,
     lexer: LexerSpec,
-    symbols: Vec<SymIdx>,
+    symbols: IndexVec<SymbolId, SymIdx>,
     lexemes: FxHashMap<Rx, SymIdx>,
     /// By expression, and by whether it is subtracted.
     regexes: FxHashMap<(Rx, bool), ExprRef>,
@@ -92,19 +96,19 @@ impl Lowering<'_> {
         Ok(symbol)
     }
 
-    fn step(&mut self, slot: Slot, tokens: &[Vec<RangeInclusive<u32>>]) -> Result<Option<SymIdx>> {
+    fn step(&mut self, slot: Slot, tokens: &TokenRanges) -> Result<Option<SymIdx>> {
         Ok(Some(match slot {
             Slot::Text(rx) => self.lexeme(rx)?,
             Slot::Token(index) => {
-                let ids = tokens[index as usize].clone();
+                let ids = tokens[index].clone();
                 let lexeme = self.lexer.add_special_token(String::new(), ids).map_err(internal)?;
                 let symbol = self.fresh()?;
                 self.grammar.make_terminal(symbol, lexeme, &self.lexer).map_err(internal)?;
                 symbol
             }
-            Slot::Call(symbol) => self.symbols[symbol as usize],
-            Slot::Loop { body, min, max } => self.repeat(self.symbols[body as usize], min, max)?,
-            Slot::Open(set) => self.set(&self.program.sets[set as usize])?,
+            Slot::Call(symbol) => self.symbols[symbol],
+            Slot::Loop { body, min, max } => self.repeat(self.symbols[body], min, max)?,
+            Slot::Open(set) => self.set(&self.program.sets[set])?,
             Slot::Fresh | Slot::End | Slot::Choose(_) | Slot::Took(..) => return Ok(None),
         }))
     }
@@ -144,7 +148,7 @@ impl Lowering<'_> {
 
     /// A parametric rule, whose parameter has a bit for each member that has come.
     fn set(&mut self, set: &Set) -> Result<SymIdx> {
-        let separator = self.symbols[set.separator as usize];
+        let separator = self.symbols[set.separator];
         let bits = |wanted: fn(Count) -> bool| {
             let entries = set.entries.iter().take(64).enumerate();
             entries
@@ -158,7 +162,7 @@ impl Lowering<'_> {
         if set.entries.len() > 64 || counts {
             self.is_loose = true;
             let entries: Vec<_> =
-                set.entries.iter().map(|entry| [self.symbols[entry.symbol as usize]]).collect();
+                set.entries.iter().map(|entry| [self.symbols[entry.symbol]]).collect();
             let entry = self.rule(&entries.iter().map(|entry| &entry[..]).collect::<Vec<_>>())?;
             let next = self.rule(&[&[separator, entry]])?;
             let more = self.repeat(next, 0, None)?;
@@ -181,7 +185,7 @@ impl Lowering<'_> {
             add(
                 entry,
                 condition,
-                vec![(self.symbols[member.symbol as usize], ParamExpr::Null), (rest, after)],
+                vec![(self.symbols[member.symbol], ParamExpr::Null), (rest, after)],
             )?;
         }
         let each_required =

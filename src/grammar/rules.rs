@@ -6,9 +6,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::regex::{Regexes, Rx};
+use super::regex::{CharSet, Regexes, Rx};
 use crate::error::{Place, Result};
-use crate::limits::{Limit, Limits};
+use crate::limits::{Fuel, Limit, Limits};
+use crate::memory::map_bytes;
 
 /// An index into [`Rules`]' expressions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -108,6 +109,8 @@ pub(crate) struct Rules {
     /// the same texts. Such rules are run as they are cut; others are cut anew.
     pub(crate) greedy_safe: bool,
     pub(crate) limits: Limits,
+    /// The work that compiling may still do.
+    pub(crate) fuel: Fuel,
 }
 
 impl Rules {
@@ -118,13 +121,14 @@ impl Rules {
 
     pub(crate) fn new(limits: Limits) -> Self {
         Self {
-            regexes: Regexes::new(limits.fuel(Limit::CompileWork)),
+            regexes: Regexes::new(),
             exprs: vec![Expr::Text(Rx::NOTHING), Expr::Text(Rx::EMPTY)],
             rules: Vec::new(),
             merged: FxHashMap::default(),
             start: Self::NOTHING,
             greedy_safe: false,
             limits,
+            fuel: limits.fuel(Limit::CompileWork),
         }
     }
 
@@ -155,7 +159,29 @@ impl Rules {
     pub(crate) fn spend(&mut self, steps: usize) -> Result<()> {
         self.limits.check(Limit::Rules, self.rules.len())?;
         self.limits.check(Limit::RegexSize, self.regexes.len())?;
-        self.regexes.fuel.spend(steps)
+        self.regexes.spend(&mut self.fuel, steps)
+    }
+
+    /// [`Regexes::is_empty`], counted as compile work.
+    pub(crate) fn is_empty(&mut self, rx: Rx) -> Result<bool> {
+        self.regexes.is_empty(rx, &mut self.fuel)
+    }
+
+    /// [`Regexes::transitions`], counted as compile work.
+    pub(crate) fn transitions(&mut self, rx: Rx) -> Result<Vec<(CharSet, Rx)>> {
+        self.regexes.transitions(rx, &mut self.fuel)
+    }
+
+    /// [`Regexes::matches`], counted as compile work.
+    pub(crate) fn matches(&mut self, rx: Rx, text: &str) -> Result<bool> {
+        self.regexes.matches(rx, text, &mut self.fuel)
+    }
+
+    /// About how much memory it holds. The lists and names inside expressions and rules are taken to be
+    /// as large as those are themselves.
+    pub(crate) fn bytes(&self) -> usize {
+        let own = size_of_val(&self.exprs[..]) + size_of_val(&self.rules[..]);
+        self.regexes.bytes() + 2 * own + map_bytes(&self.merged)
     }
 
     /// A new rule, which matches nothing until it is defined.
@@ -191,7 +217,7 @@ impl Rules {
 
     /// Adds an expression as it is. The constructors below simplify first.
     pub(crate) fn add(&mut self, expr: Expr) -> ExprId {
-        self.regexes.fuel.charge(1);
+        self.fuel.charge(1);
         self.exprs.push(expr);
         ExprId(self.exprs.len() as u32 - 1)
     }

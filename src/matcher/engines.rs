@@ -1,35 +1,38 @@
-//! The one or two engines that follow a matcher's text, kept in step.
+//! Which engines follow a matcher's text, and how they are kept in step.
 
 use std::sync::Arc;
 
+use super::earley::Earley;
 use super::lead::Lead;
-use super::reference::Reference;
+use super::llguidance::Llguidance;
 use super::terminals::TokenTerminal;
-use super::twin::Twin;
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::lark::Lark;
 use crate::grammar::program::Program;
 use crate::grammar::{Form, Grammar, lexemes, lower};
 use crate::vocab::{TokenId, Vocabulary};
 
+/// Where a method takes `left`, that is the number of tokens that may still come, if there is a budget.
 #[derive(Clone)]
-pub(super) struct Engines {
-    twin: Option<Twin>,
-    /// Where it is present, the masks are its own.
-    reference: Option<Box<Reference>>,
-    role: TwinRole,
-    lead: Lead,
-}
-
-#[derive(Clone)]
-enum TwinRole {
-    /// It has a say in every mask: it is alone, or llguidance's grammar is looser than its own.
-    Decides,
-    /// It agrees with llguidance, so it is asked only about endings and the budget.
-    Follows,
-    /// It is made only once an ending is wanted, and may refuse a few texts that llguidance takes.
-    /// With no budget, it is then dropped.
-    Advises(Arc<Lark>),
+pub(super) enum Engines {
+    /// Our engine alone. This is the default.
+    Earley(Earley),
+    /// llguidance was asked for, on a grammar that our engine runs too. The masks are llguidance's, and
+    /// ours adds what llguidance lacks: endings, the budget, and forced text.
+    Both {
+        llguidance: Box<Llguidance>,
+        earley: Earley,
+        /// llguidance can't express all of the grammar, so each of its masks is intersected with ours.
+        is_loose: bool,
+    },
+    /// A Lark grammar that llguidance runs.
+    Lark {
+        llguidance: Box<Llguidance>,
+        lark: Arc<Lark>,
+        /// Our engine on a program that is close to the grammar, but may refuse a few of its texts. It
+        /// is made when an ending is first wanted, and has a say in masks only under a budget.
+        approximate: Option<Earley>,
+    },
 }
 
 impl Engines {
@@ -38,153 +41,204 @@ impl Engines {
         grammar: &Grammar,
         use_llguidance: bool,
     ) -> Result<Self> {
-        let program = match &grammar.form {
-            Form::Program(program) => Some(Arc::clone(program)),
-            Form::Lark(lark) => (!use_llguidance).then(|| lark.exact_program()).flatten(),
-        };
-        let twin = program.map(|program| Twin::new(vocabulary, program)).transpose()?;
-        let (reference, role) = match &grammar.form {
-            _ if twin.is_some() && !use_llguidance => (None, TwinRole::Decides),
-            Form::Program(program) => {
-                let (reference, is_loose) = lowered(vocabulary, program)?;
-                (Some(reference), if is_loose { TwinRole::Decides } else { TwinRole::Follows })
+        let earley = |program| Earley::new(vocabulary, program);
+        match &grammar.form {
+            Form::Program(program) if use_llguidance => {
+                let earley = earley(Arc::clone(program))?;
+                let (llguidance, is_loose) = lowered(vocabulary, program)?;
+                Ok(Self::Both { llguidance: llguidance.into(), earley, is_loose })
             }
+            Form::Program(program) => earley(Arc::clone(program)).map(Self::Earley),
             Form::Lark(lark) => {
+                if !use_llguidance && let Some(program) = lark.exact_program() {
+                    return earley(program).map(Self::Earley);
+                }
                 let compiled = lark.compile(Some(vocabulary.tok_env().clone()))?;
-                let reference =
-                    lark.with_stack(|| Reference::new(vocabulary, compiled, lark.limits))?;
-                (Some(reference), TwinRole::Advises(Arc::clone(lark)))
+                let llguidance =
+                    lark.with_stack(|| Llguidance::new(vocabulary, compiled, lark.limits))?;
+                Ok(Self::Lark {
+                    llguidance: llguidance.into(),
+                    lark: Arc::clone(lark),
+                    approximate: None,
+                })
             }
-        };
-        Ok(Self { twin, reference: reference.map(Box::new), role, lead: Lead::default() })
+        }
     }
 
-    pub(super) fn lead(&self) -> &Lead {
-        &self.lead
+    fn each(&mut self) -> (Option<&mut Llguidance>, Option<&mut Earley>) {
+        match self {
+            Self::Earley(earley) => (None, Some(earley)),
+            Self::Both { llguidance, earley, .. } => (Some(llguidance), Some(earley)),
+            Self::Lark { llguidance, approximate, .. } => (Some(llguidance), approximate.as_mut()),
+        }
     }
 
-    /// The twin, for endings. `tokens` is the text so far.
-    pub(super) fn adviser(
+    /// Our engine, to find endings with. `lead` and `tokens` are the output so far.
+    pub(super) fn for_endings(
         &mut self,
         vocabulary: &Vocabulary,
+        lead: &Lead,
         tokens: &[TokenId],
-    ) -> Result<&mut Twin> {
-        let unsupported = || {
-            Error::new(ErrorKind::Unsupported, "endings can't be worked out for this Lark grammar")
-                .with_hint("parameters, `stop=`, `max_tokens=` and very large lexemes prevent it")
-        };
-        if let (None, TwinRole::Advises(lark)) = (&self.twin, &self.role) {
-            let mut twin = Twin::new(
-                vocabulary,
-                lark.approximate_program(vocabulary.tok_env()).ok_or_else(unsupported)?,
-            )?;
-            twin.restart(self.lead.clone());
-            for &token in tokens {
-                twin.consume(token, None)?.then_some(()).ok_or_else(unsupported)?;
+    ) -> Result<&mut Earley> {
+        match self {
+            Self::Earley(earley) | Self::Both { earley, .. } => Ok(earley),
+            Self::Lark { approximate: Some(earley), .. } => Ok(earley),
+            Self::Lark { lark, approximate, .. } => {
+                let program =
+                    lark.approximate_program(vocabulary.tok_env()).ok_or_else(no_endings)?;
+                let mut earley = Earley::new(vocabulary, program)?;
+                earley.restart(lead.clone());
+                for &token in tokens {
+                    if !earley.consume(token, None)? {
+                        return Err(no_endings());
+                    }
+                }
+                Ok(approximate.insert(earley))
             }
-            self.twin = Some(twin);
         }
-        self.twin.as_mut().ok_or_else(unsupported)
     }
 
-    /// The twin, if its language is the grammar's own.
-    pub(super) fn exact_twin(&mut self) -> Option<&mut Twin> {
-        self.twin.as_mut().filter(|_| !matches!(self.role, TwinRole::Advises(_)))
-    }
-
-    /// The same for matchers whose masks come from the same cache, which one thread uses at a time.
+    /// A number that is the same for matchers whose masks come from the same cache.
     pub(super) fn cache_id(&self) -> Option<usize> {
-        self.twin.as_ref().filter(|_| matches!(self.role, TwinRole::Decides))?.cache_id()
+        match self {
+            Self::Earley(earley) | Self::Both { earley, is_loose: true, .. } => earley.cache_id(),
+            _ => None,
+        }
     }
 
     pub(super) fn prepare(&mut self, work: u64) -> Result<()> {
-        self.twin
-            .as_mut()
-            .filter(|_| self.reference.is_none())
-            .map_or(Ok(()), |twin| twin.prepare(work))
+        match self {
+            Self::Earley(earley) => earley.prepare(work),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn forced_bytes(&mut self) -> Result<Vec<u8>> {
+        match self {
+            Self::Earley(earley) | Self::Both { earley, .. } => earley.forced_bytes(),
+            Self::Lark { .. } => Ok(Vec::new()),
+        }
     }
 
     pub(super) fn is_accepting(&mut self) -> Result<bool> {
-        let by_reference =
-            self.reference.as_mut().map_or(Ok(true), |reference| reference.is_accepting())?;
-        Ok(by_reference && self.exact_twin().is_none_or(|twin| twin.is_accepting))
+        match self {
+            Self::Earley(earley) => Ok(earley.is_accepting()),
+            Self::Both { llguidance, earley, .. } => {
+                Ok(llguidance.is_accepting()? && earley.is_accepting())
+            }
+            Self::Lark { llguidance, .. } => llguidance.is_accepting(),
+        }
     }
 
     pub(super) fn may_end_with(&mut self, token: TokenId) -> Result<bool> {
-        let by_twin = self.exact_twin().map_or(Ok(true), |twin| twin.may_end_with(token))?;
-        Ok(by_twin
-            && self
-                .reference
-                .as_mut()
-                .map_or(Ok(true), |reference| reference.may_end_with(token))?)
-    }
-
-    /// Says whether the budget removed a token.
-    pub(super) fn fill(
-        &mut self,
-        words: &mut [u32],
-        left: Option<usize>,
-        end_tokens: &[TokenId],
-    ) -> Result<bool> {
-        let twin =
-            self.twin.as_mut().filter(|_| matches!(self.role, TwinRole::Decides) || left.is_some());
-        let Some(reference) = &mut self.reference else {
-            return twin.map_or(Ok(false), |twin| twin.fill(words, left));
-        };
-        reference.fill(words, end_tokens)?;
-        let Some(twin) = twin else { return Ok(false) };
-        let mut filter = vec![0; words.len()];
-        let mut steered = twin.fill(&mut filter, left)?;
-        if matches!(self.role, TwinRole::Advises(_)) {
-            // An approximate program may lack tokens, and is asked only because of the budget.
-            steered = words.iter().zip(&filter).any(|(word, filter)| word & !filter != 0);
+        match self {
+            Self::Earley(earley) => earley.may_end_with(token),
+            Self::Both { llguidance, earley, .. } => {
+                Ok(earley.may_end_with(token)? && llguidance.may_end_with(token)?)
+            }
+            Self::Lark { llguidance, .. } => llguidance.may_end_with(token),
         }
-        words.iter_mut().zip(filter).for_each(|(word, filter)| *word &= filter);
-        Ok(steered)
     }
 
-    /// Both engines take the token, or neither does. `before` is how many they have taken.
+    /// Writes the mask, and says whether the budget removed a token from it.
+    pub(super) fn fill(&mut self, mask: &mut [u32], left: Option<usize>) -> Result<bool> {
+        match self {
+            Self::Earley(earley) => earley.fill(mask, left),
+            Self::Both { llguidance, earley, is_loose } if *is_loose || left.is_some() => {
+                llguidance.fill(mask)?;
+                let mut ours = vec![0; mask.len()];
+                let is_steered = earley.fill(&mut ours, left)?;
+                intersect(mask, &ours);
+                Ok(is_steered)
+            }
+            Self::Lark { llguidance, approximate: Some(earley), .. } if left.is_some() => {
+                llguidance.fill(mask)?;
+                let mut ours = vec![0; mask.len()];
+                earley.fill(&mut ours, left)?;
+                // A token that the approximate program lacks is also lost because of the budget.
+                Ok(intersect(mask, &ours))
+            }
+            Self::Both { llguidance, .. } | Self::Lark { llguidance, .. } => {
+                llguidance.fill(mask).map(|()| false)
+            }
+        }
+    }
+
+    /// Either all engines take the token, or none does. `len` is how many they have taken so far.
     pub(super) fn consume(
         &mut self,
         token: TokenId,
         left: Option<usize>,
-        before: usize,
+        len: usize,
     ) -> Result<bool> {
-        if !self.reference.as_mut().map_or(Ok(true), |reference| reference.consume(token))? {
+        let (llguidance, earley) = match self {
+            Self::Earley(earley) => return earley.consume(token, left),
+            Self::Both { llguidance, earley, .. } => (llguidance, earley),
+            Self::Lark { llguidance, approximate: Some(earley), .. } if left.is_some() => {
+                (llguidance, earley)
+            }
+            Self::Lark { llguidance, approximate, .. } => {
+                let is_taken = llguidance.consume(token)?;
+                if is_taken {
+                    // With no budget, the approximate program is dropped if it can't follow.
+                    approximate.take_if(|earley| !matches!(earley.consume(token, None), Ok(true)));
+                }
+                return Ok(is_taken);
+            }
+        };
+        if !llguidance.consume(token)? {
             return Ok(false);
         }
-        let taken = self.twin.as_mut().map_or(Ok(true), |twin| twin.consume(token, left));
-        if !matches!(taken, Ok(true)) {
-            if left.is_none() && matches!(self.role, TwinRole::Advises(_)) {
-                self.twin = None;
-                return Ok(true);
-            }
-            self.reference.iter_mut().for_each(|reference| reference.rewind(before));
+        let is_taken = earley.consume(token, left);
+        if !matches!(is_taken, Ok(true)) {
+            llguidance.rewind(len);
         }
-        taken
+        is_taken
     }
 
-    /// Goes back to just after the first `kept` of `tokens`.
-    pub(super) fn rewind(&mut self, tokens: &[TokenId], kept: usize) -> Result<()> {
-        self.reference.iter_mut().for_each(|reference| reference.rewind(kept));
-        self.twin.as_mut().map_or(Ok(()), |twin| twin.rewind(tokens, kept))
+    /// Goes back to just after the first `len` of `tokens`.
+    pub(super) fn rewind(&mut self, tokens: &[TokenId], len: usize) -> Result<()> {
+        let (llguidance, earley) = self.each();
+        if let Some(llguidance) = llguidance {
+            llguidance.rewind(len);
+        }
+        earley.map_or(Ok(()), |earley| earley.rewind(tokens, len))
     }
 
     /// Goes back to the start of an output, which will begin with `lead`.
-    pub(super) fn restart(&mut self, lead: Lead) {
-        self.reference.iter_mut().for_each(|reference| reference.restart(lead.clone()));
-        self.twin.iter_mut().for_each(|twin| twin.restart(lead.clone()));
-        self.lead = lead;
+    pub(super) fn restart(&mut self, lead: &Lead) {
+        let (llguidance, earley) = self.each();
+        if let Some(llguidance) = llguidance {
+            llguidance.restart(lead.clone());
+        }
+        if let Some(earley) = earley {
+            earley.restart(lead.clone());
+        }
     }
 }
 
+/// Clears the bits of `mask` that `other` lacks, and says whether there were any.
+fn intersect(mask: &mut [u32], other: &[u32]) -> bool {
+    let mut cleared = 0;
+    for (word, other) in mask.iter_mut().zip(other) {
+        cleared |= *word & !other;
+        *word &= other;
+    }
+    cleared != 0
+}
+
+fn no_endings() -> Error {
+    Error::new(ErrorKind::Unsupported, "endings can't be worked out for this Lark grammar")
+        .with_hint("parameters, `stop=`, `max_tokens=` and very large lexemes prevent it")
+}
+
 /// llguidance's matcher for a program, and whether it allows more than the program does.
-fn lowered(vocabulary: &Vocabulary, program: &Program) -> Result<(Reference, bool)> {
+fn lowered(vocabulary: &Vocabulary, program: &Program) -> Result<(Llguidance, bool)> {
     let recut = (!program.rules.greedy_safe).then(|| Program::new(lexemes::cut(&program.rules)?));
     let recut = recut.transpose()?;
     let program = recut.as_ref().unwrap_or(program);
     let terminals = TokenTerminal::all_of(program, vocabulary)?;
-    let ids: Vec<_> = terminals.iter().map(|terminal| terminal.0.clone()).collect();
+    let ids = terminals.into_iter().map(TokenTerminal::into_ranges).collect();
     let lowered = lower::lower(program, &ids)?;
-    Ok((Reference::new(vocabulary, lowered.grammar, program.rules.limits)?, lowered.is_loose))
+    Ok((Llguidance::new(vocabulary, lowered.grammar, program.rules.limits)?, lowered.is_loose))
 }

@@ -59,7 +59,7 @@ impl Matcher {
     /// How many bytes at the start of the consumed tokens come before the grammar's text. It is 0
     /// unless the matcher was [healed](Self::heal).
     pub fn text_start(&self) -> usize {
-        let (mut lead, mut start) = (self.engines.lead().clone(), 0);
+        let (mut lead, mut start) = (self.lead.clone(), 0);
         for &token in &self.tokens {
             if lead.is_empty() {
                 break;
@@ -118,6 +118,7 @@ impl Matcher {
     fn set_lead(&mut self, lead: Lead) {
         self.is_accepting = self.accepts_empty && lead.repeated.is_empty();
         self.has_mask = false;
-        self.engines.restart(lead);
+        self.engines.restart(&lead);
+        self.lead = lead;
     }
 }

@@ -2,19 +2,19 @@
 
 mod batch;
 mod builder;
+mod earley;
 mod engines;
 mod heal;
 mod lead;
-mod reference;
+mod llguidance;
 mod terminals;
-mod twin;
 
 use std::fmt;
 
 pub use self::builder::{Engine, MatcherBuilder};
+use self::earley::Earley;
 use self::engines::Engines;
 use self::lead::Lead;
-use self::twin::Twin;
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Grammar;
 use crate::mask::TokenMask;
@@ -42,6 +42,8 @@ use crate::vocab::{TokenId, Vocabulary};
 pub struct Matcher {
     vocabulary: Vocabulary,
     engines: Engines,
+    /// What the output has before the grammar's text.
+    lead: Lead,
     tokens: Vec<TokenId>,
     /// How many of the tokens come before the first end token.
     text_tokens: usize,
@@ -87,6 +89,7 @@ impl Matcher {
         Ok(Self {
             vocabulary: vocabulary.clone(),
             engines,
+            lead: Lead::default(),
             tokens: Vec::new(),
             text_tokens: 0,
             is_accepting,
@@ -144,12 +147,12 @@ impl Matcher {
         let result = match (words.split_at_mut_checked(needed), &self.mask) {
             (Some((words, padding)), cached) => {
                 padding.fill(0);
-                match cached.as_ref().filter(|_| self.has_mask) {
-                    Some(mask) => {
+                match cached {
+                    Some(mask) if self.has_mask => {
                         words.copy_from_slice(mask.words());
                         Ok(())
                     }
-                    None => self.fill(words),
+                    _ => self.fill(words),
                 }
             }
             (None, _) => Err(Error::new(
@@ -168,7 +171,7 @@ impl Matcher {
             return Ok(None);
         }
         let mut mask = TokenMask::none(self.vocabulary.len());
-        self.engines.fill(mask.words_mut(), None, self.vocabulary.end_tokens())?;
+        self.engines.fill(mask.words_mut(), None)?;
         Ok(Some(mask))
     }
 
@@ -180,7 +183,7 @@ impl Matcher {
             return Ok(());
         }
         let left = self.tokens_left();
-        self.mask_is_steered = self.engines.fill(words, left, self.vocabulary.end_tokens())?;
+        self.mask_is_steered = self.engines.fill(words, left)?;
         if self.mask_is_steered
             && let Some(budget) = &mut self.budget
         {
@@ -281,7 +284,8 @@ impl Matcher {
 
     /// Makes it as new: at the start of a text, with no budget and no healing.
     pub fn reset(&mut self) {
-        self.engines.restart(Lead::default());
+        self.lead = Lead::default();
+        self.engines.restart(&self.lead);
         self.tokens.clear();
         (self.text_tokens, self.is_accepting) = (0, self.accepts_empty);
         (self.budget, self.has_mask) = (None, false);
@@ -290,11 +294,7 @@ impl Matcher {
     /// The text that must come next, which may end inside a character. It is empty wherever there
     /// is a choice, ending included, and for Lark that llguidance runs. A very long one comes in parts.
     pub fn forced_bytes(&mut self) -> Result<Vec<u8>> {
-        let is_finished = self.is_finished();
-        self.engines
-            .exact_twin()
-            .filter(|_| !is_finished)
-            .map_or(Ok(Vec::new()), Twin::forced_bytes)
+        if self.is_finished() { Ok(Vec::new()) } else { self.engines.forced_bytes() }
     }
 
     /// Few tokens after which an end token is allowed.
@@ -307,11 +307,11 @@ impl Matcher {
         if self.is_accepting() {
             return Ok(Vec::new());
         }
-        self.adviser()?.ending()?.ok_or_else(dead_end)
+        self.earley()?.ending()?.ok_or_else(dead_end)
     }
 
-    fn adviser(&mut self) -> Result<&mut Twin> {
-        self.engines.adviser(&self.vocabulary, &self.tokens[..self.text_tokens])
+    fn earley(&mut self) -> Result<&mut Earley> {
+        self.engines.for_endings(&self.vocabulary, &self.lead, &self.tokens[..self.text_tokens])
     }
 
     /// Sees to it that the text is complete within `tokens` more tokens, the end token not
@@ -333,7 +333,7 @@ impl Matcher {
                 return Err(Error::new(ErrorKind::Budget, message)
                     .with_hint(format!("allow at least {} tokens", ending.len())));
             }
-            self.adviser()?.set_plan(&ending);
+            self.earley()?.start_budget(&ending);
         }
         self.budget = tokens.map(|tokens| Budget {
             total: self.text_tokens.saturating_add(tokens),
@@ -362,9 +362,8 @@ impl Matcher {
 }
 
 fn dead_end() -> Error {
-    Error::new(ErrorKind::DeadEnd, "no token can continue the text to a match").with_hint(
-        "`tokenmask check --model` looks for dead ends and for text that a model can't spell",
-    )
+    Error::new(ErrorKind::DeadEnd, "no token can continue the text to a match")
+        .with_hint("lint the grammar for dead ends, and for text that the vocabulary can't spell")
 }
 
 impl fmt::Debug for Matcher {

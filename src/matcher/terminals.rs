@@ -1,19 +1,22 @@
 //! A grammar's token terminals, looked up in a vocabulary.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+
+use index_vec::IndexVec;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::grammar::program::Program;
+use crate::grammar::program::{Program, TokenTermId};
 use crate::grammar::rules::{TokenName, TokenTerm};
 use crate::vocab::{TokenId, Vocabulary};
 
 /// The tokens that one terminal matches, as sorted ranges.
 #[derive(Clone, Debug)]
-pub(crate) struct TokenTerminal(pub(crate) Vec<RangeInclusive<TokenId>>);
+pub(crate) struct TokenTerminal(Vec<RangeInclusive<TokenId>>);
+
+pub(crate) type TokenTerminals = IndexVec<TokenTermId, TokenTerminal>;
 
 impl TokenTerminal {
-    pub(super) fn all_of(program: &Program, vocabulary: &Vocabulary) -> Result<Arc<[Self]>> {
+    pub(super) fn all_of(program: &Program, vocabulary: &Vocabulary) -> Result<TokenTerminals> {
         program.tokens.iter().map(|term| Self::new(term, vocabulary)).collect()
     }
 
@@ -43,6 +46,14 @@ impl TokenTerminal {
                 .map(|(start, gap)| start..=gap - 1)
                 .collect(),
         ))
+    }
+
+    pub(super) fn into_ranges(self) -> Vec<RangeInclusive<TokenId>> {
+        self.0
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.iter().map(|range| range.clone().count()).sum()
     }
 
     pub(super) fn contains(&self, token: TokenId) -> bool {

@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::Grammar;
 use crate::grammar::regex::{Regexes, Rx};
 use crate::grammar::rules::{Expr, ExprId, Rules};
-use crate::limits::Limit;
+use crate::limits::{Fuel, Limit};
 
 /// The rules of a GBNF grammar, or the properties, definitions, arrays and objects of a schema,
 /// that none of `texts` goes through. Texts that don't match reach nothing.
@@ -44,7 +44,6 @@ pub fn unreached(grammar: &Grammar, texts: &[impl AsRef<str>]) -> Result<Vec<War
     }
     let mut regexes = rules.regexes.clone();
     for text in texts {
-        regexes.fuel = rules.limits.fuel(Limit::MaskWork);
         for id in Parser::new(rules, &mut regexes, text.as_ref()).used()? {
             gaps.extend(rule_at(id).and_then(|rule| Some((rule.place.as_ref()?, None))));
         }
@@ -80,6 +79,7 @@ struct Call {
 struct Parser<'a> {
     rules: &'a Rules,
     regexes: &'a mut Regexes,
+    fuel: Fuel,
     text: &'a str,
     items: IndexSet<Item, FxBuildHasher>,
     /// For each item, the items that it was made from.
@@ -92,6 +92,7 @@ impl<'a> Parser<'a> {
         Self {
             rules,
             regexes,
+            fuel: rules.limits.fuel(Limit::MaskWork),
             text,
             items: IndexSet::default(),
             causes: Vec::new(),
@@ -118,7 +119,7 @@ impl<'a> Parser<'a> {
     }
 
     fn add(&mut self, item: Item, causes: &[usize]) -> Result<()> {
-        self.regexes.fuel.spend(8)?;
+        self.fuel.spend(8)?;
         let (index, _) = self.items.insert_full(item);
         self.causes.resize(self.items.len(), Vec::new());
         self.causes[index].extend(causes);
@@ -182,10 +183,10 @@ impl<'a> Parser<'a> {
                     &[],
                 )?;
             }
-            self.regexes.fuel.spend(1)?;
-            rx = rest
-                .next()
-                .map_or(Ok(Rx::NOTHING), |symbol| self.regexes.derive(rx, symbol.into()))?;
+            self.fuel.spend(1)?;
+            rx = rest.next().map_or(Ok(Rx::NOTHING), |symbol| {
+                self.regexes.derive(rx, symbol.into(), &mut self.fuel)
+            })?;
         }
         Ok(())
     }

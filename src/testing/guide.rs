@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::grammar::regex::{CharSet, Node, Regexes, Rx};
 use crate::grammar::rules::{Expr, ExprId, Rules, Unordered};
 use crate::grammar::schema::rare_forms;
-use crate::limits::{Limit, deeper};
+use crate::limits::{Fuel, Limit, deeper};
 
 /// Steps that one character may take; left recursion can take any number.
 const PATIENCE: usize = 10_000;
@@ -33,6 +33,7 @@ enum Task {
 #[derive(Clone)]
 pub(super) struct Guide {
     regexes: Regexes,
+    fuel: Fuel,
     /// The arena before any derivative was added.
     original: Regexes,
     productive: Vec<bool>,
@@ -49,11 +50,12 @@ pub(super) struct Guide {
 impl Guide {
     pub(super) fn new(rules: &Rules) -> Self {
         let mut regexes = rules.regexes.clone();
-        regexes.fuel = rules.limits.fuel(Limit::CompileWork);
-        let usual = usual_forms(rules, &mut regexes);
+        let mut fuel = rules.limits.fuel(Limit::CompileWork);
+        let usual = usual_forms(rules, &mut regexes, &mut fuel);
         Self {
             original: regexes.clone(),
             regexes,
+            fuel,
             usual,
             productive: rules.productive_from(0),
             is_blank: FxHashMap::default(),
@@ -68,7 +70,7 @@ impl Guide {
         if self.regexes.len() > self.original.len() {
             self.regexes = self.original.clone();
         }
-        self.regexes.fuel = rules.limits.fuel(Limit::CompileWork);
+        self.fuel = rules.limits.fuel(Limit::CompileWork);
         self.tasks = vec![Task::Expr(rules.start, 1)];
         self.eagerness = dice.pick(&[50, 65, 80, 90]);
         self.spacing = dice.pick(&[0, 0, 0, 15]);
@@ -169,7 +171,7 @@ impl Guide {
             return Ok(known);
         }
         let is_blank = self.regexes.facts(rx).plain && {
-            let shortest = self.regexes.shortest(rx)?;
+            let shortest = self.regexes.shortest(rx, &mut self.fuel)?;
             shortest.is_some_and(|text| !text.is_empty() && text.trim().is_empty())
         };
         self.is_blank.insert(rx, is_blank);
@@ -206,10 +208,10 @@ impl Guide {
         if walked > 0 && self.regexes.facts(rx).plain {
             self.tasks.push(Task::Text(rx, 1));
         } else if walked >= WANDER {
-            let rest = self.regexes.shortest(rx)?.unwrap_or_default();
+            let rest = self.regexes.shortest(rx, &mut self.fuel)?.unwrap_or_default();
             self.tasks.extend(rest.chars().rev().map(|symbol| Task::Symbol(symbol.into())));
         } else if !self.regexes.is_nullable(rx) || dice.chance(self.eagerness) {
-            let mut edges = self.regexes.transitions(rx)?;
+            let mut edges = self.regexes.transitions(rx, &mut self.fuel)?;
             edges.sort_by_key(|(set, _)| set.ranges()[0]);
             if let Some((set, next)) = edges.get(dice.below(edges.len())) {
                 self.tasks
@@ -221,7 +223,7 @@ impl Guide {
 }
 
 /// The terminals of a schema that have rare forms, each with what is left without those.
-fn usual_forms(rules: &Rules, regexes: &mut Regexes) -> FxHashMap<Rx, Rx> {
+fn usual_forms(rules: &Rules, regexes: &mut Regexes, fuel: &mut Fuel) -> FxHashMap<Rx, Rx> {
     let mut usual = FxHashMap::default();
     if !rules.is_from_schema() {
         return usual;
@@ -230,7 +232,7 @@ fn usual_forms(rules: &Rules, regexes: &mut Regexes) -> FxHashMap<Rx, Rx> {
     for expr in rules.exprs() {
         if let Expr::Text(rx) = *expr {
             let rest = replace_parts(regexes, rx, &mut replaced);
-            if rest != rx && regexes.is_empty(rest).is_ok_and(|is_empty| !is_empty) {
+            if rest != rx && regexes.is_empty(rest, fuel).is_ok_and(|is_empty| !is_empty) {
                 usual.insert(rx, rest);
             }
         }

@@ -67,7 +67,7 @@ impl Grammar {
                 .with_hint("conversion starts from JSON Schema, GBNF or a regex")
         })?;
         let mut rules = if target == Target::Lark { lexemes::cut(rules)? } else { rules.clone() };
-        rules.regexes.fuel = rules.limits.fuel(Limit::CompileWork);
+        rules.fuel = rules.limits.fuel(Limit::CompileWork);
         let mut terms = translate::translate(&mut rules, target, losses)?;
         if target == Target::Gbnf {
             llama::reshape(&mut terms)?;

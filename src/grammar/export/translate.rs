@@ -206,7 +206,7 @@ impl Translator<'_> {
 
     fn build_text(&mut self, rx: Rx) -> Result<TermId> {
         Ok(match self.rules.regexes.node(rx).clone() {
-            _ if self.rules.regexes.is_empty(rx)? => TermId::NOTHING,
+            _ if self.rules.is_empty(rx)? => TermId::NOTHING,
             Node::Empty => TermId::EMPTY,
             Node::Set(id) => self.terms.set(self.rules.regexes.char_set(id).clone()),
             Node::Concat(..) => self.chain(rx)?,
@@ -302,7 +302,7 @@ impl Translator<'_> {
     fn is_small(&mut self, start: Rx) -> Result<bool> {
         let (mut seen, mut pending) = (FxHashSet::from_iter([start]), vec![start]);
         while let Some(state) = pending.pop().filter(|_| seen.len() <= MAX_STATES) {
-            for (_, next) in self.rules.regexes.transitions(state)? {
+            for (_, next) in self.rules.transitions(state)? {
                 let is_new =
                     !self.rules.regexes.facts(next).plain && !self.states.contains_key(&next);
                 pending.extend((is_new && seen.insert(next)).then_some(next));
@@ -325,7 +325,7 @@ impl Translator<'_> {
             None => _ = self.states.insert(state, Progress::Begun),
         }
         let (mut stay, mut ways) = (TermId::NOTHING, Vec::new());
-        for (set, next) in self.rules.regexes.transitions(state)? {
+        for (set, next) in self.rules.transitions(state)? {
             let set = self.terms.set(set);
             if next == state {
                 stay = set;

@@ -4,6 +4,7 @@ use bitvec::vec::BitVec;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
+use super::allowance::Allowance;
 use super::overrun::{LeadBytes, Pairs};
 use crate::error::Result;
 use crate::grammar::regex::Rx;
@@ -19,24 +20,13 @@ pub(super) fn overrunning(rules: &mut Rules, pairs: &mut Pairs) -> Result<Vec<Ex
     let graph = Graph::new(rules)?;
     let is_long = |&&(_, rx): &&(ExprId, Rx)| rules.regexes.as_set(rx).is_none() && rx > Rx::EMPTY;
     let long: Vec<_> = graph.lexemes.iter().filter(is_long).map(|&(id, _)| id).collect();
-    let mut allowance = Allowance(
-        (rules.limits.get(Limit::CompileWork) / 2).saturating_sub(rules.regexes.fuel.spent()),
+    let mut allowance = Allowance::new(
+        (rules.limits.get(Limit::CompileWork) / 2).saturating_sub(rules.fuel.spent()),
     );
-    let before = allowance.0;
+    let before = allowance.left();
     let found = if long.is_empty() { None } else { graph.analyse(rules, pairs, &mut allowance) };
-    rules.regexes.fuel.charge((before - allowance.0) as usize);
+    rules.fuel.charge((before - allowance.left()) as usize);
     Ok(found.unwrap_or(long))
-}
-
-/// The work that the analysis may still do.
-pub(super) struct Allowance(u64);
-
-impl Allowance {
-    pub(super) fn take(&mut self, steps: usize) -> Option<()> {
-        let left = self.0.checked_sub(steps as u64);
-        self.0 = left.unwrap_or(0);
-        left.map(drop)
-    }
 }
 
 /// The reachable expressions, each with the indexes of its parts.
@@ -149,8 +139,7 @@ impl Graph {
             Some(rows.insert_full(&follow[self.exprs.get_index_of(id)?]).0)
         };
         let row_after: Vec<usize> = self.lexemes.iter().map(row_of).collect::<Option<_>>()?;
-        let leads: Vec<_> =
-            self.lexemes.iter().map(|&(_, rx)| pairs.leads(&mut rules.regexes, rx)).collect();
+        let leads: Vec<_> = self.lexemes.iter().map(|&(_, rx)| pairs.leads(rules, rx)).collect();
         let row_leads = |row: &&Lexemes| {
             row.iter_ones().fold(LeadBytes::default(), |all, one| all | leads[one])
         };
@@ -169,7 +158,7 @@ impl Graph {
                     if (leads[a] & leads[b]).not_any() && !both_tokens {
                         continue;
                     }
-                    let meeting = pairs.meet(&mut rules.regexes, rx_a, rx_b, allowance)?;
+                    let meeting = pairs.meet(rules, rx_a, rx_b, allowance)?;
                     let next = (row_after[a], row_after[b]);
                     if (meeting.runs_on & row_leads[next.0]).any() {
                         culprits.set(b, true);

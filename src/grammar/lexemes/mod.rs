@@ -4,6 +4,7 @@
 //! `[a-z]+` before `"ing"` eats the `ing`. We start from the largest lexemes, and split each one
 //! that could run past the end of another, until none can. Single characters never can.
 
+mod allowance;
 mod follow;
 mod overrun;
 
@@ -22,7 +23,7 @@ pub(crate) fn cut(rules: &Rules) -> Result<Rules> {
 /// Also gives the rules in which a repetition had to go character by character.
 pub(crate) fn cut_and_report(rules: &Rules) -> Result<(Rules, Vec<RuleId>)> {
     let mut rules = rules.clone();
-    rules.regexes.fuel = rules.limits.fuel(Limit::CompileWork);
+    rules.fuel = rules.limits.fuel(Limit::CompileWork);
     if rules.greedy_safe {
         return Ok((rules, Vec::new()));
     }
@@ -177,7 +178,7 @@ impl Cutter {
         let mut next = 0;
         while let Some((&state, &(_, reference, _))) = states.get_index(next) {
             self.rules.spend(20)?;
-            for (set, target) in self.rules.regexes.transitions(state)? {
+            for (set, target) in self.rules.transitions(state)? {
                 let character = self.rules.regexes.set(set);
                 let character = self.rules.text(character);
                 let way = self.rules.seq([reference, character]);
@@ -189,7 +190,9 @@ impl Cutter {
         for (state, (rule, reference, ways)) in states {
             let body = self.rules.alt(ways);
             self.rules.define(rule, body);
-            accepting.extend(self.rules.regexes.is_nullable(state).then_some(reference));
+            if self.rules.regexes.is_nullable(state) {
+                accepting.push(reference);
+            }
         }
         Ok(self.rules.alt(accepting))
     }

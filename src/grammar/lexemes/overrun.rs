@@ -3,8 +3,9 @@
 use bitvec::BitArr;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::follow::Allowance;
+use super::allowance::Allowance;
 use crate::grammar::regex::{CharSet, Node, Regexes, Rx};
+use crate::grammar::rules::Rules;
 use crate::limits::deeper;
 
 /// The first bytes of some characters. The lexer commits to a lexeme on a character's first
@@ -34,8 +35,8 @@ pub(super) struct Pairs {
 
 impl Pairs {
     /// The bytes that a match can start with.
-    pub(super) fn leads(&mut self, regexes: &mut Regexes, rx: Rx) -> LeadBytes {
-        *self.leads.entry(rx).or_insert_with(|| match regexes.transitions(rx) {
+    pub(super) fn leads(&mut self, rules: &mut Rules, rx: Rx) -> LeadBytes {
+        *self.leads.entry(rx).or_insert_with(|| match rules.transitions(rx) {
             Ok(edges) => edges.iter().fold(LeadBytes::ZERO, |all, (set, _)| all | lead_bytes(set)),
             Err(_) => !LeadBytes::ZERO,
         })
@@ -43,7 +44,7 @@ impl Pairs {
 
     pub(super) fn meet(
         &mut self,
-        regexes: &mut Regexes,
+        rules: &mut Rules,
         a: Rx,
         b: Rx,
         allowance: &mut Allowance,
@@ -52,37 +53,38 @@ impl Pairs {
         if let Some(&known) = self.meetings.get(&(a, b)) {
             return Some(known);
         }
-        let start = (self.widen(regexes, a), self.widen(regexes, b));
-        let before = regexes.fuel.spent();
+        let start = (self.widen(&mut rules.regexes, a), self.widen(&mut rules.regexes, b));
+        let before = rules.fuel.spent();
         // Even then a single character can't run on, which is what ends the splitting.
-        let runs_on = if regexes.as_set(b).is_some() { LeadBytes::ZERO } else { !LeadBytes::ZERO };
-        let meeting = self.explore(regexes, start).unwrap_or(Meeting { tie: true, runs_on });
-        allowance.take((regexes.fuel.spent() - before) as usize)?;
+        let runs_on =
+            if rules.regexes.as_set(b).is_some() { LeadBytes::ZERO } else { !LeadBytes::ZERO };
+        let meeting = self.explore(rules, start).unwrap_or(Meeting { tie: true, runs_on });
+        allowance.take((rules.fuel.spent() - before) as usize)?;
         self.meetings.insert((a, b), meeting);
         Some(meeting)
     }
 
-    fn explore(&mut self, regexes: &mut Regexes, start: (Rx, Rx)) -> Option<Meeting> {
+    fn explore(&mut self, rules: &mut Rules, start: (Rx, Rx)) -> Option<Meeting> {
         let mut meeting = Meeting::default();
         let mut seen = FxHashSet::default();
         let mut pending = vec![start];
-        let most_work = regexes.fuel.spent() + 50 * MOST_STATES as u64;
+        let most_work = rules.fuel.spent() + 50 * MOST_STATES as u64;
         while let Some((a, b)) = pending.pop() {
-            let (from_a, from_b) = (regexes.transitions(a).ok()?, regexes.transitions(b).ok()?);
-            regexes.fuel.charge(from_a.len() * from_b.len() / 4);
+            let (from_a, from_b) = (rules.transitions(a).ok()?, rules.transitions(b).ok()?);
+            rules.fuel.charge(from_a.len() * from_b.len() / 4);
             for (set_a, a) in &from_a {
                 for (_, b) in from_b.iter().filter(|(set_b, _)| set_a.overlaps(set_b)) {
                     if !seen.insert((*a, *b)) {
                         continue;
                     }
-                    if regexes.is_nullable(*a) {
-                        meeting.tie |= regexes.is_nullable(*b);
-                        meeting.runs_on |= self.leads(regexes, *b);
+                    if rules.regexes.is_nullable(*a) {
+                        meeting.tie |= rules.regexes.is_nullable(*b);
+                        meeting.runs_on |= self.leads(rules, *b);
                     }
                     pending.push((*a, *b));
                 }
             }
-            if seen.len() > MOST_STATES || regexes.fuel.spent() > most_work {
+            if seen.len() > MOST_STATES || rules.fuel.spent() > most_work {
                 return None;
             }
         }

@@ -32,7 +32,7 @@ impl Builder<'_> {
         let body = self.resolve(body);
         *self.symbol_of[body.0 as usize].get_or_insert_with(|| {
             self.bodies.push(body);
-            self.bodies.len() as SymbolId - 1
+            SymbolId::new(self.bodies.len() - 1)
         })
     }
 
@@ -66,7 +66,7 @@ impl Builder<'_> {
     }
 
     fn alternative(&mut self, body: ExprId) -> Result<()> {
-        let first = self.program.slots.len();
+        let first = self.program.slots.next_idx();
         let mut pending = match self.program.rules.expr(body) {
             Expr::Seq(parts) => parts.iter().rev().copied().collect(),
             _ => vec![body],
@@ -86,10 +86,7 @@ impl Builder<'_> {
                     pending.extend(parts.iter().rev());
                     continue;
                 }
-                Expr::Token(ref term) => {
-                    self.program.tokens.push(term.clone());
-                    Slot::Token(self.program.tokens.len() as u32 - 1)
-                }
+                Expr::Token(ref term) => Slot::Token(self.program.tokens.push(term.clone())),
                 // One terminal less to wait for at each optional blank.
                 Expr::Repeat { item, min: 0, max: Some(1) } => match self.plain_text(item) {
                     Some(rx) => Slot::Text(self.program.rules.regexes.optional(rx)),
@@ -107,7 +104,7 @@ impl Builder<'_> {
             }
         }
         self.program.slots.push(Slot::End);
-        self.program.alternatives.push(first as u32);
+        self.program.alternatives.push(first);
         Ok(())
     }
 
@@ -134,7 +131,7 @@ impl Builder<'_> {
         if rx != Rx::NOTHING {
             rules.limits.check(Limit::Repetition, rules.regexes.facts(rx).min_len as usize)?;
         }
-        if !rules.regexes.is_empty(rx)? {
+        if !rules.is_empty(rx)? {
             return Ok(Slot::Text(rx));
         }
         // That symbol's one alternative is this very call.
@@ -151,7 +148,7 @@ impl Builder<'_> {
         let separator = self.symbol(set.separator);
 
         let program = &mut *self.program;
-        let (index, open_slot) = (program.sets.len() as u32, program.slots.len() as u32);
+        let (index, open_slot) = (program.sets.next_idx(), program.slots.next_idx());
         program.alternatives.push(open_slot);
         program.slots.extend([Slot::Open(index), Slot::End, Slot::Choose(index)]);
         program.slots.extend((0..entries.len() as u32).map(|entry| Slot::Took(index, entry)));

@@ -2,11 +2,15 @@
 
 use std::collections::VecDeque;
 
-use super::{Count, Program, Set, Slot, SymbolId};
+use index_vec::{IndexVec, index_vec};
+
+use super::{Count, Program, Set, Slot, SlotId, SymbolId};
 use crate::error::Result;
 use crate::limits::Fuel;
 
 pub(crate) type Cost = u32;
+
+pub(crate) type SymbolCosts = IndexVec<SymbolId, Cost>;
 
 /// The cost of what can't be done. Sums of other costs stop just short of it.
 pub(crate) const NEVER: Cost = Cost::MAX;
@@ -25,29 +29,29 @@ impl Program {
         &self,
         fuel: &mut Fuel,
         price: impl Fn(Slot) -> Cost,
-    ) -> Result<Vec<Cost>> {
+    ) -> Result<SymbolCosts> {
         let count = self.symbols.len();
         let mut uses = Vec::new();
-        for user in 0..count as SymbolId {
+        for user in self.symbols.indices() {
             self.for_each_callee(user, |callee| uses.push((callee, user)));
         }
         uses.sort_unstable();
 
-        let mut costs = vec![NEVER; count];
+        let mut costs: SymbolCosts = index_vec![NEVER; count];
         // Parts come after their users, so in this order most symbols are settled at once.
-        let mut queue: VecDeque<_> = (0..count as SymbolId).rev().collect();
-        let mut queued = vec![true; count];
+        let mut queue: VecDeque<_> = self.symbols.indices().rev().collect();
+        let mut queued: IndexVec<SymbolId, _> = index_vec![true; count];
         while let Some(symbol) = queue.pop_front() {
-            queued[symbol as usize] = false;
+            queued[symbol] = false;
             let alternatives = self.alternatives(symbol);
             fuel.spend(1 + alternatives.len())?;
             let each = alternatives.iter().map(|&slot| self.cost_from(slot, &costs, &price));
             let cost = each.min().unwrap_or(NEVER);
-            if cost < costs[symbol as usize] {
-                costs[symbol as usize] = cost;
+            if cost < costs[symbol] {
+                costs[symbol] = cost;
                 let users = &uses[uses.partition_point(|&(callee, _)| callee < symbol)..];
                 for &(_, user) in users.iter().take_while(|&&(callee, _)| callee == symbol) {
-                    if !std::mem::replace(&mut queued[user as usize], true) {
+                    if !std::mem::replace(&mut queued[user], true) {
                         queue.push_back(user);
                     }
                 }
@@ -61,7 +65,7 @@ impl Program {
             match slot {
                 Slot::Call(callee) | Slot::Loop { body: callee, .. } => visit(callee),
                 Slot::Open(set) => {
-                    let set = &self.sets[set as usize];
+                    let set = &self.sets[set];
                     set.entries.iter().for_each(|entry| visit(entry.symbol));
                     visit(set.separator);
                 }
@@ -73,8 +77,8 @@ impl Program {
     /// The cost of the steps from `slot` to the end of its alternative, none of them begun.
     pub(crate) fn cost_from(
         &self,
-        slot: u32,
-        costs: &[Cost],
+        slot: SlotId,
+        costs: &SymbolCosts,
         price: &impl Fn(Slot) -> Cost,
     ) -> Cost {
         self.steps(slot).map(|step| self.step_cost(step, costs, price)).fold(0, plus)
@@ -83,14 +87,14 @@ impl Program {
     pub(crate) fn step_cost(
         &self,
         step: Slot,
-        costs: &[Cost],
+        costs: &SymbolCosts,
         price: &impl Fn(Slot) -> Cost,
     ) -> Cost {
         match step {
             Slot::Text(_) | Slot::Token(_) => price(step),
-            Slot::Call(symbol) => costs[symbol as usize],
-            Slot::Loop { body, min, .. } => times(min, costs[body as usize]),
-            Slot::Open(set) => self.sets[set as usize].cost(costs, 0, |_| false, false),
+            Slot::Call(symbol) => costs[symbol],
+            Slot::Loop { body, min, .. } => times(min, costs[body]),
+            Slot::Open(set) => self.sets[set].cost(costs, 0, |_| false, false),
             Slot::Fresh | Slot::End | Slot::Choose(_) | Slot::Took(..) => 0,
         }
     }
@@ -101,7 +105,7 @@ impl Set {
     /// has just been matched, so that an entry must come.
     pub(crate) fn cost(
         &self,
-        costs: &[Cost],
+        costs: &SymbolCosts,
         taken: u32,
         is_used: impl Fn(usize) -> bool,
         separated: bool,
@@ -110,7 +114,7 @@ impl Set {
         let mut optional = Vec::new();
         let mut repeatable = NEVER;
         for (_, entry) in self.entries.iter().enumerate().filter(|&(index, _)| !is_used(index)) {
-            let cost = costs[entry.symbol as usize];
+            let cost = costs[entry.symbol];
             match entry.count {
                 Count::Once => (total, coming) = (plus(total, cost), coming + 1),
                 Count::AtMostOnce => optional.push(cost),
@@ -126,8 +130,6 @@ impl Set {
         optional.truncate((wanted - coming) as usize);
         total = plus(total, times(wanted - coming - optional.len() as u32, repeatable));
         let separators = wanted.saturating_sub((taken == 0 || separated).into());
-        optional
-            .into_iter()
-            .fold(plus(total, times(separators, costs[self.separator as usize])), plus)
+        optional.into_iter().fold(plus(total, times(separators, costs[self.separator])), plus)
     }
 }

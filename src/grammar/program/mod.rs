@@ -6,34 +6,59 @@ mod costs;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub(crate) use self::costs::{Cost, NEVER, plus, times};
+use index_vec::{IndexVec, define_index_type};
+
+pub(crate) use self::costs::{Cost, NEVER, SymbolCosts, plus, times};
 use super::regex::Rx;
 use super::rules::{Rules, TokenTerm};
 use crate::error::{Error, ErrorKind, Result};
+use crate::memory::with_spare_room;
 
-/// An index into [`Program::symbols`].
-pub(crate) type SymbolId = u32;
+define_index_type! {
+    /// An index into [`Program::symbols`].
+    pub(crate) struct SymbolId = u32;
+}
+
+define_index_type! {
+    /// An index into [`Program::slots`].
+    pub(crate) struct SlotId = u32;
+}
+
+define_index_type! {
+    /// An index into [`Program::sets`].
+    pub(crate) struct SetId = u32;
+}
+
+define_index_type! {
+    /// An index into [`Program::tokens`].
+    pub(crate) struct TokenTermId = u32;
+}
+
+/// Tells programs apart in caches. No two programs of a process have the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ProgramId(u64);
 
 /// One step of an alternative. The next step is in the next slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Slot {
     Text(Rx),
-    /// An index into [`Program::tokens`].
-    Token(u32),
+    Token(TokenTermId),
     Call(SymbolId),
     Loop {
         body: SymbolId,
         min: u32,
         max: Option<u32>,
     },
+    /// Matches no text, and holds only if the JSON value that ends here is not a repeat.
     Fresh,
+    /// The end of the alternative.
     End,
-    /// The start of a [`Set`], by its index in [`Program::sets`].
-    Open(u32),
+    /// The start of a [`Set`].
+    Open(SetId),
     /// In a set, after a separator. Reached only through [`Set::choose_slot`].
-    Choose(u32),
+    Choose(SetId),
     /// In a set, after the entry with this index. Reached only through [`Set::took_slot`].
-    Took(u32, u32),
+    Took(SetId, u32),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -52,7 +77,7 @@ pub(crate) struct Set {
     pub(crate) min: u32,
     pub(crate) max: Option<u32>,
     /// Where the set's `Open` is. `End`, `Choose` and a `Took` for each entry follow it.
-    open_slot: u32,
+    open_slot: SlotId,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -70,30 +95,29 @@ pub(crate) enum Count {
 }
 
 impl Set {
-    pub(crate) fn end_slot(&self) -> u32 {
+    pub(crate) fn end_slot(&self) -> SlotId {
         self.open_slot + 1
     }
 
-    pub(crate) fn choose_slot(&self) -> u32 {
+    pub(crate) fn choose_slot(&self) -> SlotId {
         self.open_slot + 2
     }
 
-    pub(crate) fn took_slot(&self, entry: usize) -> u32 {
-        self.open_slot + 3 + entry as u32
+    pub(crate) fn took_slot(&self, entry: usize) -> SlotId {
+        self.open_slot + 3 + entry
     }
 }
 
 #[derive(Debug)]
 pub(crate) struct Program {
-    /// Tells programs apart in caches.
-    pub(crate) id: u64,
+    pub(crate) id: ProgramId,
     pub(crate) rules: Rules,
-    pub(crate) slots: Vec<Slot>,
-    pub(crate) symbols: Vec<Symbol>,
+    pub(crate) slots: IndexVec<SlotId, Slot>,
+    pub(crate) symbols: IndexVec<SymbolId, Symbol>,
     /// The first slot of each alternative.
-    alternatives: Vec<u32>,
-    pub(crate) sets: Vec<Set>,
-    pub(crate) tokens: Vec<TokenTerm>,
+    alternatives: Vec<SlotId>,
+    pub(crate) sets: IndexVec<SetId, Set>,
+    pub(crate) tokens: IndexVec<TokenTermId, TokenTerm>,
     pub(crate) has_guards: bool,
     /// Some alternatives could never be finished, and are gone.
     pub(crate) is_pruned: bool,
@@ -112,18 +136,18 @@ pub(crate) struct GreedyLexer {
 
 impl Program {
     /// The symbol that a whole text matches. Nothing refers to it.
-    pub(crate) const START: SymbolId = 0;
+    pub(crate) const START: SymbolId = SymbolId::from_raw_unchecked(0);
 
     pub(crate) fn new(rules: Rules) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let mut program = Self {
-            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            id: ProgramId(NEXT_ID.fetch_add(1, Ordering::Relaxed)),
             rules,
-            slots: Vec::new(),
-            symbols: Vec::new(),
+            slots: IndexVec::new(),
+            symbols: IndexVec::new(),
             alternatives: Vec::new(),
-            sets: Vec::new(),
-            tokens: Vec::new(),
+            sets: IndexVec::new(),
+            tokens: IndexVec::new(),
             has_guards: false,
             is_pruned: false,
             lexer: None,
@@ -140,28 +164,27 @@ impl Program {
     }
 
     /// The first slot of each of the symbol's alternatives.
-    pub(crate) fn alternatives(&self, symbol: SymbolId) -> &[u32] {
-        &self.alternatives[self.symbols[symbol as usize].alternatives.clone()]
+    pub(crate) fn alternatives(&self, symbol: SymbolId) -> &[SlotId] {
+        &self.alternatives[self.symbols[symbol].alternatives.clone()]
     }
 
     /// The steps from `slot` to the end of its alternative.
-    pub(crate) fn steps(&self, slot: u32) -> impl Iterator<Item = Slot> + '_ {
-        self.slots[slot as usize..].iter().copied().take_while(|&slot| slot != Slot::End)
+    pub(crate) fn steps(&self, slot: SlotId) -> impl Iterator<Item = Slot> + '_ {
+        self.slots[slot..].iter().copied().take_while(|&slot| slot != Slot::End)
     }
 
     /// About how much memory it holds.
     pub(crate) fn bytes(&self) -> usize {
-        self.rules.regexes.bytes()
-            + self.rules.exprs().len() * 96
-            + self.rules.rules().len() * 160
-            + self.slots.len() * 32
+        let own = size_of_val(&self.slots.raw[..]) + size_of_val(&self.symbols.raw[..]);
+        self.rules.bytes() + with_spare_room(own)
     }
 
     /// Removes each alternative and entry that no text matches: entering one is a dead end.
     fn prune(&mut self) -> Result<()> {
-        let mut fuel = self.rules.regexes.fuel.clone();
+        self.rules.regexes.spend(&mut self.rules.fuel, 0)?;
+        let mut fuel = self.rules.fuel.clone();
         let costs = self.symbol_costs(&mut fuel, |_| 0)?;
-        if costs[Self::START as usize] == NEVER {
+        if costs[Self::START] == NEVER {
             return Err(self.unsatisfiable());
         }
         if !costs.contains(&NEVER) {
@@ -169,15 +192,15 @@ impl Program {
         }
         self.is_pruned = true;
         let mut kept = Vec::with_capacity(self.alternatives.len());
-        for symbol in 0..self.symbols.len() {
+        for symbol in self.symbols.indices() {
             let first = kept.len();
-            let all = self.alternatives(symbol as SymbolId).iter();
+            let all = self.alternatives(symbol).iter();
             kept.extend(all.filter(|&&slot| self.cost_from(slot, &costs, &|_| 0) != NEVER));
             self.symbols[symbol].alternatives = first..kept.len();
         }
         self.alternatives = kept;
         for set in &mut self.sets {
-            set.entries.retain(|entry| costs[entry.symbol as usize] != NEVER);
+            set.entries.retain(|entry| costs[entry.symbol] != NEVER);
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::{CharSet, Multiple, Node, Regexes, Rx, SetId, first_bit};
 use crate::error::Result;
-use crate::limits::deeper;
+use crate::limits::{Fuel, deeper};
 
 /// Disjoint sets of symbols. An expression treats the members of each alike, and refuses all
 /// symbols that are in none.
@@ -32,7 +32,7 @@ pub(super) struct Partitions {
 impl Regexes {
     /// The rests of the matches of `rx` that start with `symbol`. The result may match nothing
     /// without being [`Rx::NOTHING`]: see [`Regexes::is_empty`].
-    pub(crate) fn derive(&mut self, rx: Rx, symbol: u32) -> Result<Rx> {
+    pub(crate) fn derive(&mut self, rx: Rx, symbol: u32, fuel: &mut Fuel) -> Result<Rx> {
         let (word, bit) = first_bit(symbol);
         if self.facts(rx).first[word] & bit == 0 {
             return Ok(Rx::NOTHING);
@@ -44,17 +44,17 @@ impl Regexes {
         if let Some(&known) = self.derivatives.get(&(rx, symbol)) {
             return Ok(known);
         }
-        self.fuel.spend(2)?;
-        let derivative = deeper(|| self.derive_anew(rx, symbol))?;
+        self.spend(fuel, 2)?;
+        let derivative = deeper(|| self.derive_anew(rx, symbol, fuel))?;
         self.derivatives.insert((rx, symbol), derivative);
         Ok(derivative)
     }
 
-    fn derive_anew(&mut self, rx: Rx, symbol: u32) -> Result<Rx> {
+    fn derive_anew(&mut self, rx: Rx, symbol: u32, fuel: &mut Fuel) -> Result<Rx> {
         Ok(match self.node(rx).clone() {
             Node::Nothing | Node::Empty | Node::Set(_) => Rx::NOTHING,
             Node::Concat(head, rest) if !self.is_nullable(head) => {
-                let head = self.derive(head, symbol)?;
+                let head = self.derive(head, symbol, fuel)?;
                 self.concat(head, rest)
             }
             Node::Concat(..) => {
@@ -65,23 +65,23 @@ impl Regexes {
                 while let Node::Concat(head, rest) = *self.node(tail)
                     && self.is_nullable(head)
                 {
-                    self.fuel.spend(1)?;
-                    let head = self.derive(head, symbol)?;
+                    self.spend(fuel, 1)?;
+                    let head = self.derive(head, symbol, fuel)?;
                     choices.push(self.concat(head, rest));
                     tail = rest;
                 }
-                choices.push(self.derive(tail, symbol)?);
+                choices.push(self.derive(tail, symbol, fuel)?);
                 self.alt(&choices)
             }
             Node::Alt(choices) => {
-                let choices = self.derive_each(&choices, symbol)?;
+                let choices = self.derive_each(&choices, symbol, fuel)?;
                 self.alt(&choices)
             }
-            Node::And(parts) => match self.derive_each(&parts, symbol)? {
+            Node::And(parts) => match self.derive_each(&parts, symbol, fuel)? {
                 live if live.len() == parts.len() => self.and(&live),
                 _ => Rx::NOTHING,
             },
-            Node::Repeat { item, min, max } => match self.derive(item, symbol)? {
+            Node::Repeat { item, min, max } => match self.derive(item, symbol, fuel)? {
                 Rx::NOTHING => Rx::NOTHING,
                 head => {
                     let rest = self.repeat(item, min.saturating_sub(1), max.map(|max| max - 1));
@@ -89,7 +89,8 @@ impl Regexes {
                 }
             },
             Node::Minus(from, what) => {
-                let (from, what) = (self.derive(from, symbol)?, self.derive(what, symbol)?);
+                let (from, what) =
+                    (self.derive(from, symbol, fuel)?, self.derive(what, symbol, fuel)?);
                 self.minus(from, what)
             }
             Node::Table(state) => {
@@ -102,9 +103,9 @@ impl Regexes {
     }
 
     /// The derivatives that aren't [`Rx::NOTHING`].
-    fn derive_each(&mut self, parts: &[Rx], symbol: u32) -> Result<Vec<Rx>> {
-        self.fuel.spend(parts.len() / 4)?;
-        let all = parts.iter().map(|&part| self.derive(part, symbol));
+    fn derive_each(&mut self, parts: &[Rx], symbol: u32, fuel: &mut Fuel) -> Result<Vec<Rx>> {
+        self.spend(fuel, parts.len() / 4)?;
+        let all = parts.iter().map(|&part| self.derive(part, symbol, fuel));
         all.filter(|part| !matches!(part, Ok(Rx::NOTHING))).collect()
     }
 
@@ -112,9 +113,9 @@ impl Regexes {
         let heads = self.heads(rx);
         let id = self.partitions.by_heads.get_index_of(&heads[..]).unwrap_or_else(|| {
             let sets: Vec<_> = heads.iter().map(|&id| self.char_set(id)).collect();
-            let work = sets.iter().map(|set| set.ranges().len()).sum();
+            let work: usize = sets.iter().map(|set| set.ranges().len()).sum();
             let parts = CharSet::partition(&sets);
-            self.fuel.charge(work);
+            self.unbilled_work += work;
             self.list_words += heads.len() + parts.len() + 16;
             let parts = parts.into_iter().map(|part| self.intern_set(part)).collect();
             self.partitions.by_heads.insert_full(heads[..].into(), parts).0
@@ -136,7 +137,7 @@ impl Regexes {
             if std::mem::replace(&mut self.partitions.visited[rx.0 as usize], walk) == walk {
                 continue;
             }
-            self.fuel.charge(1);
+            self.unbilled_work += 1;
             match *self.node(rx) {
                 Node::Nothing | Node::Empty => {}
                 Node::Set(id) => heads.push(id),
@@ -163,21 +164,21 @@ impl Regexes {
 
     /// The edges out of `rx` as an automaton's state: disjoint sets, each with a different
     /// target that matches something.
-    pub(crate) fn transitions(&mut self, rx: Rx) -> Result<Vec<(CharSet, Rx)>> {
+    pub(crate) fn transitions(&mut self, rx: Rx, fuel: &mut Fuel) -> Result<Vec<(CharSet, Rx)>> {
         let mut edges: IndexMap<Rx, CharSet, FxBuildHasher> = IndexMap::default();
         for &id in self.partition(rx).sets.iter() {
-            let target = self.derive(rx, self.char_set(id).ranges()[0].0)?;
-            if !self.is_empty(target)? {
+            let target = self.derive(rx, self.char_set(id).ranges()[0].0, fuel)?;
+            if !self.is_empty(target, fuel)? {
                 let set = edges.entry(target).or_default();
                 *set = set.union(self.char_set(id));
-                self.fuel.spend(2 + set.ranges().len() / 8)?;
+                self.spend(fuel, 2 + set.ranges().len() / 8)?;
             }
         }
         Ok(edges.into_iter().map(|(target, set)| (set, target)).collect())
     }
 
-    pub(crate) fn matches(&mut self, rx: Rx, text: &str) -> Result<bool> {
-        let rest = text.chars().try_fold(rx, |rx, c| self.derive(rx, c as u32))?;
+    pub(crate) fn matches(&mut self, rx: Rx, text: &str, fuel: &mut Fuel) -> Result<bool> {
+        let rest = text.chars().try_fold(rx, |rx, c| self.derive(rx, c as u32, fuel))?;
         Ok(self.is_nullable(rest))
     }
 }

@@ -23,7 +23,9 @@ pub(crate) use self::charset::CharSet;
 pub(crate) use self::multiple::Multiple;
 pub(crate) use self::syntax::{WORK_PER_CLASS, class_work};
 pub(crate) use self::table::{Role, TableState};
+use crate::error::Result;
 use crate::limits::Fuel;
+use crate::memory::{index_set_bytes, map_bytes, with_spare_room};
 
 /// An expression in some [`Regexes`]. Its parts have smaller ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -107,12 +109,13 @@ pub(crate) struct Regexes {
     partitions: derive::Partitions,
     /// Words held by the lists inside `nodes` and `sets`.
     list_words: usize,
-    /// Constructors charge it; whatever can loop checks it.
-    pub(crate) fuel: Fuel,
+    /// The work that constructors have done since the last [`Regexes::spend`]. They can't fail, so
+    /// they take no fuel, and whatever loops over them pays for them.
+    unbilled_work: usize,
 }
 
 impl Regexes {
-    pub(crate) fn new(fuel: Fuel) -> Self {
+    pub(crate) fn new() -> Self {
         let mut regexes = Self {
             nodes: IndexSet::with_capacity_and_hasher(256, FxBuildHasher),
             facts: Vec::with_capacity(256),
@@ -121,7 +124,7 @@ impl Regexes {
             derivatives: FxHashMap::default(),
             partitions: derive::Partitions::default(),
             list_words: 0,
-            fuel,
+            unbilled_work: 0,
         };
         regexes.intern(Node::Nothing);
         regexes.intern(Node::Empty);
@@ -132,12 +135,17 @@ impl Regexes {
         self.nodes.len()
     }
 
+    /// Counts `steps` against `fuel`, together with the work of the constructors since the last call.
+    pub(crate) fn spend(&mut self, fuel: &mut Fuel, steps: usize) -> Result<()> {
+        fuel.spend(steps.saturating_add(std::mem::take(&mut self.unbilled_work)))
+    }
+
     /// About how much memory the arena holds.
     pub(crate) fn bytes(&self) -> usize {
-        self.len() * 110
-            + self.sets.len() * 64
-            + self.list_words * 4
-            + self.derivatives.capacity() * 13
+        let nodes = index_set_bytes::<Node>(self.len()) + size_of_val(&self.facts[..]);
+        with_spare_room(nodes + index_set_bytes::<CharSet>(self.sets.len()))
+            + self.list_words * size_of::<u32>()
+            + map_bytes(&self.derivatives)
     }
 
     /// Frees what can be worked out again.
@@ -171,7 +179,9 @@ impl Regexes {
     }
 
     pub(crate) fn symbol(&mut self, symbol: u32) -> Rx {
-        if let Some(&rx) = self.ascii.get(symbol as usize).filter(|&&rx| rx != Rx::NOTHING) {
+        if let Some(&rx) = self.ascii.get(symbol as usize)
+            && rx != Rx::NOTHING
+        {
             return rx;
         }
         let rx = self.set(CharSet::new([(symbol, symbol)]));
@@ -220,7 +230,7 @@ impl Regexes {
                 _ => flat.push(choice),
             }
         }
-        self.fuel.charge(flat.len());
+        self.unbilled_work += flat.len();
         self.merge_sets(&mut flat);
         flat.sort_unstable();
         flat.dedup();
@@ -318,7 +328,7 @@ impl Regexes {
                 _ => kept.push(part),
             }
         }
-        self.fuel.charge(kept.len());
+        self.unbilled_work += kept.len();
         kept.sort_unstable();
         kept.dedup();
         if kept.len() > 1 {
@@ -360,14 +370,14 @@ impl Regexes {
 
     fn intern_set(&mut self, set: CharSet) -> SetId {
         let words = set.ranges().len() * 2;
-        self.fuel.charge(words / 8);
+        self.unbilled_work += words / 8;
         let (index, new) = self.sets.insert_full(set);
         self.list_words += if new { words } else { 0 };
         SetId(index as u32)
     }
 
     fn intern(&mut self, node: Node) -> Rx {
-        self.fuel.charge(1);
+        self.unbilled_work += 1;
         if let Some(index) = self.nodes.get_index_of(&node) {
             return Rx(index as u32);
         }
@@ -379,7 +389,7 @@ impl Regexes {
             self.list_words += parts.len() + 4;
         }
         // A new node costs memory as well as time.
-        self.fuel.charge(4);
+        self.unbilled_work += 4;
         self.nodes.insert(node);
         self.facts.push(facts);
         Rx(self.facts.len() as u32 - 1)

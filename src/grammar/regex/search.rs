@@ -9,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::{Node, Regexes, Rx};
 use crate::error::Result;
-use crate::limits::deeper;
+use crate::limits::{Fuel, deeper};
 
 /// Each state that a search met, with the index of the one before it and the symbol between.
 type Trail = IndexMap<Rx, (usize, u32), FxBuildHasher>;
@@ -26,17 +26,19 @@ enum Outcome {
 
 impl Regexes {
     /// Whether `rx` matches no text at all.
-    pub(crate) fn is_empty(&mut self, rx: Rx) -> Result<bool> {
+    pub(crate) fn is_empty(&mut self, rx: Rx, fuel: &mut Fuel) -> Result<bool> {
         if let Some(live) = self.facts(rx).live {
             return Ok(!live);
         }
         let empty = deeper(|| match self.node(rx).clone() {
-            Node::Concat(head, rest) => Ok(self.is_empty(head)? || self.is_empty(rest)?),
-            Node::Repeat { item, .. } => self.is_empty(item),
-            Node::Alt(choices) => {
-                choices.iter().try_fold(true, |empty, &choice| Ok(empty && self.is_empty(choice)?))
+            Node::Concat(head, rest) => {
+                Ok(self.is_empty(head, fuel)? || self.is_empty(rest, fuel)?)
             }
-            _ => self.is_empty_by_search(rx),
+            Node::Repeat { item, .. } => self.is_empty(item, fuel),
+            Node::Alt(choices) => choices
+                .iter()
+                .try_fold(true, |empty, &choice| Ok(empty && self.is_empty(choice, fuel)?)),
+            _ => self.is_empty_by_search(rx, fuel),
         })?;
         self.facts[rx.0 as usize].live = Some(!empty);
         Ok(empty)
@@ -44,7 +46,7 @@ impl Regexes {
 
     /// An intersection less something is empty if one of its parts less that is, which can take
     /// far fewer states to show. So all these searches take turns, with more room in each round.
-    fn is_empty_by_search(&mut self, rx: Rx) -> Result<bool> {
+    fn is_empty_by_search(&mut self, rx: Rx, fuel: &mut Fuel) -> Result<bool> {
         let is_live = |facts: &super::Facts| facts.live == Some(true);
         let mut differences = Vec::new();
         if let Node::Minus(from, what) = *self.node(rx)
@@ -54,14 +56,14 @@ impl Regexes {
         }
         let mut room = if differences.is_empty() { usize::MAX } else { FIRST_ROOM };
         loop {
-            match self.search(rx, is_live, room)? {
+            match self.search(rx, is_live, room, fuel)? {
                 Outcome::Found(..) => return Ok(false),
                 Outcome::Nothing => return Ok(true),
                 Outcome::OutOfRoom => {}
             }
             for &(part, what) in &differences {
                 let wider = self.minus(part, what);
-                if let Outcome::Nothing = self.search(wider, is_live, room)? {
+                if let Outcome::Nothing = self.search(wider, is_live, room, fuel)? {
                     return Ok(true);
                 }
             }
@@ -70,34 +72,39 @@ impl Regexes {
     }
 
     /// A short match: the shortest for a plain expression, and nearly so for others.
-    pub(crate) fn shortest(&mut self, rx: Rx) -> Result<Option<String>> {
-        if self.is_empty(rx)? {
+    pub(crate) fn shortest(&mut self, rx: Rx, fuel: &mut Fuel) -> Result<Option<String>> {
+        if self.is_empty(rx, fuel)? {
             return Ok(None);
         }
         let mut symbols = Vec::new();
-        self.write_shortest(rx, &mut symbols)?;
+        self.write_shortest(rx, &mut symbols, fuel)?;
         Ok(symbols.into_iter().map(char::from_u32).collect())
     }
 
     /// Appends a short match of `rx`, which must have one.
-    pub(crate) fn write_shortest(&mut self, rx: Rx, out: &mut Vec<u32>) -> Result<()> {
+    pub(crate) fn write_shortest(
+        &mut self,
+        rx: Rx,
+        out: &mut Vec<u32>,
+        fuel: &mut Fuel,
+    ) -> Result<()> {
         let mut pending = vec![rx];
         while let Some(rx) = pending.pop() {
-            self.fuel.spend(1)?;
+            self.spend(fuel, 1)?;
             match self.node(rx).clone() {
                 _ if self.is_nullable(rx) => {}
                 Node::Set(id) => out.extend(self.char_set(id).example()),
                 Node::Concat(head, rest) => pending.extend([rest, head]),
                 Node::Repeat { item, min, .. } => {
-                    self.fuel.spend(min as usize)?;
+                    self.spend(fuel, min as usize)?;
                     pending.extend(std::iter::repeat_n(item, min as usize));
                 }
                 Node::Alt(choices) => {
-                    self.fuel.spend(choices.len() / 4)?;
+                    self.spend(fuel, choices.len() / 4)?;
                     let mut best = Rx::NOTHING;
                     for &choice in choices.iter() {
                         let shorter = self.facts(choice).min_len < self.facts(best).min_len;
-                        if (shorter || best == Rx::NOTHING) && !self.is_empty(choice)? {
+                        if (shorter || best == Rx::NOTHING) && !self.is_empty(choice, fuel)? {
                             best = choice;
                         }
                     }
@@ -105,7 +112,7 @@ impl Regexes {
                 }
                 _ => {
                     let found =
-                        self.search(rx, |facts| facts.nullable || facts.plain, usize::MAX)?;
+                        self.search(rx, |facts| facts.nullable || facts.plain, usize::MAX, fuel)?;
                     if let Outcome::Found(symbols, rest) = found {
                         out.extend(symbols);
                         pending.push(rest);
@@ -125,6 +132,7 @@ impl Regexes {
         start: Rx,
         is_goal: impl Fn(&super::Facts) -> bool,
         room: usize,
+        fuel: &mut Fuel,
     ) -> Result<Outcome> {
         let mut trail = Trail::default();
         trail.insert(start, (0, 0));
@@ -137,9 +145,9 @@ impl Regexes {
                 return Ok(Outcome::OutOfRoom);
             }
             for &set in self.partition(state).sets.iter() {
-                self.fuel.spend(2)?;
+                self.spend(fuel, 2)?;
                 let Some(symbol) = self.char_set(set).example() else { continue };
-                let next = self.derive(state, symbol)?;
+                let next = self.derive(state, symbol, fuel)?;
                 let facts = self.facts(next);
                 if facts.live != Some(false) && !trail.contains_key(&next) {
                     queue.push(Reverse((facts.min_len, trail.len())));
@@ -156,7 +164,9 @@ impl Regexes {
     /// The symbols along the trail to `index`. Marks the states on the way as live.
     fn retrace(&mut self, trail: &Trail, mut index: usize) -> Vec<u32> {
         let mut symbols = Vec::new();
-        while let Some((state, &(before, symbol))) = trail.get_index(index).filter(|_| index > 0) {
+        while index > 0
+            && let Some((state, &(before, symbol))) = trail.get_index(index)
+        {
             self.facts[state.0 as usize].live = Some(true);
             symbols.push(symbol);
             index = before;

@@ -4,7 +4,7 @@ use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
 use super::{CharSet, Regexes, Rx};
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::limits::deeper;
+use crate::limits::{Fuel, deeper};
 
 /// Whether the part in hand can only stand at the text's start, and at its end.
 #[derive(Clone, Copy)]
@@ -40,8 +40,8 @@ pub(crate) fn class_work(source: &str) -> usize {
 
 impl Regexes {
     /// Reads a pattern that must match a text in full.
-    pub(crate) fn parse(&mut self, pattern: &str) -> Result<Rx> {
-        self.fuel.spend(class_work(pattern).saturating_add(pattern.len() * 16))?;
+    pub(crate) fn parse(&mut self, pattern: &str, fuel: &mut Fuel) -> Result<Rx> {
+        self.spend(fuel, class_work(pattern).saturating_add(pattern.len() * 16))?;
         let hir = regex_syntax::parse(pattern).map_err(|error| {
             let (cause, offset) = match &error {
                 regex_syntax::Error::Parse(error) => {
@@ -54,16 +54,12 @@ impl Regexes {
             };
             Error::new(ErrorKind::InvalidGrammar, cause).at(Place::in_text(pattern, offset))
         })?;
-        self.add_hir(&hir)
+        self.translate(&hir, Edges { start: true, end: true }, fuel)
     }
 
-    /// The texts that `hir` matches in full. `^` and `$` are taken only where they say nothing.
-    pub(crate) fn add_hir(&mut self, hir: &Hir) -> Result<Rx> {
-        self.translate(hir, Edges { start: true, end: true })
-    }
-
-    fn translate(&mut self, hir: &Hir, edges: Edges) -> Result<Rx> {
-        self.fuel.spend(1)?;
+    /// The texts that `hir` matches in full. `^` and `$` are taken only where they change nothing.
+    fn translate(&mut self, hir: &Hir, edges: Edges, fuel: &mut Fuel) -> Result<Rx> {
+        self.spend(fuel, 1)?;
         deeper(|| match hir.kind() {
             HirKind::Empty => Ok(Rx::EMPTY),
             HirKind::Literal(literal) => Ok(self.literal(&String::from_utf8_lossy(&literal.0))),
@@ -81,10 +77,11 @@ impl Regexes {
             )
             .with_hint("the pattern always matches the whole text, so anchors can be left out")),
             HirKind::Repetition(repetition) => {
-                let item = self.translate(&repetition.sub, Edges { start: false, end: false })?;
+                let item =
+                    self.translate(&repetition.sub, Edges { start: false, end: false }, fuel)?;
                 Ok(self.repeat(item, repetition.min, repetition.max))
             }
-            HirKind::Capture(capture) => self.translate(&capture.sub, edges),
+            HirKind::Capture(capture) => self.translate(&capture.sub, edges, fuel),
             HirKind::Concat(parts) => {
                 let is = |look| move |part: &&Hir| *part.kind() == HirKind::Look(look);
                 let leading = parts.iter().take_while(is(Look::Start)).count();
@@ -92,13 +89,13 @@ impl Regexes {
                 let translate = |(index, part)| {
                     let start = edges.start && index <= leading;
                     let end = edges.end && index + 1 + trailing >= parts.len();
-                    self.translate(part, Edges { start, end })
+                    self.translate(part, Edges { start, end }, fuel)
                 };
                 let parts = parts.iter().enumerate().map(translate).collect::<Result<Vec<_>>>()?;
                 Ok(self.seq(&parts))
             }
             HirKind::Alternation(choices) => {
-                let choices = choices.iter().map(|choice| self.translate(choice, edges));
+                let choices = choices.iter().map(|choice| self.translate(choice, edges, fuel));
                 let choices = choices.collect::<Result<Vec<_>>>()?;
                 Ok(self.alt(&choices))
             }

@@ -1,8 +1,8 @@
 use super::*;
 use crate::limits::{Limit, Limits};
 
-fn arena() -> Regexes {
-    Regexes::new(Limits::default().fuel(Limit::CompileWork))
+fn fuel() -> Fuel {
+    Limits::default().fuel(Limit::CompileWork)
 }
 
 /// An expression as it was written, matched by trying every split.
@@ -82,11 +82,11 @@ fn agrees_with_trying_every_split() {
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..2000 {
         let naive = Naive::random(&mut rng, 4);
-        let mut regexes = arena();
+        let mut regexes = Regexes::new();
         let rx = naive.build(&mut regexes);
-        let shortest = regexes.shortest(rx).unwrap();
+        let shortest = regexes.shortest(rx, &mut fuel()).unwrap();
         for text in &texts {
-            assert_eq!(regexes.matches(rx, text).unwrap(), naive.matches(text));
+            assert_eq!(regexes.matches(rx, text, &mut fuel()).unwrap(), naive.matches(text));
             assert!(shortest.is_some() || !naive.matches(text));
         }
         assert!(shortest.is_none_or(|text| naive.matches(&text)));
@@ -95,14 +95,14 @@ fn agrees_with_trying_every_split() {
 
 #[test]
 fn multiples_agree_with_arithmetic() {
-    let mut regexes = arena();
+    let mut regexes = Regexes::new();
     for (divisor, scale) in [(7, 0), (25, 2), (15, 1), (8, 2), (300, 0)] {
         let rx = regexes.multiple_of(divisor, scale);
         for thousandths in (0..700_000).step_by(125).chain(0..1000) {
             let text = format!("{}.{:03}", thousandths / 1000, thousandths % 1000);
             let expected = thousandths % (divisor * 10_u32.pow(3 - u32::from(scale))) == 0;
             assert_eq!(
-                regexes.matches(rx, &text).unwrap(),
+                regexes.matches(rx, &text, &mut fuel()).unwrap(),
                 expected,
                 "{text} by {divisor}e-{scale}"
             );
@@ -112,9 +112,10 @@ fn multiples_agree_with_arithmetic() {
 
 #[test]
 fn finds_a_multiple_of_a_large_divisor() {
-    let mut regexes = arena();
-    let parts = [regexes.parse("5[0-9]*").unwrap(), regexes.multiple_of(1_234_567_891, 0)];
+    let mut regexes = Regexes::new();
+    let parts =
+        [regexes.parse("5[0-9]*", &mut fuel()).unwrap(), regexes.multiple_of(1_234_567_891, 0)];
     let rx = regexes.and(&parts);
-    let value: u128 = regexes.shortest(rx).unwrap().unwrap().parse().unwrap();
+    let value: u128 = regexes.shortest(rx, &mut fuel()).unwrap().unwrap().parse().unwrap();
     assert_eq!(value % 1_234_567_891, 0);
 }

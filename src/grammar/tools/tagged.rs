@@ -155,7 +155,7 @@ impl TagLowering<'_> {
         let mut members = Vec::new();
         for argument in &shape.declared {
             self.rules.spend(argument.name.len())?;
-            if !self.rules.regexes.matches(self.names, &argument.name)? {
+            if !self.rules.matches(self.names, &argument.name)? {
                 let message = format!(
                     "the argument {:?} holds {:?}, which ends a name in this format",
                     argument.name, self.tags.between
@@ -195,7 +195,7 @@ impl TagLowering<'_> {
         let mut strings = regexes.and(&[values.strings, self.strings]);
         let lookalikes = kinds.lookalikes();
         if !lookalikes.is_empty() && strings != Rx::NOTHING {
-            let lookalikes = regexes.parse(&lookalikes)?;
+            let lookalikes = regexes.parse(&lookalikes, &mut self.rules.fuel)?;
             strings = regexes.minus(strings, lookalikes);
         }
         let mut ways =

@@ -215,7 +215,7 @@ fn work_grows_in_step_with_the_list() {
         };
         let tools = Tools::from_json(&(0..tools).map(tool).collect()).unwrap();
         let grammar = Grammar::tools(&tools, format, &Vocabulary::bytes()).unwrap();
-        grammar.rules().unwrap().regexes.fuel.spent()
+        grammar.rules().unwrap().fuel.spent()
     };
     for format in [ToolFormat::hermes(), ToolFormat::named("qwen3.5").unwrap()] {
         assert!(work(&format, 500, 5) < 12 * work(&format, 50, 5));

@@ -158,7 +158,7 @@ impl<'a> Algebra<'a> {
 
     fn intern(&mut self, formula: Formula<'a>) -> Id {
         let (index, new) = self.formulas.insert_full(formula);
-        self.rules.regexes.fuel.charge(if new { 8 } else { 1 });
+        self.rules.fuel.charge(if new { 8 } else { 1 });
         if new {
             self.states.push(State::Untouched);
         }
@@ -200,7 +200,7 @@ impl<'a> Algebra<'a> {
         let mut parts = self.conjuncts(&a).to_vec();
         let more = self.conjuncts(&b).iter().filter(|part| !self.conjuncts(&a).contains(part));
         parts.extend(more);
-        self.rules.regexes.fuel.charge(parts.len() * parts.len() / 16);
+        self.rules.fuel.charge(parts.len() * parts.len() / 16);
         let contradicts = |&part: &Id| match self.formula(part) {
             Formula::Not(inner) => self.conjuncts(inner).iter().all(|one| parts.contains(one)),
             _ => false,

@@ -281,7 +281,7 @@ impl<'a> Algebra<'a> {
         rules: &[KeyRule],
         reach: impl Fn(Language) -> Rx,
     ) -> Step<Vec<(Rx, Id)>> {
-        if self.rules.regexes.is_empty(keys)? {
+        if self.rules.is_empty(keys)? {
             return Ok(Vec::new());
         }
         let mut regions = vec![(keys, Id::ANY)];
@@ -291,10 +291,10 @@ impl<'a> Algebra<'a> {
                 let regexes = &mut self.rules.regexes;
                 let mut inside = regexes.and(&[keys, reach(rule.keys)]);
                 let outside = regexes.minus(keys, reach(rule.keys));
-                if regexes.is_empty(inside)? {
+                if self.rules.is_empty(inside)? {
                     regions.push((keys, value));
                     continue;
-                } else if regexes.is_empty(outside)? {
+                } else if self.rules.is_empty(outside)? {
                     inside = keys;
                 } else {
                     regions.push((outside, value));

@@ -114,7 +114,7 @@ pub(super) enum Membership {
 
 impl<'a> Algebra<'a> {
     pub(in super::super) fn matches(&mut self, rx: Rx, text: &str) -> Step<bool> {
-        Ok(rx == self.anything || rx != Rx::NOTHING && self.rules.regexes.matches(rx, text)?)
+        Ok(rx == self.anything || rx != Rx::NOTHING && self.rules.matches(rx, text)?)
     }
 
     pub(super) fn membership(&mut self, language: Language, text: &str) -> Step<Membership> {
@@ -151,7 +151,7 @@ impl<'a> Algebra<'a> {
 
     /// Makes an empty language plainly so.
     fn strings_of(&mut self, open: Language) -> Step<Strings<'a>> {
-        let is_empty = self.rules.regexes.is_empty(open.maybe)?;
+        let is_empty = self.rules.is_empty(open.maybe)?;
         Ok(if is_empty { Strings::default() } else { Strings::of(open) })
     }
 
@@ -180,7 +180,7 @@ impl<'a> Algebra<'a> {
             let removed = b.language(&mut self.rules.regexes);
             let overlap = meet(&mut self.rules.regexes, a.open.maybe, removed.maybe);
             let mut open = a.open;
-            if !self.rules.regexes.is_empty(overlap)? {
+            if !self.rules.is_empty(overlap)? {
                 open = open.minus(removed, &mut self.rules.regexes);
             }
             left = self.strings_of(open)?;

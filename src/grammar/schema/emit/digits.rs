@@ -189,7 +189,7 @@ mod tests {
     #[test]
     fn matches_exactly_the_numerals_in_range() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let mut regexes = Regexes::new(Limits::default().fuel(Limit::CompileWork));
+        let (mut regexes, mut fuel) = (Regexes::new(), Limits::default().fuel(Limit::CompileWork));
         let mut number = |places: i32| {
             let digits = (0..rng.usize(1..5)).map(|_| [0, 0, 1, 5, 9, 9][rng.usize(..6)]);
             Decimal::new(digits.fold(0, |all, digit| all * 10 + digit), -places)
@@ -207,12 +207,12 @@ mod tests {
                     let written = text.split_once('.').map_or(0, |(_, fraction)| fraction.len());
                     let expected = inside && most.is_none_or(|most| written <= most as usize);
                     assert_eq!(
-                        regexes.matches(rx, text).unwrap(),
+                        regexes.matches(rx, text, &mut fuel).unwrap(),
                         expected,
                         "{text} {low:?} {high:?}"
                     );
                 }
-                assert!(!regexes.matches(rx, &format!("0{whole}")).unwrap());
+                assert!(!regexes.matches(rx, &format!("0{whole}"), &mut fuel).unwrap());
             }
         }
     }

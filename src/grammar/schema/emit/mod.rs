@@ -199,7 +199,7 @@ impl<'a> Emitter<'a> {
 
     fn place(&mut self, site: Site) -> Place {
         let pointer = self.algebra.documents.pointer(site);
-        self.rules().regexes.fuel.charge(pointer.len() / 8);
+        self.rules().fuel.charge(pointer.len() / 8);
         Place::in_json(pointer)
     }
 
@@ -217,9 +217,9 @@ impl<'a> Emitter<'a> {
     fn scalars(&mut self, set: &Set<'a>, choices: &mut Vec<ExprId>) -> Step<()> {
         let open = set.strings.open;
         let written = self.written(open)?;
-        if !self.rules().regexes.is_empty(written)? {
+        if !self.rules().is_empty(written)? {
             choices.push(self.string(written));
-        } else if !self.rules().regexes.is_empty(open.maybe)? {
+        } else if !self.rules().is_empty(open.maybe)? {
             self.is_sure(Some(self.algebra.doubt("strings whose validity is past deciding")));
         }
         for range in &set.numbers.ranges {
@@ -249,7 +249,7 @@ impl<'a> Emitter<'a> {
     /// The strings of `language` that are written: the brief ones, unless there are none.
     fn written(&mut self, language: Language) -> Step<Rx> {
         let Language { sure, brief, .. } = language;
-        Ok(if brief != sure && self.rules().regexes.is_empty(brief)? { sure } else { brief })
+        Ok(if brief != sure && self.rules().is_empty(brief)? { sure } else { brief })
     }
 
     fn text(&mut self, rx: Rx) -> ExprId {

@@ -109,7 +109,7 @@ impl Emitter<'_> {
         let mut style = self.style();
         loop {
             let rx = signed(&mut self.rules().regexes, range, style, Half::numerals);
-            if !self.rules().regexes.is_empty(rx)? {
+            if !self.rules().is_empty(rx)? {
                 return Ok(rx);
             } else if !style.plain {
                 break;

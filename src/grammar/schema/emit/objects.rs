@@ -130,7 +130,7 @@ impl<'a> Emitter<'a> {
         } else {
             let any = self.spell_ordinarily(keys);
             let free = self.rules().regexes.minus(any, taken);
-            if self.rules().regexes.is_empty(free)? { Rules::NOTHING } else { self.text(free) }
+            if self.rules().is_empty(free)? { Rules::NOTHING } else { self.text(free) }
         };
         if key == Rules::NOTHING {
             return Ok(key);

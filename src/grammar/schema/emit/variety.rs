@@ -217,7 +217,7 @@ impl<'a> Emitter<'a> {
         let mut open = VecDeque::from([(String::new(), language)]);
         while let Some((text, rest)) = open.pop_front() {
             self.algebra.spend(4 + text.len() / 8)?;
-            for (set, next) in self.rules().regexes.transitions(rest)? {
+            for (set, next) in self.rules().transitions(rest)? {
                 // Each open text leads to a string of its own.
                 let width = set.ranges().iter().map(|&(low, high)| (high - low + 1) as usize);
                 if found.len() + open.len() + width.sum::<usize>() > most {

@@ -13,14 +13,16 @@ use self::parse::{Term, parse, unsupported, word_characters};
 use super::algebra::Language;
 use crate::error::Result;
 use crate::grammar::regex::{CharSet, Regexes, Rx, WORK_PER_CLASS};
-use crate::limits::{Limit, Limits};
+use crate::grammar::rules::Rules;
+use crate::limits::{Fuel, Limit};
 
 /// The most copies made of a repeated part that has a lookaround in it.
 const MAX_UNROLLED: u32 = 256;
 
-pub(super) fn search(regexes: &mut Regexes, pattern: &str, limits: &Limits) -> Result<Language> {
+pub(super) fn search(rules: &mut Rules, pattern: &str) -> Result<Language> {
+    let Rules { regexes, limits, fuel, .. } = rules;
     let properties = pattern.matches(r"\p").chain(pattern.matches(r"\P")).count();
-    regexes.fuel.spend(pattern.len() * 8 + properties.saturating_mul(WORK_PER_CLASS))?;
+    regexes.spend(fuel, pattern.len() * 8 + properties.saturating_mul(WORK_PER_CLASS))?;
     let term = parse(pattern)?;
     limits.check(Limit::Repetition, demanded(&term))?;
     let has_boundary = term.any(&|term| matches!(term, Term::WordBoundary { .. }));
@@ -30,7 +32,7 @@ pub(super) fn search(regexes: &mut Regexes, pattern: &str, limits: &Limits) -> R
     }
     collect_lookbehinds(&term, &mut sets);
     let classes = CharSet::partition(&sets.iter().collect::<Vec<_>>());
-    let mut lowering = Lowering { anything: regexes.anything(), regexes, classes };
+    let mut lowering = Lowering { anything: regexes.anything(), regexes, fuel, classes };
     let sure = lowering.search(&term, true)?;
     let maybe = if has_boundary { lowering.search(&term, false)? } else { sure };
     Ok(Language { sure, maybe, brief: sure })
@@ -49,7 +51,7 @@ impl Fixed {
     }
 
     pub(super) fn build(build: impl FnOnce(&mut Regexes) -> Rx) -> Self {
-        let mut regexes = Regexes::new(Limits::default().fuel(Limit::CompileWork));
+        let mut regexes = Regexes::new();
         let rx = build(&mut regexes);
         Self { regexes, rx }
     }
@@ -107,6 +109,7 @@ type Rest = Vec<Rx>;
 
 struct Lowering<'r> {
     regexes: &'r mut Regexes,
+    fuel: &'r mut Fuel,
     classes: Vec<CharSet>,
     anything: Rx,
 }
@@ -147,7 +150,7 @@ impl Lowering<'_> {
     }
 
     fn lower(&mut self, term: &Term, mut rest: Rest, sure: bool) -> Result<Rest> {
-        self.regexes.fuel.spend(rest.len())?;
+        self.regexes.spend(self.fuel, rest.len())?;
         match term {
             _ if !term.any(&Term::is_assertion) => {
                 let rx = plain(self.regexes, term);

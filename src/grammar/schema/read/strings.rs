@@ -40,7 +40,7 @@ impl<'a> Algebra<'a> {
         if let Some(&known) = self.memory.patterns.get(pattern) {
             return Ok(known);
         }
-        let language = pattern::search(&mut self.rules.regexes, pattern, &self.rules.limits)?;
+        let language = pattern::search(self.rules, pattern)?;
         self.memory.patterns.insert(pattern, language);
         Ok(language)
     }

@@ -1,0 +1,224 @@
+//! The default engine: an Earley parser whose states, steps and masks are each worked out once.
+//!
+//! # Overview
+//!
+//! To compute a mask, an engine must find every token whose bytes can continue the text. Doing that
+//! with a parser, for 100,000 tokens at each step, is slow. This engine avoids it in three ways:
+//!
+//! 1. Most tokens stay inside one terminal, such as a string. Whether they do depends on that terminal
+//!    alone, so it is worked out once for all grammars, by a DFA.
+//! 2. The few tokens that pass the end of a terminal have even fewer distinct suffixes. The parser sees
+//!    each suffix once.
+//! 3. A parser state holds no position in the text, so the same states come back, in one text and in
+//!    the next. Their masks and steps are remembered.
+//!
+//! Each folder uses only those above it here.
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | [`trie`] | The vocabulary as a trie, and sets of tokens. It knows no grammar |
+//! | [`dfa`] | One lazy DFA for all terminals, and its scans of the trie. It knows no grammar |
+//! | [`parser`] | One grammar's states, steps and masks |
+//! | [`unique`] | Takes away the tokens that would lead to a repeated item or key |
+//! | [`budget`] | Takes away the tokens after which no ending fits in the token budget |
+//! | [`cache`] | Owns the memory of all of those, shares it among matchers, and bounds it |
+//!
+//! [`state`] puts them together for one call, and [`Earley`] is what a matcher sees.
+//!
+//! # Glossary
+//!
+//! | Term | Meaning |
+//! |---|---|
+//! | program | A grammar as flat lists of *slots*, one for each step of each alternative |
+//! | terminal | A regular expression in the grammar, matched byte by byte |
+//! | token terminal | A terminal that matches one whole token, such as GBNF's `<think>` |
+//! | DFA state | What is left to match of a terminal |
+//! | scan | For one DFA state: the tokens that stay inside the terminal, and its boundaries |
+//! | boundary | A trie node at which a terminal can end while some tokens go on |
+//! | group | Tokens whose suffix is all of one character class, which are decided together |
+//! | item | An Earley item: a slot, and the context to resume when its alternative is finished |
+//! | context | An interned list of the items that wait for a terminal or rule; a node of a graph-structured stack |
+//! | active terminal | A DFA state, with the context that waits for the terminal |
+//! | state | A parser state: an interned set of active terminals |
+//! | chart | All states and contexts of one grammar in one cache |
+//! | guard | The demand that the entries of a JSON container be distinct |
+//! | position | A state, with the tracker's cursor for the guards |
+//! | ending | Tokens that complete the text |
+//! | lead | Bytes that come before the grammar's text in a healed output |
+//! | fuel | The work that one call may still do; see [`Limit::MaskWork`] |
+//!
+//! # One token, from the text to the mask
+//!
+//! Take a schema for `{"name": <string>, "age": <integer>}`, the text `{"name": "An`, and the token `",`.
+//!
+//! 1. The matcher locks its cache. Its state has one active terminal. The DFA state is "the rest of a
+//!    JSON string", and the context has one item, which is at the slot after the value of `name`.
+//! 2. The parser has no mask for this state yet, so it asks for the *scan* of that DFA state. If any
+//!    grammar has been inside a string before, the scan is there. Otherwise the scanner walks the trie.
+//!    It takes the group of all plain text at once, so it never visits `na` or ` Lee`. It does visit the
+//!    node for `"`, where the terminal ends. The token `"` stays inside, and since longer tokens go on
+//!    from there, the node is a *boundary*. So are the nodes for `."`, `)"` and some hundreds more.
+//! 3. The subtries below those boundaries are merged. `",` and `.",` and `)",` all have the suffix `,`,
+//!    and `"}` has the suffix `}`.
+//! 4. The parser *resumes* the context. Earley's closure gives the state after the string, which waits
+//!    for whitespace or a comma. From that state the parser steps through the suffixes. The byte `,` leads
+//!    to a live state, so `",` is allowed, with all tokens that share its suffix. The byte `}` leads to the
+//!    dead state, since `age` is required.
+//! 5. The mask is the scan's tokens plus those that were just found. It is stored as a reference to the
+//!    scan's bitset and a short list, and is written out by copying the one and setting the other.
+//! 6. If the grammar has guards or the matcher has a budget, those clear more bits in the written mask.
+//!
+//! When the model then picks `",`, the parser steps through its two bytes. If it picks `na` instead, the
+//! state is the same as before, and the next mask takes only step 5's copy.
+
+mod bound;
+mod budget;
+mod cache;
+mod dfa;
+mod forced;
+mod lists;
+mod parser;
+mod state;
+mod trie;
+mod unique;
+
+use std::sync::Arc;
+
+use self::bound::BoundGrammar;
+use self::budget::{Ending, Fit, KnownEndings};
+use self::state::MatcherState;
+use super::lead::Lead;
+use crate::error::{ErrorKind, Result};
+use crate::grammar::program::Program;
+use crate::limits::{Limit, Limits};
+use crate::vocab::{TokenId, Vocabulary};
+
+/// Follows one text through a program. Where a method takes `left`, that is the number of tokens that
+/// may still come, if there is a budget.
+#[derive(Clone)]
+pub(super) struct Earley {
+    state: MatcherState,
+    endings: KnownEndings,
+    /// The number of tokens consumed.
+    len: usize,
+    is_accepting: bool,
+    accepts_empty: bool,
+}
+
+impl Earley {
+    pub(super) fn new(vocabulary: &Vocabulary, program: Arc<Program>) -> Result<Self> {
+        let mut state = MatcherState::new(BoundGrammar::new(vocabulary, program)?);
+        let accepts_empty = state.call(|call| Ok(call.is_accepting()))?;
+        state.restart(Lead::default());
+        let endings = KnownEndings::default();
+        Ok(Self { state, endings, len: 0, is_accepting: accepts_empty, accepts_empty })
+    }
+
+    /// A number that is the same for matchers in the same cache.
+    pub(super) fn cache_id(&self) -> Option<usize> {
+        self.state.cache_id()
+    }
+
+    pub(super) fn is_accepting(&self) -> bool {
+        self.is_accepting
+    }
+
+    pub(super) fn may_end_with(&mut self, token: TokenId) -> Result<bool> {
+        self.state.call(|call| call.may_end_with(token))
+    }
+
+    /// Writes the mask, and says whether the budget removed a token from it.
+    pub(super) fn fill(&mut self, mask: &mut [u32], left: Option<usize>) -> Result<bool> {
+        self.state.call(|call| {
+            call.write_mask(mask)?;
+            let Some(left) = left else { return Ok(false) };
+            let (position, kept) = (call.position(), self.endings.kept_at(self.len));
+            let outcome = call.budget().apply(position, left, kept, mask)?;
+            self.endings.set_witnesses(outcome.witnesses);
+            Ok(outcome.has_removed_tokens)
+        })
+    }
+
+    /// Takes a token that isn't an end token, or changes nothing and gives `false`.
+    pub(super) fn consume(&mut self, token: TokenId, left: Option<usize>) -> Result<bool> {
+        self.state.call(|call| {
+            let mut fit = Fit::ByBound;
+            if let Some(left) = left {
+                let (position, kept) = (call.position(), self.endings.kept_at(self.len));
+                fit = call.budget().fit_after(
+                    position,
+                    token,
+                    left,
+                    kept,
+                    self.endings.witnesses(),
+                )?;
+            }
+            // This comes last, since the search for an ending invalidates the positions after this one.
+            if matches!(fit, Fit::No) || !call.advance(token)? {
+                return Ok(false);
+            }
+            self.len += 1;
+            self.is_accepting = call.is_accepting();
+            if let Fit::With(ending) = fit {
+                self.endings.keep(self.len, ending);
+            }
+            Ok(true)
+        })
+    }
+
+    /// Goes back to just after the first `len` of `tokens`, which are those that it has consumed.
+    pub(super) fn rewind(&mut self, tokens: &[TokenId], len: usize) -> Result<()> {
+        self.endings.rewind(tokens, len);
+        if len == self.len {
+            return Ok(());
+        }
+        if !self.state.try_rewind(self.len - len) {
+            self.state.restart(self.state.lead().clone());
+            for &token in &tokens[..len] {
+                let is_taken = self.state.call(|call| call.advance(token))?;
+                debug_assert!(is_taken, "a token that was consumed once is consumed again");
+            }
+        }
+        self.len = len;
+        self.is_accepting = self.state.call(|call| Ok(call.is_accepting()))?;
+        Ok(())
+    }
+
+    /// Goes back to the start of an output, which will begin with `lead`.
+    pub(super) fn restart(&mut self, lead: Lead) {
+        self.is_accepting = self.accepts_empty && lead.repeated.is_empty();
+        self.state.restart(lead);
+        (self.endings, self.len) = (KnownEndings::default(), 0);
+    }
+
+    /// A short ending, if one is found.
+    pub(super) fn ending(&mut self) -> Result<Option<Vec<TokenId>>> {
+        let found = self.state.call(|call| {
+            let position = call.position();
+            call.budget().ending(position)
+        })?;
+        let known = found.into_iter().chain(self.endings.kept_at(self.len));
+        Ok(known.min_by_key(Ending::len).map(Vec::from_iter))
+    }
+
+    /// Starts a new budget, in which `ending` is known to fit.
+    pub(super) fn start_budget(&mut self, ending: &[TokenId]) {
+        self.endings = KnownEndings::default();
+        self.endings.keep(self.len, ending.into());
+    }
+
+    pub(super) fn forced_bytes(&mut self) -> Result<Vec<u8>> {
+        self.state.call(|call| call.forced_bytes())
+    }
+
+    /// Works out likely masks, for up to `work` steps.
+    pub(super) fn prepare(&mut self, work: u64) -> Result<()> {
+        match self
+            .state
+            .prepare(Limits::default().with(Limit::MaskWork, work).fuel(Limit::MaskWork))
+        {
+            Err(error) if error.kind() == ErrorKind::Limit => Ok(()),
+            result => result,
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! The vocabulary as a trie over bytes, and sets of tokens. Nothing here knows a grammar.
+//!
+//! Besides its children, a node has *group nodes*. Each is entered without reading a byte, and is the
+//! root of the subtrie for one [`Group`]. A walk may allow or refuse a whole group at once, or go into
+//! it like any other node. Groups nest: plain text, then letters, then lower-case letters.
+
+mod build;
+mod byte_set;
+mod char_class;
+mod group;
+mod token_set;
+
+use std::ops::Range;
+
+use index_vec::{IndexVec, define_index_type};
+
+pub(crate) use self::byte_set::ByteSet;
+pub(crate) use self::char_class::CharClass;
+pub(crate) use self::group::Group;
+pub(crate) use self::token_set::{TokenSet, TokenSetBuilder, TokenSets};
+use crate::vocab::{TokenId, Vocabulary};
+
+define_index_type! {
+    /// A node of the [`Trie`]. The trie never changes, so this is valid in every cache.
+    pub(crate) struct NodeId = u32;
+}
+
+define_index_type! {
+    struct GroupId = u32;
+}
+
+/// Stands for `None`, which would make a node a third larger.
+const NO_TOKEN: TokenId = TokenId::MAX;
+const NO_GROUP: GroupId = GroupId::from_raw_unchecked(u32::MAX);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Node {
+    /// The children have consecutive ids from here, and the group nodes follow them.
+    first_child: NodeId,
+    child_count: u32,
+    token: TokenId,
+    /// In a group node, its group.
+    group: GroupId,
+    group_count: u8,
+    /// The bytes in the longest token here or below, or `u8::MAX` if that is less.
+    longest: u8,
+    size: Size,
+}
+
+/// How many tokens are below a node.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Size {
+    Small,
+    /// So many that the result of a walk through them is worth remembering.
+    Large,
+    /// So many that they are not worth copying.
+    Huge,
+}
+
+/// Consecutive nodes.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Nodes(Range<u32>);
+
+impl Iterator for Nodes {
+    type Item = NodeId;
+
+    fn next(&mut self) -> Option<NodeId> {
+        self.0.next().map(NodeId::from_raw_unchecked)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.0.size_hint()
+    }
+}
+
+impl ExactSizeIterator for Nodes {}
+
+impl Node {
+    /// The token whose text ends at this node.
+    pub(crate) fn token(&self) -> Option<TokenId> {
+        (self.token != NO_TOKEN).then_some(self.token)
+    }
+
+    /// Sorted by byte. Two tokens with the same text are two children with the same byte.
+    pub(crate) fn children(&self) -> Nodes {
+        let first = self.first_child.raw();
+        Nodes(first..first + self.child_count)
+    }
+
+    pub(crate) fn group_nodes(&self) -> Nodes {
+        let first = self.first_child.raw() + self.child_count;
+        Nodes(first..first + u32::from(self.group_count))
+    }
+
+    /// Whether a token here or below may be longer than `bytes`.
+    pub(crate) fn has_token_over(&self, bytes: u32) -> bool {
+        u32::from(self.longest) > bytes || self.longest == u8::MAX
+    }
+
+    pub(crate) fn is_leaf(&self) -> bool {
+        self.child_count == 0 && self.group_count == 0
+    }
+
+    pub(crate) fn size(&self) -> Size {
+        self.size
+    }
+}
+
+/// The tokens that can match text. Special tokens are not in it.
+pub(crate) struct Trie {
+    nodes: IndexVec<NodeId, Node>,
+    /// The byte that leads to each node.
+    bytes: IndexVec<NodeId, u8>,
+    groups: IndexVec<GroupId, Group>,
+    /// By class, the longest suffix in any group of that class.
+    longest_runs: [usize; CharClass::ALL.len()],
+    longest_token: u32,
+    mask_words: usize,
+    comma_tokens: Vec<TokenId>,
+}
+
+impl Trie {
+    pub(crate) const ROOT: NodeId = NodeId::from_raw_unchecked(0);
+
+    pub(crate) fn new(vocabulary: &Vocabulary) -> Self {
+        build::build(vocabulary)
+    }
+
+    pub(crate) fn node(&self, node: NodeId) -> &Node {
+        &self.nodes[node]
+    }
+
+    /// The byte that leads to a node.
+    pub(crate) fn byte(&self, node: NodeId) -> u8 {
+        self.bytes[node]
+    }
+
+    /// The group, if this is a group node.
+    pub(crate) fn group(&self, node: &Node) -> Option<&Group> {
+        self.groups.get(node.group)
+    }
+
+    /// The characters in the longest suffix of any group of this class.
+    pub(crate) fn longest_run(&self, class: CharClass) -> usize {
+        self.longest_runs[class as usize]
+    }
+
+    /// The bytes in the longest token.
+    pub(crate) fn longest_token(&self) -> u32 {
+        self.longest_token
+    }
+
+    /// The number of words in a mask of the whole vocabulary.
+    pub(crate) fn mask_words(&self) -> usize {
+        self.mask_words
+    }
+
+    /// The tokens that hold a comma, which in JSON starts another item.
+    pub(crate) fn comma_tokens(&self) -> &[TokenId] {
+        &self.comma_tokens
+    }
+
+    /// The children whose byte is from `low` to `high`.
+    pub(crate) fn children_between(&self, node: &Node, low: u8, high: u8) -> Nodes {
+        let bytes = &self.bytes.raw[node.first_child.index()..][..node.child_count as usize];
+        let skipped = bytes.partition_point(|&byte| byte < low);
+        let count = bytes[skipped..].partition_point(|&byte| byte <= high);
+        let first = node.first_child.raw() + skipped as u32;
+        Nodes(first..first + count as u32)
+    }
+
+    /// Adds the token of `node`, and each one below it, to `tokens`.
+    pub(crate) fn collect_tokens(&self, node: NodeId, tokens: &mut Vec<TokenId>) {
+        let mut pending = vec![node];
+        while let Some(node) = pending.pop() {
+            let node = self.node(node);
+            tokens.extend(node.token());
+            pending.extend(node.children().chain(node.group_nodes()));
+        }
+    }
+
+    /// `text` in as few tokens as possible, if the vocabulary can spell it.
+    pub(crate) fn spell(&self, text: &[u8]) -> Option<Vec<TokenId>> {
+        /// The best way found to spell some prefix of the text.
+        #[derive(Clone, Copy)]
+        struct Best {
+            count: usize,
+            last_token: TokenId,
+            last_start: usize,
+        }
+
+        let mut best: Vec<Option<Best>> = vec![None; text.len() + 1];
+        best[0] = Some(Best { count: 0, last_token: NO_TOKEN, last_start: 0 });
+        let mut pending = Vec::new();
+        for start in 0..text.len() {
+            let Some(Best { count, .. }) = best[start] else { continue };
+            pending.push((Self::ROOT, start));
+            while let Some((node, end)) = pending.pop() {
+                let node = self.node(node);
+                if let Some(token) = node.token()
+                    && best[end].is_none_or(|known| count + 1 < known.count)
+                {
+                    best[end] =
+                        Some(Best { count: count + 1, last_token: token, last_start: start });
+                }
+                let Some(&byte) = text.get(end) else { continue };
+                pending.extend(node.group_nodes().map(|group| (group, end)));
+                let children = self.children_between(node, byte, byte);
+                pending.extend(children.map(|child| (child, end + 1)));
+            }
+        }
+        let mut tokens = Vec::new();
+        let mut end = text.len();
+        while end > 0 {
+            let Best { last_token, last_start, .. } = best[end]?;
+            tokens.push(last_token);
+            end = last_start;
+        }
+        tokens.reverse();
+        Some(tokens)
+    }
+}

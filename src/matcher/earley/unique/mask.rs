@@ -1,0 +1,101 @@
+//! Finds the tokens of the parser's mask that lead to a repeat, without trying every token.
+//!
+//! A token can lead to a repeat in two ways. It can continue an item that may already repeat, or it can
+//! hold the comma that starts another item. The first kind is found by a walk through the trie, which
+//! stops wherever the item has become new. The second kind is on a short list.
+
+use super::{Position, UniqueFilter};
+use crate::error::Result;
+use crate::limits::deeper;
+use crate::mask::bits::{clear_bit, has_bit};
+use crate::matcher::earley::parser::{Parser, StateId};
+use crate::matcher::earley::trie::{NodeId, Trie};
+use crate::vocab::TokenId;
+
+/// Clears the tokens that the guards refuse from the parser's mask.
+pub(crate) fn remove_repeats(
+    parser: &mut Parser,
+    filter: &mut UniqueFilter,
+    position: Position,
+    mask: &mut [u32],
+) -> Result<()> {
+    let grammar = parser.grammar();
+    let mut suspects = Walk::run(parser, filter, position)?.doomed;
+    // A comma matters only between the items of a guarded container, so a token must also get there.
+    let gets_there: &[u8] = match position.cursor {
+        cursor if !cursor.is_on() => b"[{",
+        cursor if cursor.in_string() => b"\"",
+        _ => b",",
+    };
+    let starts_item = |&token: &TokenId| {
+        has_bit(mask, token)
+            && grammar.vocabulary().text_bytes(token).iter().any(|byte| gets_there.contains(byte))
+    };
+    suspects.extend(grammar.trie().comma_tokens().iter().copied().filter(starts_item));
+    for token in suspects {
+        if has_bit(mask, token) && filter.advance(parser, position, token)?.is_none() {
+            clear_bit(mask, token);
+        }
+    }
+    Ok(())
+}
+
+/// The tokens all through which the open item may still repeat, whether or not they are allowed.
+pub(crate) fn tokens_that_may_repeat(
+    parser: &mut Parser,
+    filter: &mut UniqueFilter,
+    position: Position,
+) -> Result<Vec<TokenId>> {
+    let Found { doomed, undecided } = Walk::run(parser, filter, position)?;
+    Ok([doomed, undecided].concat())
+}
+
+#[derive(Default)]
+struct Found {
+    /// The tokens below a trie node from which there is no way on.
+    doomed: Vec<TokenId>,
+    /// The tokens after which the item may repeat, but need not.
+    undecided: Vec<TokenId>,
+}
+
+struct Walk<'w, 'p, 'f> {
+    parser: &'w mut Parser<'p>,
+    filter: &'w mut UniqueFilter<'f>,
+    found: Found,
+}
+
+impl<'w, 'p, 'f> Walk<'w, 'p, 'f> {
+    fn run(
+        parser: &'w mut Parser<'p>,
+        filter: &'w mut UniqueFilter<'f>,
+        from: Position,
+    ) -> Result<Found> {
+        let mut walk = Self { parser, filter, found: Found::default() };
+        if from.cursor.may_repeat() {
+            walk.below(Trie::ROOT, from, from.state)?;
+        }
+        Ok(walk.found)
+    }
+
+    /// `unguarded` is the state that the node's bytes lead to if no value is a repeat, which is what
+    /// the parser's mask assumed.
+    fn below(&mut self, node: NodeId, from: Position, unguarded: StateId) -> Result<()> {
+        let trie = self.parser.grammar().trie();
+        let (node, first_bytes) = (trie.node(node), self.parser.first_bytes(unguarded));
+        for child in node.children().filter(|&child| first_bytes.contains(trie.byte(child))) {
+            let unguarded = self.parser.step(unguarded, trie.byte(child), false)?;
+            match self.filter.push(self.parser, from, trie.byte(child))? {
+                // The mask has none of these tokens.
+                None if unguarded == StateId::DEAD => {}
+                // The item has become new, so the mask is right about all tokens from here.
+                Some(next) if !next.cursor.may_repeat() && next.state == unguarded => {}
+                Some(next) if self.filter.can_continue(self.parser, next)? => {
+                    self.found.undecided.extend(trie.node(child).token());
+                    deeper(|| self.below(child, next, unguarded))?;
+                }
+                _ => trie.collect_tokens(child, &mut self.found.doomed),
+            }
+        }
+        node.group_nodes().try_for_each(|group_node| self.below(group_node, from, unguarded))
+    }
+}

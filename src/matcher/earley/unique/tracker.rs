@@ -1,0 +1,361 @@
+//! Reads the JSON inside a guarded container, and notices values that repeat.
+//!
+//! Values are compared by a 64-bit hash of their meaning, so key order, escapes and the spelling
+//! of numbers don't matter. A collision could refuse a new value, but never let a repeat through.
+//! Integers are compared exactly. Other numbers are compared as `f64`, since two that round alike
+//! are equal to most readers.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
+fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
+}
+
+/// The same for all spellings of one number. `true`, `false`, `null` and the start of a number,
+/// such as `1e`, are hashed as they are.
+fn hash_word(word: &[u8]) -> u64 {
+    /// From here on, an `f64` can't tell all integers apart.
+    const FIRST_INEXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
+    let text = str::from_utf8(word).unwrap_or_default();
+    let Ok(rounded) = text.parse::<f64>() else { return hash(word) };
+    if rounded.abs() >= FIRST_INEXACT
+        && let Some(integer) = as_integer(text)
+    {
+        return hash((rounded < 0.0, integer));
+    }
+    // Adding zero turns -0 into 0.
+    hash((rounded + 0.0).to_bits())
+}
+
+/// A whole number's significant digits, and how many zeros follow them. `None` for a fraction.
+fn as_integer(number: &str) -> Option<(String, u64)> {
+    let (mantissa, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let all_digits = format!("{whole}{fraction}");
+    let digits = all_digits.trim_end_matches('0');
+    let shift = (all_digits.len() - digits.len()) as i64 - fraction.len() as i64;
+    let zeros = exponent.parse::<i64>().ok()?.checked_add(shift)?.try_into().ok()?;
+    Some((digits.trim_start_matches(['-', '0']).into(), zeros))
+}
+
+/// The logs of what a text has held so far. Each matcher has its own, outside any cache.
+///
+/// The reader's small state is in a [`Cursor`], which is cheap to copy, and which records how long the
+/// logs were. [`Tracker::push`] first cuts the logs back to those lengths. So a push from a cursor,
+/// even one that only tries a byte out, keeps that cursor and all before it usable, and *invalidates
+/// every cursor that came after it*. A depth-first search may therefore backtrack freely, but a cursor
+/// that is to be kept must be computed last.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tracker {
+    /// The hashes of each item or key with its container, of each prefix of a string, and of each
+    /// number or word.
+    seen: IndexSet<u64, FxBuildHasher>,
+    /// The containers around the innermost one, as they were when the next was opened.
+    outer: Vec<Container>,
+    /// The text of numbers and words.
+    words: Vec<u8>,
+}
+
+/// The lengths of a [`Tracker`]'s logs.
+#[derive(Clone, Copy, Debug, Default)]
+struct Lengths {
+    seen: usize,
+    outer: usize,
+    words: usize,
+}
+
+/// An array or object that is open.
+#[derive(Clone, Copy, Debug, Default)]
+struct Container {
+    /// The index of its parent in [`Tracker::outer`], unless it is the outermost guarded container.
+    parent: Option<usize>,
+    /// A number that no other container in the text has.
+    id: usize,
+    is_object: bool,
+    /// The hash of its entries so far.
+    hash: u64,
+    /// In an object, the key whose value is being read.
+    key: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+enum Mode {
+    /// Outside all guarded containers. The tracker then gets no bytes.
+    #[default]
+    Off,
+    BeforeValue,
+    AfterValue,
+    /// In a number, `true`, `false` or `null` that starts at this index of [`Tracker::words`].
+    Word(usize),
+    /// In a string.
+    Text,
+    /// After a backslash.
+    Escape,
+    /// In a `\u` escape: the number of digits read, and their value.
+    Hex(u8, u16),
+}
+
+/// How far a [`Tracker`] has read.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Cursor {
+    lengths: Lengths,
+    container: Container,
+    mode: Mode,
+    /// The hash of the value that is being read, or was just read.
+    value: u64,
+    /// The first half of a surrogate pair, or 0.
+    high: u16,
+    is_repeat: bool,
+    may_repeat: bool,
+}
+
+impl Cursor {
+    /// Whether the text is inside a guarded container.
+    pub(crate) fn is_on(&self) -> bool {
+        self.mode != Mode::Off
+    }
+
+    /// In a string, and not in the middle of an escape.
+    pub(crate) fn in_text(&self) -> bool {
+        self.mode == Mode::Text
+    }
+
+    pub(crate) fn in_string(&self) -> bool {
+        matches!(self.mode, Mode::Text | Mode::Escape | Mode::Hex(..))
+    }
+
+    /// Whether the array item that ends here, if one does, equals an earlier one.
+    pub(super) fn is_repeat(&self) -> bool {
+        self.is_repeat
+    }
+
+    /// Whether an open item or key may still turn out to equal an earlier one. That is so from a comma
+    /// until a string or number comes that the text has not held before.
+    pub(crate) fn may_repeat(&self) -> bool {
+        self.may_repeat
+    }
+
+    /// Stops reading, as when the text turns out not to be in a guarded container after all.
+    pub(super) fn off(self) -> Self {
+        Self { lengths: self.lengths, ..Self::default() }
+    }
+
+    /// The cursor as if the string so far were one that no other string can start with.
+    pub(crate) fn anonymous(self) -> Self {
+        Self { value: 1, ..self }
+    }
+
+    /// A hash that is the same for two spellings of the same JSON so far.
+    pub(super) fn meaning(&self) -> u64 {
+        let Container { parent, hash: entries, key, .. } = self.container;
+        hash((parent, entries, key, self.mode, self.value, self.high))
+    }
+}
+
+impl Tracker {
+    /// The cursor after `byte`. `None` if that repeats an object's key, since readers of JSON disagree
+    /// on what such an object means.
+    ///
+    /// The tracker doesn't check the syntax, which is the parser's job. If the cursor is off, `byte`
+    /// must be an opening bracket.
+    pub(super) fn push(&mut self, mut cursor: Cursor, byte: u8) -> Option<Cursor> {
+        let Lengths { seen, outer, words } = cursor.lengths;
+        debug_assert!(
+            seen <= self.seen.len() && outer <= self.outer.len() && words <= self.words.len(),
+            "a push from an earlier cursor has invalidated this one"
+        );
+        debug_assert!(cursor.is_on() || matches!(byte, b'[' | b'{'));
+        self.seen.truncate(seen);
+        self.outer.truncate(outer);
+        self.words.truncate(words);
+        if cursor.in_string() {
+            self.in_string(&mut cursor, byte)?;
+        } else {
+            self.between_strings(&mut cursor, byte);
+        }
+        cursor.lengths =
+            Lengths { seen: self.seen.len(), outer: self.outer.len(), words: self.words.len() };
+        Some(cursor)
+    }
+
+    fn between_strings(&mut self, cursor: &mut Cursor, byte: u8) {
+        let in_word = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'+' | b'.');
+        if matches!(cursor.mode, Mode::Word(_)) && !in_word {
+            self.note_scalar(cursor);
+            cursor.mode = Mode::AfterValue;
+        }
+        match byte {
+            b'[' | b'{' => {
+                self.outer.push(cursor.container);
+                let (id, is_object) = (self.outer.len(), byte == b'{');
+                let parent = cursor.is_on().then_some(id - 1);
+                cursor.container =
+                    Container { parent, id, is_object, hash: byte.into(), key: None };
+                (cursor.mode, cursor.is_repeat) = (Mode::BeforeValue, false);
+            }
+            b']' | b'}' => {
+                self.end_entry(cursor);
+                let Container { parent, hash: entries, .. } = cursor.container;
+                match parent {
+                    Some(parent) => {
+                        (cursor.container, cursor.mode) = (self.outer[parent], Mode::AfterValue);
+                        self.end_value(cursor, hash(("container", entries)));
+                    }
+                    None => *cursor = cursor.off(),
+                }
+            }
+            b',' => {
+                self.end_entry(cursor);
+                cursor.may_repeat = true;
+            }
+            b':' => cursor.mode = Mode::BeforeValue,
+            b'"' => (cursor.mode, cursor.value, cursor.is_repeat) = (Mode::Text, 0, false),
+            _ if in_word => self.in_word(cursor, byte),
+            _ => {}
+        }
+    }
+
+    fn in_word(&mut self, cursor: &mut Cursor, byte: u8) {
+        let start = if let Mode::Word(start) = cursor.mode { start } else { self.words.len() };
+        cursor.mode = Mode::Word(start);
+        self.words.push(byte);
+        self.end_value(cursor, hash_word(&self.words[start..]));
+    }
+
+    fn in_string(&mut self, cursor: &mut Cursor, byte: u8) -> Option<()> {
+        let mode = std::mem::replace(&mut cursor.mode, Mode::Text);
+        match (mode, byte) {
+            (Mode::Text, b'"') => return self.end_string(cursor),
+            (Mode::Text, b'\\') => cursor.mode = Mode::Escape,
+            (Mode::Escape, b'u') => cursor.mode = Mode::Hex(0, 0),
+            (Mode::Escape, _) => {
+                let control = b"bfnrt".iter().position(|&name| name == byte);
+                self.add_to_string(cursor, control.map_or(byte, |index| b"\x08\x0C\n\r\t"[index]));
+            }
+            (Mode::Hex(digits, unit), _) => {
+                let unit = unit << 4 | char::from(byte).to_digit(16).unwrap_or(0) as u16;
+                match (digits, unit) {
+                    (..3, _) => cursor.mode = Mode::Hex(digits + 1, unit),
+                    (_, 0xD800..0xDC00) => cursor.high = unit,
+                    _ => {
+                        let units = [std::mem::take(&mut cursor.high), unit];
+                        let text = String::from_utf16_lossy(&units[usize::from(units[0] == 0)..]);
+                        text.bytes().for_each(|byte| self.add_to_string(cursor, byte));
+                    }
+                }
+            }
+            _ => self.add_to_string(cursor, byte),
+        }
+        Some(())
+    }
+
+    fn add_to_string(&mut self, cursor: &mut Cursor, byte: u8) {
+        cursor.value = hash((cursor.value, byte));
+        self.note_scalar(cursor);
+    }
+
+    fn end_string(&mut self, cursor: &mut Cursor) -> Option<()> {
+        // UTF-8 has no such byte, so the whole string gets another hash than the same text as a prefix.
+        self.add_to_string(cursor, 0xFF);
+        cursor.mode = Mode::AfterValue;
+        let container = &mut cursor.container;
+        if container.is_object && container.key.is_none() {
+            container.key = Some(cursor.value);
+            return self.seen.insert(hash((container.id, cursor.value, "entry"))).then_some(());
+        }
+        self.end_value(cursor, cursor.value);
+        Some(())
+    }
+
+    fn note_scalar(&mut self, cursor: &mut Cursor) {
+        cursor.may_repeat &= !self.seen.insert(cursor.value);
+    }
+
+    fn end_value(&self, cursor: &mut Cursor, value: u64) {
+        let Container { id, is_object, .. } = cursor.container;
+        cursor.value = value;
+        cursor.is_repeat = !is_object && self.seen.contains(&hash((id, value, "entry")));
+    }
+
+    fn end_entry(&mut self, cursor: &mut Cursor) {
+        let container = &mut cursor.container;
+        if let Some(key) = container.key.take() {
+            container.hash = container.hash.wrapping_add(hash((key, cursor.value)));
+        } else if cursor.mode == Mode::AfterValue {
+            self.seen.insert(hash((container.id, cursor.value, "entry")));
+            container.hash = hash((container.hash, cursor.value));
+        }
+        (cursor.mode, cursor.is_repeat) = (Mode::BeforeValue, false);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Cursor, Tracker};
+
+    fn read(tracker: &mut Tracker, from: Cursor, text: &str) -> Option<Cursor> {
+        text.bytes().try_fold(from, |cursor, byte| tracker.push(cursor, byte))
+    }
+
+    fn cursor_after(text: &str) -> Option<Cursor> {
+        read(&mut Tracker::default(), Cursor::default(), text)
+    }
+
+    #[test]
+    fn an_item_repeats_if_it_means_the_same() {
+        for (text, is_repeat) in [
+            (r#"["a", "\u0061""#, true),
+            (r#"["a", "ab""#, false),
+            ("[100, 1.0e2", true),
+            ("[9007199254740992, 9007199254740993", false),
+            ("[9007199254740993, 900719925474099.30e1", true),
+            (r#"[{"a": 1, "b": []}, {"b": [], "a": 1}"#, true),
+            ("[[1, 2], [2, 1]", false),
+            ("[1, [1", false),
+        ] {
+            assert_eq!(cursor_after(text).unwrap().is_repeat(), is_repeat, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_repeated_key_is_refused_in_its_own_object_only() {
+        assert!(cursor_after(r#"[{"a": 1, "a""#).is_none());
+        assert!(cursor_after(r#"[{"a": 1}, {"a": {"a""#).is_some());
+    }
+
+    #[test]
+    fn an_item_may_repeat_until_it_holds_something_new() {
+        let may_repeat = |text| cursor_after(text).unwrap().may_repeat();
+        assert!(!may_repeat(r#"["ab""#) && may_repeat(r#"["ab","#) && may_repeat(r#"["ab","a"#));
+        assert!(!may_repeat(r#"["ab","ac"#) && !may_repeat(r#"["ab","a""#));
+    }
+
+    #[test]
+    fn it_stops_at_the_end_of_the_outermost_container() {
+        assert!(cursor_after("[[1]").unwrap().is_on() && !cursor_after("[[1]]").unwrap().is_on());
+    }
+
+    #[test]
+    fn bytes_that_were_only_tried_leave_no_trace() {
+        let mut tracker = Tracker::default();
+        let kept = read(&mut tracker, Cursor::default(), r#"["a","#).unwrap();
+        read(&mut tracker, kept, r#""b",[1],"#).unwrap();
+        assert!(!read(&mut tracker, kept, r#""b""#).unwrap().is_repeat());
+        assert!(read(&mut tracker, kept, r#""a""#).unwrap().is_repeat());
+    }
+
+    #[test]
+    #[cfg(debug_assertions)]
+    #[should_panic = "invalidated"]
+    fn a_push_invalidates_later_cursors() {
+        let mut tracker = Tracker::default();
+        let earlier = read(&mut tracker, Cursor::default(), "[").unwrap();
+        let later = read(&mut tracker, earlier, r#""abc","#).unwrap();
+        tracker.push(earlier, b'1');
+        tracker.push(later, b'1');
+    }
+}
