@@ -14,13 +14,14 @@ const MAXIMA: [u128; 5] =
     [u128::MAX, u64::MAX as u128, u32::MAX as u128, u16::MAX as u128, u8::MAX as u128];
 
 /// Formats of keys, each with some of its strings. A type that reads those is taken to read all.
-const FORMATS: [(&str, &[&str]); 9] = [
+const FORMATS: [(&str, &[&str]); 10] = [
     ("ipv4", &["192.0.2.1"]),
     ("ipv6", &["2001:db8::1"]),
     ("uuid", &["67e55044-10b1-426f-9247-bb680e5fe0c8"]),
     ("date", &["2024-02-29"]),
     ("date-time", &["2024-02-29T12:30:00Z", "2024-02-29T12:30:00.5+01:00"]),
     ("partial-date-time", &["2024-02-29T12:30:00"]),
+    ("zoned-date-time", &["2024-02-29T12:30:00Z[UTC]", "2024-02-29T12:30:00+01:00[+01:00]"]),
     ("partial-time", &["12:30:00"]),
     ("duration", &["PT1H2M3S"]),
     ("uri", &["https://example.org/a"]),
@@ -65,8 +66,11 @@ pub(super) fn narrow(map: &mut Value, probe: &Probe<'_>) {
     };
 }
 
-/// Schemas for the keys that are read, or `None` if any string is. serde reads none but strings and
-/// variants inside `flatten` or an enum without an outer tag, so there may be no keys at all.
+/// Schemas for the keys that are read. serde reads none but strings and variants inside `flatten`
+/// or an enum without an outer tag, so there may be no keys at all.
+///
+/// `None` if any string is read, or if the type has a syntax of its own. A key that it refuses is
+/// then an error that the caller sees, where a guess would lose entries in silence.
 fn readable_keys(probe: &Probe<'_>) -> Option<Vec<Value>> {
     // Some other part of the value may fail whatever the key is.
     let mut without_key: Value = probe.text.parse().ok()?;
@@ -79,12 +83,19 @@ fn readable_keys(probe: &Probe<'_>) -> Option<Vec<Value>> {
     if reads(MARKER) {
         return None;
     }
-    // serde's message lists an enum's variants, each in backticks.
-    let refusal = (probe.read)(&probe.text).err().unwrap_or_default();
-    let mut words: Vec<_> =
-        refusal.split('`').skip(1).step_by(2).chain(["true", "false"]).collect();
-    words.retain(|word| reads(word));
-    let mut choices = vec![json!({"enum": words})];
+    let refusal = probe.read_with(&Value::from(MARKER).to_string()).err().unwrap_or_default();
+    if refusal.starts_with("unknown variant") {
+        // The message lists the variants, each in backticks.
+        let variants = refusal.split('`').skip(1).step_by(2).filter(|name| reads(name));
+        return Some(vec![json!({"enum": variants.collect::<Vec<_>>()})]);
+    }
+    if ["word", "WORD", "Word"].into_iter().any(reads) {
+        return None;
+    }
+    let mut choices = Vec::new();
+    if reads("true") && reads("false") {
+        choices.push(json!({"enum": ["true", "false"]}));
+    }
     if ["x", "~", "é", "森"].into_iter().all(reads) {
         choices.push(json!({"minLength": 1, "maxLength": 1}));
     }
@@ -94,7 +105,9 @@ fn readable_keys(probe: &Probe<'_>) -> Option<Vec<Value>> {
             choices.push(formats::meaning(format).unwrap_or_else(|| json!({"format": format})));
         }
     }
-    Some(choices)
+    let takes_no_string = ["invalid type", "key to be a number", "did not match any variant"]
+        .map(|why| refusal.contains(why));
+    if choices.is_empty() && !takes_no_string.contains(&true) { None } else { Some(choices) }
 }
 
 fn remove_marker(value: &mut Value) {
@@ -111,7 +124,7 @@ fn remove_marker(value: &mut Value) {
 /// A pattern for the keys of the widest integer type whose extremes are read.
 fn integer_keys(reads: impl Fn(&str) -> bool) -> Option<String> {
     let mut maxima = MAXIMA.into_iter().flat_map(|max| [max, max >> 1]);
-    let max = maxima.find(|max| reads(&max.to_string()))?;
+    let max = maxima.find(|max| reads("1") && reads(&max.to_string()))?;
     let mut choices = vec![from_one_to(max)];
     if reads("0") {
         choices.push("0".to_owned());

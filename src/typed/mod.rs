@@ -16,7 +16,7 @@ use serde_json::{Map, Value, json};
 use self::formats::LARGEST_F64;
 use self::probe::{MARKER, Probe, Reader};
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::grammar::{Grammar, GrammarBuilder, GrammarKind};
+use crate::grammar::{Grammar, GrammarBuilder, GrammarKind, KeyOrder};
 
 /// The definition that stands in for a value of any type.
 const ANY: &str = "tokenmask.any";
@@ -63,11 +63,12 @@ impl GrammarBuilder {
             "items": any,
             "additionalProperties": any,
         });
-        let read = |text: &str| match serde_json::from_str::<T>(text) {
-            Ok(_) => Ok(()),
-            Err(error) => {
-                let message = error.to_string();
-                Err(message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).into())
+        let read = |text: &str| {
+            deserialise::<T>(text)?;
+            // serde reads an enum's content in another way if it comes before its tag.
+            match self.schema_options.key_order {
+                KeyOrder::Any => deserialise::<T>(&probe::with_keys_reversed(text)),
+                KeyOrder::Schema => Ok(()),
             }
         };
         let unreadable = ask_the_type(&mut schema, &builder, &read);
@@ -82,6 +83,14 @@ impl GrammarBuilder {
             (grammar, _) => grammar,
         }
     }
+}
+
+/// The error is serde's message, without its position.
+fn deserialise<T: DeserializeOwned>(text: &str) -> Result<(), String> {
+    serde_json::from_str::<T>(text).map(drop).map_err(|error| {
+        let message = error.to_string();
+        message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).to_owned()
+    })
 }
 
 /// Fits the schema to what the type reads where only [`probe`] can tell: the keys of maps, 128-bit

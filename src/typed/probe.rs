@@ -135,6 +135,20 @@ impl<'a> Probe<'a> {
     }
 }
 
+/// The same JSON with the keys of each object in the opposite order.
+pub(super) fn with_keys_reversed(text: &str) -> String {
+    fn reverse(value: Value) -> Value {
+        match value {
+            Value::Array(items) => items.into_iter().map(reverse).collect(),
+            Value::Object(fields) => {
+                fields.into_iter().rev().map(|(key, value)| (key, reverse(value))).collect()
+            }
+            scalar => scalar,
+        }
+    }
+    text.parse().map_or_else(|_| text.to_owned(), |value| reverse(value).to_string())
+}
+
 /// A copy of `schema` whose every value goes along `route`, and at its end follows `last`.
 fn requiring(root: &Value, schema: &Value, route: &[Step], last: Value) -> Value {
     let Some((step, rest)) = route.split_first() else { return last };

@@ -165,6 +165,39 @@ fn a_map_is_found_under_every_reference() {
 }
 
 #[test]
+fn maps_are_found_inside_enums_and_other_maps() {
+    #[derive(Deserialize, JsonSchema, PartialEq, Eq, Hash)]
+    struct Id(u16);
+    #[derive(Deserialize, JsonSchema)]
+    #[serde(tag = "t", content = "c")]
+    enum Tagged {
+        Keys(HashMap<u8, bool>),
+        Wide(Option<u128>),
+    }
+    #[derive(Deserialize, JsonSchema)]
+    enum Tree {
+        Leaf(HashMap<Id, Value>),
+        Branch { by_side: HashMap<Documented, Vec<Tree>>, names: Option<HashMap<String, i128>> },
+    }
+    #[derive(Deserialize, JsonSchema)]
+    struct Mixed {
+        #[serde(flatten)]
+        kind: Internal,
+        nested: HashMap<String, HashMap<char, HashMap<NonZeroI8, ()>>>,
+    }
+    check::<Tagged>(&[r#"{"t":"Keys","c":{}}"#]);
+    check::<Tree>(&[r#"{"Branch":{"by_side":{"Left":[{"Leaf":{"7":[]}}]},"names":{"a":1}}}"#]);
+    check::<Mixed>(&[r#"{"type":"Unit","nested":{"a":{"b":{"-1":null}}}}"#]);
+}
+
+#[test]
+fn a_key_with_a_syntax_of_its_own_is_not_guessed_at() {
+    let grammar = Grammar::for_type::<HashMap<SocketAddr, u8>>().unwrap();
+    let mut matcher = Matcher::new(&Vocabulary::bytes(), &grammar).unwrap();
+    assert_eq!(find_mismatch(&mut matcher, r#"{"[::1]:80":1}"#).unwrap(), None);
+}
+
+#[test]
 fn a_field_that_fails_does_not_cost_a_map_its_keys() {
     let grammar =
         Grammar::for_type::<(HashMap<String, u8>, HashMap<u8, u8>, SocketAddr)>().unwrap();

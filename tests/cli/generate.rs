@@ -215,6 +215,17 @@ fn numbers_past_64_bits_stay_exact_through_every_input() {
 }
 
 #[test]
+fn the_warnings_of_tools_and_of_batch_lines_are_shown() {
+    let tools = json!([{"name": "paint", "parameters": {"colour": "string"}}]);
+    let folder = Folder::new().with("tools.json", tools.to_string());
+    let outcome = generate(&folder, &["--tools", "tools.json", "--max-tokens", "1"], "Hi");
+    assert!(outcome.stderr.contains("/0/parameters: the schema has no keyword"), "{outcome:?}");
+    let line = json!({"prompt": "Hi", "grammar": {"colour": "string"}, "max_tokens": 1});
+    let outcome = generate(&folder, &["--batch", "-"], &line.to_string());
+    assert!(outcome.stderr.contains("line 1: at the document's root"), "{outcome:?}");
+}
+
+#[test]
 fn numbers_are_plain_unless_any_are_asked_for() {
     let folder = Folder::new().with("s.json", r#"{"type": "number", "minimum": 0, "maximum": 1}"#);
     let run = |more: &[&str]| {

@@ -8,6 +8,7 @@ mod forward;
 mod generator;
 mod heal;
 mod models;
+mod numbers;
 mod overruled;
 mod reasoning;
 mod recommendations;

@@ -32,9 +32,18 @@ impl Decimal {
 
     /// `mantissa × 10^exponent`.
     pub(super) fn new(mantissa: i128, exponent: i32) -> Self {
-        Self::parse(&mantissa.to_string())
-            .expect("an `i128` has at most 39 digits")
-            .shifted(exponent)
+        let mut rest = mantissa.unsigned_abs();
+        let Some(last) = rest.checked_ilog10() else { return Self::ZERO };
+        let sign = mantissa.signum() as i8;
+        let mut number = Self { sign, order: last as i32 + exponent, ..Self::ZERO };
+        for at in (0..=last as usize).rev() {
+            number.digits[at] = (rest % 10) as u8;
+            if number.len == 0 && number.digits[at] != 0 {
+                number.len = at as u8 + 1;
+            }
+            rest /= 10;
+        }
+        number
     }
 
     /// Reads a JSON number. `None` if it has too many digits, or is far outside an `f64`'s range.
@@ -73,7 +82,16 @@ impl Decimal {
     }
 
     pub(super) fn to_float(self) -> f64 {
-        self.to_string().parse().unwrap_or(0.0)
+        match self.to_small_integer() {
+            Some(integer) => integer as f64,
+            None => self.to_string().parse().unwrap_or(0.0),
+        }
+    }
+
+    /// Most bounds are small integers, which need no detour through text.
+    fn to_small_integer(self) -> Option<i64> {
+        let zeros = u32::try_from(self.exponent()).ok()?;
+        (self.order < 18).then(|| i64::from(self.sign) * self.mantissa() as i64 * 10_i64.pow(zeros))
     }
 
     /// The digits from the first to the last that is not 0.
@@ -86,7 +104,7 @@ impl Decimal {
         self.order - i32::from(self.len.saturating_sub(1))
     }
 
-    /// The significant digits as an integer, with no sign. Only for a divisor.
+    /// The significant digits as an integer, with no sign. There must be at most 38.
     fn mantissa(self) -> i128 {
         self.significant().iter().fold(0, |all, &digit| all * 10 + i128::from(digit))
     }
@@ -130,6 +148,9 @@ impl Decimal {
 
     /// Turns each `from` at the end of an integer into `to`, and changes the digit before those.
     fn carry(self, from: char, to: char, change: i8) -> Option<Self> {
+        if let Some(integer) = self.to_small_integer() {
+            return Some(Self::new(i128::from(integer) + i128::from(change), 0));
+        }
         let digits = format!("0{}", self.digits().0);
         let mut changed = digits.trim_end_matches(from).to_owned();
         let last = changed.pop()? as u8;

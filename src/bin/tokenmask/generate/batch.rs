@@ -11,7 +11,7 @@ use tokenmask::testing::Case;
 use tokenmask::{ToolCall, Warning};
 
 use super::args::{Args, set};
-use super::task::Task;
+use super::task::{Task, tool_warnings};
 use super::{Interrupt, exact, show};
 use crate::input::{Source, parse_json};
 use crate::report::{Answer, Failure, Problem, note};
@@ -155,11 +155,14 @@ fn read_request(
             let (kind, grammar) = (json!(kind).to_string(), exact::field(text, "grammar"));
             let case = exact::object([("name", "\"\""), ("kind", &kind), ("grammar", grammar)]);
             let grammar = case.parse::<Case>()?.grammar(&compile.builder()?)?;
-            grammar.warnings().iter().for_each(warn);
+            grammar.warnings().iter().for_each(&warn);
             Ok::<_, Problem>(grammar)
         });
         let tools = line.tools.map(|_| exact::tools(text));
         (task.grammar, task.tools) = (grammar.transpose()?, tools.transpose()?);
+        if let Some(tools) = &task.tools {
+            tool_warnings(tools, args)?.iter().for_each(warn);
+        }
     } else if line.kind.is_some() || line.tool_choice.is_some() {
         return Err(Problem::new("`kind` goes with `grammar`, and `tool_choice` with `tools`"));
     }

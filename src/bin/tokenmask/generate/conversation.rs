@@ -10,6 +10,7 @@ use tokenmask::{Grammar, GrammarKind, Tools};
 
 use super::args::Args;
 use super::exact;
+use super::task::read_tools;
 use crate::input::Source;
 use crate::report::Problem;
 
@@ -52,8 +53,10 @@ impl Conversation {
         }
         if (!has_flag || output.tools.as_deref() == Some(path)) && unused.contains_key("tools") {
             unused.retain(|key, _| !TOOL_FIELDS.contains(&key.as_str()));
-            let tools = exact::tools(&source.text);
-            conversation.tools = Some(tools.map_err(|error| Problem::from_error(&source, &error))?);
+            // The file of `--tools` is read with the other flags.
+            if output.tools.is_none() {
+                conversation.tools = Some(read_tools(&source, args)?);
+            }
         }
 
         for key in unused.keys() {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tokenmask::llama::{Model, Request, Sampling};
-use tokenmask::{Grammar, Reasoning, ToolChoice, ToolFormat, Tools};
+use tokenmask::{Grammar, Reasoning, ToolChoice, ToolFormat, Tools, Vocabulary, Warning};
 
 use super::args::{Args, set};
 use super::exact;
@@ -34,7 +34,7 @@ impl Task {
         let tools = output.tools.as_deref().map(|path| {
             let source = Source::read(path)?;
             source.json(&args.grammar_options.compile.limits())?;
-            exact::tools(&source.text).map_err(|error| Problem::from_error(&source, &error))
+            read_tools(&source, args)
         });
         Ok(Self {
             grammar,
@@ -89,6 +89,22 @@ impl Task {
         request = set(request, self.max_tokens, Request::max_tokens);
         Ok(set(request, self.sampling, Request::sampling))
     }
+}
+
+/// Reads the tools in a file of valid JSON, and shows the warnings of their schemas.
+pub fn read_tools(source: &Source, args: &Args) -> Result<Tools, Problem> {
+    let tools = exact::tools(&source.text).map_err(|error| Problem::from_error(source, &error))?;
+    for warning in tool_warnings(&tools, args)? {
+        Problem::in_source(source, warning.place(), warning.message()).show_warning();
+    }
+    Ok(tools)
+}
+
+/// These don't depend on the model. An error may, so that is left for the request to report.
+pub fn tool_warnings(tools: &Tools, args: &Args) -> Result<Vec<Warning>, Problem> {
+    let builder = args.grammar_options.compile.builder()?;
+    let grammar = builder.tools(tools, &ToolFormat::hermes(), &Vocabulary::bytes());
+    Ok(grammar.map(|grammar| grammar.warnings().to_vec()).unwrap_or_default())
 }
 
 fn choice(word: &str) -> ToolChoice {
