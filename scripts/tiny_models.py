@@ -209,6 +209,7 @@ MODELS = {
     "duplicate-token": Model(vocabulary=[*VOCABULARY, VOCABULARY[-1]]),
     "no-blocks": Model(settings={".block_count": 0}),
     "many-blocks": Model(settings={".block_count": 9999}),
+    "long-context": Model(settings={".context_length": 2**31}),
     "many-experts": Model(settings={".expert_count": 5000}),
     "unused-experts": Model(settings={".expert_count": 8}),
     "odd-heads": Model(settings={".attention.head_count_kv": 3}),

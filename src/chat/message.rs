@@ -3,6 +3,7 @@
 use serde::{Deserialize, Deserializer, de};
 use serde_json::{Map, Value, json};
 
+use super::numbers::ExactNumbers;
 use super::read::read_message;
 use crate::grammar::ToolCall;
 
@@ -15,6 +16,7 @@ use crate::grammar::ToolCall;
 pub struct Message {
     /// At least one. Some vendors put several tools' results in one message, and each is a turn.
     pub(super) turns: Vec<Turn>,
+    pub(super) numbers: ExactNumbers,
 }
 
 /// A message as chat templates expect it: a JSON object in OpenAI's form, in which `content` is a
@@ -25,7 +27,7 @@ pub(super) struct Turn(pub(super) Value);
 impl Message {
     /// A message with any role that the template knows.
     pub fn new(role: &str, content: impl Into<String>) -> Self {
-        Self { turns: vec![Turn::new(role, content)] }
+        Self { turns: vec![Turn::new(role, content)], numbers: ExactNumbers::default() }
     }
 
     /// Instructions for the whole conversation.
@@ -46,13 +48,17 @@ impl Message {
     /// The model's turn, in which it called tools.
     pub fn tool_calls(content: impl Into<String>, calls: &[ToolCall]) -> Self {
         let mut turn = Turn::new("assistant", content);
+        let mut numbers = ExactNumbers::default();
         if !calls.is_empty() {
-            let calls = calls.iter().map(|ToolCall { id, name, arguments, .. }| {
+            let calls = calls.iter().map(|call| {
+                let ToolCall { id, name, arguments, .. } = call;
+                // Parsing fails only on arguments that nest too deep for serde_json.
+                let arguments = numbers.parse(&call.arguments_json()).unwrap_or(arguments.clone());
                 json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
             });
             turn.0["tool_calls"] = calls.collect();
         }
-        Self { turns: vec![turn] }
+        Self { turns: vec![turn], numbers }
     }
 
     /// What a tool gave back.
@@ -60,7 +66,7 @@ impl Message {
         let turn = Turn(
             json!({"role": "tool", "name": call.name, "tool_call_id": call.id, "content": content.into()}),
         );
-        Self { turns: vec![turn] }
+        Self { turns: vec![turn], numbers: ExactNumbers::default() }
     }
 
     #[cfg(feature = "schemars")]
@@ -78,8 +84,9 @@ impl Message {
 
 impl<'de> Deserialize<'de> for Message {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let turns = read_message(Map::deserialize(deserializer)?).map_err(de::Error::custom)?;
-        Ok(Self { turns })
+        let mut numbers = ExactNumbers::default();
+        let turns = read_message(Map::deserialize(deserializer)?, &mut numbers);
+        Ok(Self { turns: turns.map_err(de::Error::custom)?, numbers })
     }
 }
 

@@ -17,6 +17,7 @@ mod audit;
 mod escape_special;
 mod jinja;
 mod message;
+mod numbers;
 mod probe;
 mod read;
 mod render;

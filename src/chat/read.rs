@@ -4,6 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::jinja::spaced_json;
 use super::message::Turn;
+use super::numbers::ExactNumbers;
 
 /// The error says what is wrong with the message. The caller knows which message it is.
 type Result<T> = std::result::Result<T, String>;
@@ -24,32 +25,35 @@ struct Content {
     results: Vec<Turn>,
 }
 
-pub(super) fn read_message(mut fields: Map<String, Value>) -> Result<Vec<Turn>> {
+pub(super) fn read_message(
+    mut fields: Map<String, Value>,
+    numbers: &mut ExactNumbers,
+) -> Result<Vec<Turn>> {
     // Templates test whether these are present, not whether they hold anything.
     fields.retain(|_, value| {
         !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty())
     });
     if !fields.get("role").is_some_and(Value::is_string) {
-        return read_item(&fields.into()).map(|turn| vec![turn]);
+        return read_item(&fields.into(), numbers).map(|turn| vec![turn]);
     }
 
     let mut content = Content::default();
     // Gemini has `parts`, a generation's JSON has `text`, and OpenAI's refusals have no content.
     let mut sources = ["content", "parts", "text", "refusal"].into_iter();
     if let Some(value) = sources.find_map(|field| fields.get(field)) {
-        content.add(value)?;
+        content.add(value, numbers)?;
     }
     match fields.get("tool_calls") {
         None => {}
         Some(Value::Array(calls)) => {
             for call in calls {
-                content.calls.push(read_call(call)?);
+                content.calls.push(read_call(call, numbers)?);
             }
         }
         Some(_) => return Err("a message's `tool_calls` must be a list".into()),
     }
     if let Some(call) = fields.shift_remove("function_call") {
-        content.calls.push(read_call(&call)?);
+        content.calls.push(read_call(&call, numbers)?);
     }
     if !fields.contains_key("content") {
         fields.shift_remove("parts");
@@ -71,30 +75,32 @@ pub(super) fn read_message(mut fields: Map<String, Value>) -> Result<Vec<Turn>> 
 }
 
 /// OpenAI's Responses API lists calls and their results as items that have no role.
-fn read_item(item: &Value) -> Result<Turn> {
+fn read_item(item: &Value, numbers: &mut ExactNumbers) -> Result<Turn> {
     match item["type"].as_str() {
-        Some("function_call") => {
-            Ok(Turn(json!({"role": "assistant", "content": "", "tool_calls": [read_call(item)?]})))
-        }
+        Some("function_call") => Ok(Turn(
+            json!({"role": "assistant", "content": "", "tool_calls": [read_call(item, numbers)?]}),
+        )),
         Some("function_call_output") => read_result(item),
         _ => Err("a message needs a `role`".into()),
     }
 }
 
 impl Content {
-    fn add(&mut self, content: &Value) -> Result<()> {
+    fn add(&mut self, content: &Value, numbers: &mut ExactNumbers) -> Result<()> {
         match content {
             Value::String(text) => self.text += text,
-            Value::Array(parts) => parts.iter().try_for_each(|part| self.add_part(part))?,
+            Value::Array(parts) => {
+                parts.iter().try_for_each(|part| self.add_part(part, numbers))?
+            }
             _ => return Err("a message's `content` must be a string or a list of parts".into()),
         }
         Ok(())
     }
 
-    fn add_part(&mut self, part: &Value) -> Result<()> {
+    fn add_part(&mut self, part: &Value, numbers: &mut ExactNumbers) -> Result<()> {
         let kind = part["type"].as_str();
         if kind == Some("tool_use") || first_field(part, &CALL_WRAPPERS).is_some() {
-            self.calls.push(read_call(part)?);
+            self.calls.push(read_call(part, numbers)?);
         } else if kind == Some("tool_result") || first_field(part, &RESULT_WRAPPERS).is_some() {
             self.results.push(read_result(part)?);
         } else if let Some(reasoning) = part["thinking"].as_str() {
@@ -117,12 +123,12 @@ impl Content {
 }
 
 /// Gives the call in OpenAI's form.
-fn read_call(call: &Value) -> Result<Value> {
+fn read_call(call: &Value, numbers: &mut ExactNumbers) -> Result<Value> {
     let call = first_field(call, &CALL_WRAPPERS).unwrap_or(call);
     let function = if call["function"].is_object() { &call["function"] } else { call };
     let name = function["name"].as_str().filter(|name| !name.is_empty());
     let name = name.ok_or("a tool call needs a `name`, or a `function` that has one")?;
-    let arguments = read_arguments(function)?;
+    let arguments = read_arguments(function, numbers)?;
 
     let mut read = json!({"type": "function", "function": {"name": name}});
     if call["function"].is_object() {
@@ -136,10 +142,11 @@ fn read_call(call: &Value) -> Result<Value> {
     Ok(read)
 }
 
-fn read_arguments(function: &Value) -> Result<Value> {
+fn read_arguments(function: &Value, numbers: &mut ExactNumbers) -> Result<Value> {
     match first_field(function, &ARGUMENT_FIELDS) {
         Some(Value::String(text)) if text.trim().is_empty() => Ok(json!({})),
-        Some(Value::String(text)) => serde_json::from_str(text)
+        Some(Value::String(text)) => numbers
+            .parse(text)
             .map_err(|error| format!("a tool call's `arguments` are not JSON: {error}")),
         Some(arguments) => Ok(arguments.clone()),
         None => {

@@ -6,6 +6,7 @@ use super::adapt::{Aspect, Conversation, Form, SystemForm};
 use super::audit::Audit;
 use super::escape_special::Escape;
 use super::message::Turn;
+use super::numbers::ExactNumbers;
 use super::template::{Failure, template_error};
 use super::{Chat, Message, Template};
 use crate::error::{Error, Place, Result};
@@ -43,10 +44,11 @@ impl Renderer<'_> {
         let job = Job::new(self, chat)?;
         job.check_fields()?;
         let form = job.find_form()?;
-        match job.render(&job.conversation, form) {
-            Ok(rendered) => Ok(job.escape.cut(&rendered)),
-            Err(failure) => Err(job.explain(&failure, form)),
-        }
+        let rendered = job.render(&job.conversation, form);
+        let rendered = rendered.map_err(|failure| job.explain(&failure, form))?;
+        let mut numbers = ExactNumbers::default();
+        chat.messages.iter().for_each(|message| numbers.extend(&message.numbers));
+        Ok(job.escape.cut(&numbers.restore(&rendered)))
     }
 }
 

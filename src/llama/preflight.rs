@@ -78,7 +78,11 @@ impl Shape<'_> {
     fn check_layers(&self) -> Result {
         self.check_range("block_count", 1, MAX_LAYERS)?;
         self.check_range("nextn_predict_layers", 0, self.largest("block_count"))?;
-        self.check_range("embedding_length", 1, i32::MAX as u32)
+        // llama.cpp reads these as signed integers.
+        for key in ["context_length", "embedding_length", "attention.sliding_window"] {
+            self.check_range(key, 0, i32::MAX as u32)?;
+        }
+        Ok(())
     }
 
     fn check_attention(&self) -> Result {

@@ -289,3 +289,45 @@ fn ctrl_c_keeps_what_was_generated() {
         "{rest}"
     );
 }
+
+#[test]
+fn printed_calls_go_back_in_with_every_digit() {
+    let schema = r#"{"properties": {"n": {"const": 100000000000000000001}}, "required": ["n"]}"#;
+    let template = "{% for m in messages %}{{ m.content }}{% for call in m.tool_calls %}\
+        {{ call.function.name }}{{ call.function.arguments | tojson }}{% endfor %}{% endfor %}";
+    let folder = Folder::new()
+        .with("tools.json", format!(r#"[{{"name": "f", "parameters": {schema}}}]"#))
+        .with("calls.jinja", template);
+    let model = support::tiny_model_path("full");
+    let run = |args: &[&str], stdin: &str| {
+        let common = ["generate", "-m", model.to_str().unwrap(), "-t", "1", "--json"];
+        folder.run(&[&common, args].concat(), stdin).expect(0)
+    };
+    let args = ["--tools", "tools.json", "--tool-choice", "f", "--chat-template", "chatml"];
+    let printed = run(&args, "Go.").stdout;
+    let calls = printed.split_once(r#""tool_calls":"#).unwrap().1.trim_end();
+    let messages = format!(r#"[{{"role": "assistant", "tool_calls": {calls}]"#);
+
+    // The tiny model's output depends on every token of the prompt.
+    let output = |args: &[&str], stdin: &str| {
+        let args = [args, &["--chat-template", "calls.jinja", "--temp", "0", "-n", "20"]].concat();
+        let result = &run(&args, stdin).json_lines()[0];
+        (result["prompt_tokens"].clone(), result["text"].clone())
+    };
+    let expected = output(&[], r#"f{"n": 100000000000000000001}"#);
+    assert_eq!(output(&["--messages", "-"], &messages), expected);
+    assert_eq!(output(&["--batch", "-"], &format!(r#"{{"messages": {messages}}}"#)), expected);
+}
+
+#[test]
+fn flags_replace_only_their_own_part_of_a_models_advice() {
+    let text = |model: &str, flags: &str| {
+        let model = support::tiny_model_path(model);
+        let mut args = vec!["generate", "-m", model.to_str().unwrap(), "-g", "letters.regex"];
+        args.extend(["-t", "1", "--seed", "1"].into_iter().chain(flags.split(' ')));
+        Folder::new().with("letters.regex", "[d-z]{60}").run(&args, "Hi").expect(0).stdout
+    };
+    let advice = "--temp 1.5 --top-p 0.75 --min-p 0.125 --repeat-penalty 1.5 --repeat-last-n 4";
+    assert_eq!(text("recommending", "--top-k 9"), text("full", &format!("--top-k 9 {advice}")));
+    assert_ne!(text("recommending", "--top-k 9"), text("full", "--top-k 9"));
+}

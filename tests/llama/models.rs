@@ -114,6 +114,7 @@ fn files_on_which_llama_cpp_would_abort_are_refused() {
         ("duplicate-token", r#"tokens 278 and 279 are both "\"}""#),
         ("no-blocks", "`llama.block_count` is 0"),
         ("many-blocks", "`llama.block_count` is 9999"),
+        ("long-context", "`llama.context_length` is 2147483648"),
         ("many-experts", "`llama.expert_count` is 5000"),
         ("unused-experts", "`llama.expert_used_count` is 0"),
         ("odd-heads", "`llama.attention.head_count_kv` is 3"),

@@ -1,12 +1,12 @@
 //! The flags of `generate`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tokenmask::llama::{Generator, Model, Sampling};
 
 use crate::input::Source;
 use crate::load::GrammarArgs;
-use crate::report::Failure;
+use crate::report::{Failure, Problem};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -98,19 +98,19 @@ pub struct SamplingArgs {
     /// Makes the output repeatable [default: random]
     #[arg(short, long)]
     pub seed: Option<u32>,
-    /// 0 always takes the likeliest token [default: 0.8]
+    /// 0 always takes the likeliest token [default: the model's, or 0.8]
     #[arg(long, visible_alias = "temp", value_name = "T", allow_negative_numbers = true)]
     pub temperature: Option<f32>,
-    /// 0 keeps every token [default: 40]
+    /// 0 keeps every token [default: the model's, or 40]
     #[arg(long, value_name = "K")]
     pub top_k: Option<u32>,
-    /// 1 keeps every token [default: 0.95]
+    /// 1 keeps every token [default: the model's, or 0.95]
     #[arg(long, value_name = "P")]
     pub top_p: Option<f32>,
-    /// 0 keeps every token [default: 0.05]
+    /// 0 keeps every token [default: the model's, or 0.05]
     #[arg(long, value_name = "P")]
     pub min_p: Option<f32>,
-    /// Scales down recent tokens' logits [default: 1]
+    /// Scales down recent tokens' logits [default: the model's, or 1]
     #[arg(long, value_name = "X")]
     pub repeat_penalty: Option<f32>,
     /// Subtracted for each recent use of a token [default: 0]
@@ -119,7 +119,7 @@ pub struct SamplingArgs {
     /// Subtracted if a token was used recently [default: 0]
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
     pub presence_penalty: Option<f32>,
-    /// How many tokens count as recent [default: 64]
+    /// How many tokens count as recent [default: the model's, or 64]
     #[arg(long, value_name = "N")]
     repeat_last_n: Option<u16>,
 }
@@ -139,7 +139,7 @@ pub struct RuntimeArgs {
     /// How many requests of --batch decode together
     #[arg(long, value_name = "N", default_value_t = 4)]
     pub parallel: usize,
-    /// A Jinja chat template to use in place of the model's
+    /// A Jinja file, or a name of llama.cpp's such as chatml, in place of the model's template
     #[arg(long, value_name = "FILE")]
     chat_template: Option<PathBuf>,
     /// Mask and sample inside llama.cpp's graph
@@ -175,9 +175,9 @@ impl SamplingArgs {
 impl Args {
     pub fn load_model(&self) -> Result<Model, Failure> {
         tokenmask::llama::show_log(self.runtime.verbose);
-        let template = self.runtime.chat_template.as_deref().map(Source::read).transpose()?;
+        let template = self.runtime.chat_template.as_deref().map(read_template).transpose()?;
         let builder = set(Model::builder(), self.runtime.gpu_layers, |b, n| b.gpu_layers(n));
-        Ok(set(builder, template, |b, source| b.chat_template(source.text)).load(&self.model)?)
+        Ok(set(builder, template, |b, source| b.chat_template(source)).load(&self.model)?)
     }
 
     pub fn generator(&self, model: &Model, parallel: usize) -> Result<Generator, Failure> {
@@ -187,4 +187,17 @@ impl Args {
         builder = set(builder, self.runtime.ctx_size, |b, n| b.context_size(n));
         Ok(set(builder, in_graph, |b, sampling| b.backend_sampling(sampling)).build()?)
     }
+}
+
+/// A word that names no file is passed on as the name of a template.
+fn read_template(path: &Path) -> Result<String, Problem> {
+    let word = path.to_string_lossy();
+    // A dot in a name starts a version's digits, as in `granite-4.0`, and not an extension.
+    let is_name = word.starts_with(|c: char| c.is_ascii_lowercase())
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        && word.split('.').skip(1).all(|part| part.parse::<u8>().is_ok());
+    if is_name && !path.exists() {
+        return Ok(word.into_owned());
+    }
+    Ok(Source::read(path)?.text)
 }

@@ -141,11 +141,14 @@ fn read_request(
     warn: impl Fn(&Warning),
 ) -> Result<Request, Problem> {
     let compile = &args.grammar_options.compile;
-    let json =
+    let mut json =
         parse_json(text, &compile.limits()).map_err(|error| Problem::new(error.in_one_line()))?;
     label.id = exact::field(text, "id").replace('\r', " ");
     if !json.is_object() {
         return Err(Problem::new("a request must be a JSON object"));
+    }
+    if let Some(list) = json.get_mut("messages") {
+        exact::keep_arguments(list, exact::field(text, "messages"));
     }
     let line = Line::deserialize(json).map_err(Problem::new)?;
 

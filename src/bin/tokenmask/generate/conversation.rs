@@ -31,7 +31,11 @@ impl Conversation {
     /// is left unused gets a warning.
     pub fn read(path: &Path, args: &mut Args) -> Result<Self, Problem> {
         let source = Source::read(path)?;
-        let json = source.json(&args.grammar_options.compile.limits())?;
+        let mut json = source.json(&args.grammar_options.compile.limits())?;
+        match json.get_mut("messages") {
+            Some(list) => exact::keep_arguments(list, exact::field(&source.text, "messages")),
+            None => exact::keep_arguments(&mut json, &source.text),
+        }
         let prompt = read_messages(&source, json.get("messages").unwrap_or(&json))?;
         let mut unused = json.as_object().cloned().unwrap_or_default();
         unused.retain(|key, value| {

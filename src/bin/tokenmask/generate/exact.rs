@@ -31,3 +31,25 @@ pub fn tools(text: &str) -> tokenmask::Result<Tools> {
         Tools::from_json(&Value::deserialize(&mut parser).map_err(|_| error)?)
     })
 }
+
+/// Turns the arguments of each call in a list of messages into a string of their JSON, a form that
+/// keeps every digit. `text` is what `messages` was parsed from.
+pub fn keep_arguments(messages: &mut Value, text: &str) {
+    for (message, text) in items(messages, text) {
+        let Some(calls) = message.get_mut("tool_calls") else { continue };
+        for (mut call, mut text) in items(calls, field(text, "tool_calls")) {
+            if call["function"].is_object() {
+                (call, text) = (&mut call["function"], field(text, "function"));
+            }
+            if call["arguments"].is_object() {
+                call["arguments"] = field(text, "arguments").into();
+            }
+        }
+    }
+}
+
+/// Pairs each item of a list with its text.
+fn items<'a>(list: &'a mut Value, text: &'a str) -> impl Iterator<Item = (&'a mut Value, &'a str)> {
+    let texts = serde_json::from_str::<Vec<&RawValue>>(text).unwrap_or_default();
+    list.as_array_mut().into_iter().flatten().zip(texts.into_iter().map(RawValue::get))
+}

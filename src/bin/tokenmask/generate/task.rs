@@ -68,6 +68,14 @@ impl Task {
             let tools = set(tools, output.tool_choice.as_deref().map(choice), Tools::choice);
             set(tools, output.single_call.then_some(false), Tools::parallel)
         });
+        if tools.is_some() && self.tool_format.is_none() {
+            model.tool_format().map_err(|error| {
+                let hint = error
+                    .hint()
+                    .map(|hint| format!("{hint}; see --tool-format and --chat-template"));
+                set(Problem::from(error), hint, Problem::with_hint)
+            })?;
+        }
         let reasoning = match &output.reasoning_markers[..] {
             [open, close] => Some(Reasoning::new(open, close)),
             _ => (output.reasoning || output.reasoning_budget.is_some()).then(Reasoning::think),
