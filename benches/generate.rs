@@ -14,6 +14,7 @@ use tokenmask::llama::interop::llama_cpp_2::context::params::LlamaContextParams;
 use tokenmask::llama::interop::llama_cpp_2::llama_batch::LlamaBatch;
 use tokenmask::llama::interop::llama_cpp_2::sampling::LlamaSampler;
 use tokenmask::llama::interop::llama_cpp_2::token::LlamaToken;
+use tokenmask::llama::interop::llama_cpp_2::token::data::LlamaTokenData;
 use tokenmask::llama::interop::llama_cpp_2::token::data_array::LlamaTokenDataArray;
 use tokenmask::llama::{Generation, Generator, Model, Request, Sampling, interop};
 use tokenmask::{Engine, Grammar, Matcher, SchemaOptions, TokenId, Vocabulary, Whitespace};
@@ -66,6 +67,9 @@ fn gbnf() -> String {
 #[derive(Clone)]
 enum Peer {
     Sampler(LlamaSampler),
+    /// What llama.cpp's own programs do by default: they show the grammar only the token that was
+    /// sampled, and mask all tokens only if it refuses that one.
+    SampledFirst(LlamaSampler),
     /// Makes the calls that llama-cpp-2's llguidance sampler makes. The feature `_peer-sampler`
     /// runs that sampler itself, but turns on llguidance's `rayon` for this whole crate.
     #[cfg_attr(feature = "_peer-sampler", expect(dead_code))]
@@ -94,14 +98,25 @@ impl Peer {
         Ok(Self::Llguidance(matcher.into()))
     }
 
+    /// `unconstrained` is the token that would be sampled with no grammar.
     fn mask_and_accept(
         &mut self,
         candidates: &mut LlamaTokenDataArray,
+        unconstrained: LlamaToken,
         token: LlamaToken,
     ) -> Result<()> {
         match self {
             Self::Sampler(sampler) => {
                 sampler.apply(candidates);
+                sampler.accept(token);
+            }
+            Self::SampledFirst(sampler) => {
+                let only = LlamaTokenData::new(unconstrained, 1.0, 0.0);
+                let mut only = LlamaTokenDataArray::new(vec![only], false);
+                sampler.apply(&mut only);
+                if !only.data[0].logit().is_finite() {
+                    sampler.apply(candidates);
+                }
                 sampler.accept(token);
             }
             Self::Llguidance(matcher) => {
@@ -158,8 +173,9 @@ impl Tally {
         let (mut grammar, start) = (grammar.clone(), Instant::now());
         for token in convert(output) {
             let mut candidates = context.token_data_array_ith(-1);
+            let unconstrained = candidates.sample_token_greedy();
             let masking = Instant::now();
-            grammar.mask_and_accept(&mut candidates, token)?;
+            grammar.mask_and_accept(&mut candidates, unconstrained, token)?;
             self.constraint += masking.elapsed();
             assert!(candidates.data[token.0 as usize].logit().is_finite(), "the grammars disagree");
             candidates.sample_token_greedy();
@@ -188,17 +204,27 @@ fn slow_masks(model: &Model) -> Result<[Tally; 2]> {
     Ok(tallies)
 }
 
+/// A generator on a model of its own, whose vocabulary is indexed and whose caches are empty.
+fn fresh_generator() -> Result<Generator> {
+    let model = Model::load(support::model_path())?;
+    Matcher::new(model.vocabulary(), &Grammar::regex("")?)?;
+    Ok(Generator::builder(&model).threads(1).context_size(512).build()?)
+}
+
 fn main() -> Result<()> {
     let model = Model::load(support::model_path())?;
     let options = SchemaOptions::default().whitespace(Whitespace::Spaced);
     let grammar = Grammar::builder().schema_options(options).json_schema(&schema())?;
-    let mut generator = Generator::builder(&model).threads(1).context_size(512).build()?;
-    let in_chain = interop::mask_sampler(Matcher::new(model.vocabulary(), &grammar)?).0;
+    // Each of our rows starts with empty caches, so that none replays what another has worked out.
+    let (mut generator, mut forwarding) = (fresh_generator()?, fresh_generator()?);
+    let own_caches = model.vocabulary().with_cache_limit(model.vocabulary().cache_limit());
+    let in_chain = interop::mask_sampler(Matcher::new(&own_caches, &grammar)?).0;
     let built_in = LlamaSampler::grammar(interop::llama_model(&model), &gbnf(), "root")?;
     let mut peers = [
         ("tokenmask, in a chain", Peer::Sampler(in_chain)),
         ("llguidance", Peer::llguidance(model.vocabulary())?),
-        ("llama.cpp's GBNF", Peer::Sampler(built_in)),
+        ("llama.cpp, all tokens", Peer::Sampler(built_in.clone())),
+        ("llama.cpp, sampled first", Peer::SampledFirst(built_in)),
     ]
     .map(|(name, peer)| (name, peer, Tally::default()));
 
@@ -207,8 +233,9 @@ fn main() -> Result<()> {
         let request = Request::prompt(prompt).sampling(Sampling::greedy());
         let plain = generator.generate(request.clone().grammar(&grammar).fast_forward(false))?;
         masked.add(&plain, plain.timings.generation);
-        // The prompt is now in the context, so what counts as its time is the first forced run.
-        let fast = generator.generate(request.clone().grammar(&grammar))?;
+        // With the prompt already in the context, what counts as its time is the first forced run.
+        forwarding.generate(request.clone().max_tokens(1))?;
+        let fast = forwarding.generate(request.clone().grammar(&grammar))?;
         forwarded.add(&fast, fast.timings.prompt + fast.timings.generation);
         let unconstrained = generator.generate(request.clone().max_tokens(fast.tokens.len()))?;
         free.add(&unconstrained, unconstrained.timings.prompt + unconstrained.timings.generation);

@@ -50,7 +50,7 @@ pub struct Ours {
 }
 
 impl Ours {
-    /// With caches of its own. Indexing the vocabulary is not timed, for either engine.
+    /// With empty caches of its own, and the vocabulary indexed.
     pub fn new(vocabulary: &Vocabulary, builder: GrammarBuilder) -> Self {
         let vocabulary = vocabulary.with_cache_limit(vocabulary.cache_limit());
         Matcher::new(&vocabulary, &Grammar::regex("").expect("a regex")).expect("a matcher");

@@ -31,19 +31,20 @@ pub fn measure_memory(engine: &str, model: &Model, cases: &[Case]) {
     }
 }
 
-/// Each request has a schema that no other has, so that no cache stops growing by itself.
+/// Each request has property names that no other has, so that no cache stops growing by itself.
 fn serve<E: Engine>(engine: &E, name: &str, model: &Model, cases: &[Case], marks: &[usize]) {
     let mut mask = vec![0; model.vocabulary().len().div_ceil(32)];
-    let before = reset_peak_memory();
+    let (before, mut served) = (reset_peak_memory(), 0);
     for (request, case) in (1..=marks[marks.len() - 1]).zip(cases.iter().cycle()) {
-        let mut schema = case.schema();
-        schema
-            .as_object_mut()
-            .map(|schema| schema.insert("$comment".into(), request.to_string().into()));
-        engine.compile(&schema).and_then(|matcher| E::replay(&matcher, &case.texts[0], &mut mask));
+        let renamed = case.renamed(model, &request.to_string());
+        let steps = renamed
+            .and_then(|(schema, text)| E::replay(&engine.compile(&schema)?, &text, &mut mask));
+        served += usize::from(steps.is_some());
         if marks.contains(&request) {
             let peak = peak_memory();
-            println!("{name}: peak of {peak:.0} MiB after {request} requests, from {before:.0}");
+            println!(
+                "{name}: peak of {peak:.0} MiB after {request} requests ({served} matched), from {before:.0}"
+            );
         }
     }
 }

@@ -13,7 +13,7 @@ pub enum Statistic {
 impl Statistic {
     const ALL: [Self; 4] = [Self::Mean, Self::P50, Self::P99, Self::Max];
 
-    fn of(self, times: &mut [f64]) -> f64 {
+    fn of(self, times: &[f64]) -> f64 {
         let share = match self {
             Self::Mean => return times.iter().sum::<f64>() / times.len() as f64,
             Self::P50 => 0.5,
@@ -21,7 +21,7 @@ impl Statistic {
             Self::Max => 1.0,
         };
         let index = (times.len().saturating_sub(1) as f64 * share) as usize;
-        *times.select_nth_unstable_by(index, f64::total_cmp).1
+        *times.to_vec().select_nth_unstable_by(index, f64::total_cmp).1
     }
 }
 
@@ -36,9 +36,15 @@ impl Table {
     }
 
     /// The peer's figure divided by ours.
-    pub fn ratio(&mut self, row: &str, statistic: Statistic) -> Option<f64> {
-        let [ours, peers] = self.0.get_mut(row)?;
+    pub fn ratio(&self, row: &str, statistic: Statistic) -> Option<f64> {
+        let [ours, peers] = self.0.get(row)?;
         Some(statistic.of(peers) / statistic.of(ours))
+    }
+
+    /// In how many of a row's pairs of times ours is the longer, and how many pairs it has.
+    pub fn count_slower(&self, row: &str) -> (usize, usize) {
+        let Some([ours, peers]) = self.0.get(row) else { return (0, 0) };
+        (ours.iter().zip(peers).filter(|(ours, peers)| ours > peers).count(), ours.len())
     }
 
     pub fn print(&mut self) {
@@ -46,9 +52,9 @@ impl Table {
         let names = format!("{:>10}{:>10}{:>10}{:>10}", "mean", "p50", "p99", "max");
         println!("{:36}{:>9} |{names}|{names}|{:>10}{:>10}", "", "count", "mean", "p99");
         self.0.sort_keys();
-        for (row, sides) in &mut self.0 {
+        for (row, sides) in &self.0 {
             let [ours, peers] =
-                sides.each_mut().map(|times| Statistic::ALL.map(|statistic| statistic.of(times)));
+                sides.each_ref().map(|times| Statistic::ALL.map(|statistic| statistic.of(times)));
             let cells = |figures: &[f64]| -> String {
                 figures
                     .iter()

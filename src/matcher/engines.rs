@@ -65,6 +65,11 @@ impl Engines {
         }
     }
 
+    /// Whose masks the matcher gives.
+    pub(super) fn name(&self) -> &'static str {
+        if matches!(self, Self::Earley(_)) { "Earley" } else { "llguidance" }
+    }
+
     fn each(&mut self) -> (Option<&mut Llguidance>, Option<&mut Earley>) {
         match self {
             Self::Earley(earley) => (None, Some(earley)),

@@ -369,6 +369,7 @@ fn dead_end() -> Error {
 impl fmt::Debug for Matcher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Matcher")
+            .field("engine", &self.engines.name())
             .field("tokens", &self.tokens)
             .field("is_accepting", &self.is_accepting())
             .finish_non_exhaustive()

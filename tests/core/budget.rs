@@ -27,7 +27,7 @@ pub fn walk_to_the_end(matcher: &mut Matcher, slack: usize, rng: &mut Rng, name:
 
 #[test]
 fn random_gbnf_finishes() {
-    let vocabulary = vocabulary_of(&LETTERS, 600);
+    let (vocabulary, mut finished) = (vocabulary_of(&LETTERS, 600), 0);
     for seed in 0..400 {
         let mut rng = Rng::with_seed(seed);
         let source = random_gbnf(&mut rng);
@@ -35,7 +35,9 @@ fn random_gbnf_finishes() {
         let mut matcher = matcher(&vocabulary, &grammar, Engine::Auto);
         walk_to_the_end(&mut matcher, rng.usize(0..6), &mut rng, &source);
         assert!(matches_with(&grammar, Engine::Auto, &text_of(&matcher)), "{source}");
+        finished += 1;
     }
+    assert!(finished > 280, "only {finished} grammars compiled");
 }
 
 #[test]

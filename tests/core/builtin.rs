@@ -27,7 +27,13 @@ fn each_passes_its_case_file_and_can_be_finished_from_anywhere() {
             }
         }
         for seed in 0..5 {
-            crate::engines::compare(&vocabulary, &grammar, 25, &mut Rng::with_seed(seed), name);
+            assert!(crate::engines::compare(
+                &vocabulary,
+                &grammar,
+                25,
+                &mut Rng::with_seed(seed),
+                name
+            ));
         }
         count += 1;
     }

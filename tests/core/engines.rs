@@ -7,18 +7,20 @@ use crate::random_gbnf::{LETTERS, random_gbnf};
 use crate::walks::*;
 
 /// Walks both engines side by side, then checks the ending that ours finds on llguidance's.
+/// Gives `false` if llguidance met a limit before all of that was done.
+#[must_use]
 pub fn compare(
     vocabulary: &Vocabulary,
     grammar: &Grammar,
     steps: usize,
     rng: &mut Rng,
     name: &str,
-) {
+) -> bool {
     let [mut ours, mut theirs] = ENGINES.map(|engine| matcher(vocabulary, grammar, engine));
     for _ in 0..steps {
         let expected = match theirs.compute_mask() {
             // llguidance is cubic on an ambiguous grammar.
-            Err(error) if error.kind() == ErrorKind::Limit => return,
+            Err(error) if error.kind() == ErrorKind::Limit => return false,
             mask => mask.unwrap_or_else(|error| panic!("{name}\n{error}")),
         };
         assert!(ours.compute_mask().unwrap() == expected, "{name}\nafter {:?}", text_of(&ours));
@@ -29,6 +31,7 @@ pub fn compare(
     }
     ours.ending().unwrap().into_iter().for_each(|token| theirs.consume(token).unwrap());
     assert!(theirs.is_accepting(), "{name}\nafter {:?}", text_of(&theirs));
+    true
 }
 
 #[test]
@@ -41,14 +44,11 @@ fn on_random_grammars_with_and_without_eviction() {
         let source = random_gbnf(&mut rng);
         match Grammar::gbnf(&source) {
             Ok(grammar) => {
-                compare([&roomy, &cramped][seed as usize % 2], &grammar, 6, &mut rng, &source)
+                let vocabulary = [&roomy, &cramped][seed as usize % 2];
+                compared += usize::from(compare(vocabulary, &grammar, 6, &mut rng, &source));
             }
-            Err(error) => {
-                assert_eq!(error.kind(), ErrorKind::Unsatisfiable, "{source}");
-                continue;
-            }
+            Err(error) => assert_eq!(error.kind(), ErrorKind::Unsatisfiable, "{source}"),
         }
-        compared += 1;
     }
     assert!(compared > 700, "{compared}");
 }

@@ -10,12 +10,18 @@ use crate::walks::*;
 fn random_grammars_give_llguidances_masks() {
     let roomy = vocabulary_of(&crate::random_gbnf::LETTERS, 600);
     let cramped = roomy.with_cache_limit(0);
+    let (mut compared, mut left_to_llguidance) = (0, 0);
     for seed in 0..800 {
         let mut rng = Rng::with_seed(seed);
         let source = random_lark(&mut rng);
         let grammar = Grammar::lark(&source).unwrap();
         let [mut ours, mut theirs] =
             ENGINES.map(|engine| matcher([&roomy, &cramped][seed as usize % 2], &grammar, engine));
+        // Such a grammar would compare llguidance with itself.
+        if !format!("{ours:?}").contains("Earley") {
+            left_to_llguidance += 1;
+            continue;
+        }
         for _ in 0..8 {
             let [a, b] = [&mut ours, &mut theirs]
                 .map(|matcher| matcher.compute_mask().cloned().map_err(|error| error.kind()));
@@ -23,11 +29,14 @@ fn random_grammars_give_llguidances_masks() {
             if a.is_err() {
                 break;
             }
+            compared += 1;
             let token = pick(&mut ours, &mut rng);
             ours.consume(token).unwrap();
             theirs.consume(token).unwrap();
         }
     }
+    assert!(compared > 5500, "only {compared} masks were compared");
+    assert!((1..80).contains(&left_to_llguidance), "{left_to_llguidance}");
 }
 
 #[test]

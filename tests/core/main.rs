@@ -6,6 +6,7 @@ mod engines;
 #[path = "../support/extremes.rs"]
 mod extremes;
 mod gbnf;
+mod guards;
 mod heal;
 mod lark;
 mod lifecycle;

@@ -17,22 +17,23 @@ fn compile(schema: &Value, seed: u64) -> Option<Grammar> {
     Grammar::builder().schema_options(options).json_schema(schema).ok()
 }
 
-/// A walk under a budget ends in time, in a text that the `jsonschema` crate finds valid.
+/// A walk under a budget ends in time, in a text that the `jsonschema` crate finds valid. Gives
+/// `false` if that crate doesn't take the schema.
+#[must_use]
 fn assert_finishes(
     vocabulary: &Vocabulary,
     schema: &Value,
     grammar: &Grammar,
     rng: &mut Rng,
     name: &str,
-) {
+) -> bool {
     let mut matcher = matcher(vocabulary, grammar, Engine::Auto);
     walk_to_the_end(&mut matcher, rng.usize(0..25), rng, name);
     let text = text_of(&matcher);
     let value =
         serde_json::from_str(&text).unwrap_or_else(|error| panic!("{name}\n{text}\n{error}"));
-    if let Ok(judge) = jsonschema::options().should_validate_formats(true).build(schema) {
-        assert!(judge.is_valid(&value), "{name}\n{text}");
-    }
+    let judge = jsonschema::options().should_validate_formats(true).build(schema);
+    judge.map(|judge| assert!(judge.is_valid(&value), "{name}\n{text}")).is_ok()
 }
 
 fn guarded_schemas() -> Vec<Value> {
@@ -64,7 +65,13 @@ fn guarded_masks_equal_trying_each_token_and_never_lead_nowhere() {
             matcher.consume(token).unwrap();
             assert!(matcher.ending().is_ok(), "{schema}\n{}", text_of(&matcher));
         }
-        compare(&vocabulary.with_cache_limit(0), &grammar, 8, &mut rng, &schema.to_string());
+        assert!(compare(
+            &vocabulary.with_cache_limit(0),
+            &grammar,
+            8,
+            &mut rng,
+            &schema.to_string()
+        ));
     }
 }
 
@@ -72,13 +79,8 @@ fn guarded_masks_equal_trying_each_token_and_never_lead_nowhere() {
 fn guarded_schemas_finish_within_a_budget() {
     let vocabulary = json_vocabulary();
     for (seed, schema) in (0..180).zip(guarded_schemas().iter().cycle()) {
-        assert_finishes(
-            &vocabulary,
-            schema,
-            &compile(schema, seed).unwrap(),
-            &mut Rng::with_seed(seed),
-            &schema.to_string(),
-        );
+        let (grammar, mut rng) = (compile(schema, seed).unwrap(), Rng::with_seed(seed));
+        assert!(assert_finishes(&vocabulary, schema, &grammar, &mut rng, &schema.to_string()));
     }
 }
 
@@ -130,15 +132,18 @@ fn a_guard_follows_rollback_and_clone() {
 fn random_schemas_agree_on_both_engines_and_finish() {
     let vocabulary = json_vocabulary();
     let cramped = vocabulary.with_cache_limit(0);
+    let (mut compared, mut judged) = (0, 0);
     for seed in 0..400 {
         let mut rng = Rng::with_seed(seed);
         let schema = random_schema::schema(&mut rng);
         let Some(grammar) = compile(&schema, seed) else { continue };
-        compare(&vocabulary, &grammar, 10, &mut rng, &schema.to_string());
+        let name = schema.to_string();
+        compared += usize::from(compare(&vocabulary, &grammar, 10, &mut rng, &name));
         // With no cache, each call may break ties between endings in its own way.
         let vocabulary = [&vocabulary, &cramped][seed as usize / 2 % 2];
-        assert_finishes(vocabulary, &schema, &grammar, &mut rng, &schema.to_string());
+        judged += usize::from(assert_finishes(vocabulary, &schema, &grammar, &mut rng, &name));
     }
+    assert!(compared > 340 && judged > 340, "{compared} schemas compared, {judged} judged");
 }
 
 #[test]
@@ -165,17 +170,15 @@ fn maskbench() -> impl Iterator<Item = (u64, Value)> {
 #[test]
 #[ignore = "needs the public case files"]
 fn maskbench_finishes_within_a_budget() {
-    let vocabulary = json_vocabulary();
+    let (vocabulary, mut cases, mut judged) = (json_vocabulary(), 0, 0);
     for (seed, case) in maskbench() {
-        let Some(grammar) = compile(&case["grammar"], seed) else { continue };
-        assert_finishes(
-            &vocabulary,
-            &case["grammar"],
-            &grammar,
-            &mut Rng::with_seed(seed),
-            &case["name"].to_string(),
-        );
+        cases += 1;
+        let (schema, name) = (&case["grammar"], case["name"].to_string());
+        let Some(grammar) = compile(schema, seed) else { continue };
+        let mut rng = Rng::with_seed(seed);
+        judged += usize::from(assert_finishes(&vocabulary, schema, &grammar, &mut rng, &name));
     }
+    assert!(judged * 100 > cases * 97, "only {judged} of {cases} were judged");
 }
 
 #[cfg(feature = "llama")]
@@ -187,8 +190,9 @@ fn maskbench_masks_are_llguidances_on_llama_3_with_eviction() {
 
     let model = Model::builder().vocabulary_only(true).cache_limit(3 << 20);
     let model = model.load(support::vocabulary_path("llama-bpe")).unwrap();
-    let mut masks = 0;
-    for (seed, case) in maskbench() {
+    let (mut cases, mut whole_texts, mut masks) = (0, 0, 0);
+    'cases: for (seed, case) in maskbench() {
+        cases += 1;
         let (Some(grammar), Some(text)) =
             (compile(&case["grammar"], seed), case["accept"][0].as_str())
         else {
@@ -202,7 +206,7 @@ fn maskbench_masks_are_llguidances_on_llama_3_with_eviction() {
             let expected = match theirs.compute_mask() {
                 Err(error) if error.kind() == ErrorKind::Limit => {
                     println!("skipped the rest of {name}: llguidance meets a limit");
-                    break;
+                    continue 'cases;
                 }
                 expected => expected.unwrap(),
             };
@@ -212,10 +216,12 @@ fn maskbench_masks_are_llguidances_on_llama_3_with_eviction() {
                 [&mut ours, &mut theirs].map(|matcher| matcher.consume(token.0 as u32).is_ok());
             assert_eq!(a, b);
             if !a {
-                break;
+                continue 'cases;
             }
         }
+        whole_texts += 1;
     }
-    println!("{masks} masks compared");
-    assert!(masks > 0);
+    // One schema in eight has no text, and the default key order refuses a few texts.
+    assert!(whole_texts * 100 > cases * 80, "only {whole_texts} of {cases} texts were compared");
+    assert!(masks > whole_texts * 50, "only {masks} masks were compared");
 }

@@ -84,14 +84,14 @@ fn samples_of_the_field_reports_validate() {
 #[ignore = "needs the public case files"]
 fn maskbench_scores() {
     let cases = schema_cases(&shared_cases("maskbench.jsonl.gz"));
-    assert!(score(&cases, &any_order()) >= 0.995);
-    assert!(score(&cases, &SchemaOptions::default()) >= 0.96);
+    assert_eq!(score(&cases, &any_order()), 1.0);
+    assert!(score(&cases, &SchemaOptions::default()) >= 0.964);
 }
 
 #[test]
 #[ignore = "needs the public case files"]
 fn suite_scores() {
-    assert!(score(&schema_cases(&shared_cases("schema-suite.jsonl")), &any_order()) >= 0.99);
+    assert_eq!(score(&schema_cases(&shared_cases("schema-suite.jsonl")), &any_order()), 1.0);
     assert!(score(&schema_cases(&shared_cases("schema-formats.jsonl")), &any_order()) >= 0.88);
 }
 
