@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::limits::Limit;
+
 /// The result of every fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -19,6 +21,7 @@ struct Details {
     place: Option<Place>,
     hint: Option<String>,
     output: Option<String>,
+    limit: Option<Limit>,
 }
 
 /// The cause of an [`Error`].
@@ -89,7 +92,14 @@ pub struct Warning {
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self(Box::new(Details { kind, message, place: None, hint: None, output: None }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            place: None,
+            hint: None,
+            output: None,
+            limit: None,
+        }))
     }
 
     /// Sets the place, unless the code nearer to the fault has set one.
@@ -100,6 +110,17 @@ impl Error {
 
     pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
+        self
+    }
+
+    /// The same fault with another message and no place, for a caller that knows more about it.
+    pub(crate) fn restated(mut self, message: String) -> Self {
+        (self.0.message, self.0.place) = (message, None);
+        self
+    }
+
+    pub(crate) fn with_limit(mut self, limit: Limit) -> Self {
+        self.0.limit = Some(limit);
         self
     }
 
@@ -127,6 +148,11 @@ impl Error {
     /// What to change, if that is known.
     pub fn hint(&self) -> Option<&str> {
         self.0.hint.as_deref()
+    }
+
+    /// The limit that the input is past, if it is one that a caller can raise.
+    pub fn limit(&self) -> Option<Limit> {
+        self.0.limit
     }
 
     /// The text that the model wrote, if a request for a typed value failed after writing it.

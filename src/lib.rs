@@ -31,20 +31,27 @@ mod grammar;
 mod limits;
 #[cfg(feature = "llama")]
 pub mod llama;
+#[cfg(all(
+    doctest,
+    feature = "llama",
+    feature = "schemars",
+    feature = "proptest",
+    feature = "arbitrary"
+))]
+mod manual;
 mod mask;
 mod matcher;
 mod memory;
 pub mod testing;
+mod tools;
 #[cfg(feature = "schemars")]
 mod typed;
 mod vocab;
 
 pub use error::{Error, ErrorKind, Place, Result, Warning};
-pub use grammar::{
-    Grammar, GrammarBuilder, GrammarKind, KeyOrder, NumberStyle, Reasoning, SchemaOptions,
-    ToolCall, ToolChoice, ToolFormat, Tools, Whitespace,
-};
+pub use grammar::*;
 pub use limits::{Limit, Limits};
 pub use mask::TokenMask;
 pub use matcher::{Engine, Matcher, MatcherBuilder};
+pub use tools::{ToolCall, ToolChoice, ToolFormat, Tools};
 pub use vocab::{TokenId, Vocabulary, VocabularyBuilder};

@@ -64,9 +64,8 @@ impl Limit {
 
     pub(crate) fn exceeded(self, value: u64) -> Error {
         Error::new(ErrorKind::Limit, format!("the grammar is past the `{self}` limit of {value}"))
-            .with_hint(format!(
-                "raise it with `--limit {self}=N` or `Limits::with(Limit::{self:?}, N)`"
-            ))
+            .with_hint("if you trust the grammar, raise this limit")
+            .with_limit(self)
     }
 }
 

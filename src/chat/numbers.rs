@@ -9,7 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
-use crate::grammar::json::Scan;
+use crate::grammar::front::json::Scan;
 
 /// A placeholder is these digits and twelve more, which leaves it below 2⁶³.
 const PREFIX: &str = "8164927";

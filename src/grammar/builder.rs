@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::json::{Json, JsonBuf};
-use super::lark::Lark;
-use super::recent::{self, Source};
-use super::rules::Rules;
-use super::schema::{self, Document, Input, SchemaOptions};
-use super::{Form, Grammar, GrammarKind, gbnf};
-use crate::error::{Error, ErrorKind, Result};
+use super::front::gbnf;
+use super::front::json::{Json, JsonBuf};
+use super::front::lark::Lark;
+use super::front::schema::{self, Document, Input, SchemaOptions};
+use super::intern::{self, Source};
+use super::ir::rules::Rules;
+use super::{Form, Grammar, GrammarKind, cache_key};
+use crate::error::{ErrorKind, Result};
 use crate::limits::{Limit, Limits};
 
 /// Compiles grammars with options; see [`Grammar::builder`]. Each method that makes a grammar
@@ -16,7 +17,7 @@ use crate::limits::{Limit, Limits};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct GrammarBuilder {
-    pub(super) limits: Limits,
+    pub(crate) limits: Limits,
     start_rule: Option<String>,
     pub(crate) schema_options: SchemaOptions,
 }
@@ -79,7 +80,10 @@ impl GrammarBuilder {
         for (uri, document) in supplied {
             if let Document::Text(text) = document {
                 parsed.push(self.parse_json(text).map_err(|error| {
-                    Error::new(error.kind(), format!("in the document {uri:?}: {error}"))
+                    let place =
+                        error.place().map(|place| format!(", at {place}")).unwrap_or_default();
+                    let message = format!("in the document {uri:?}{place}: {}", error.message());
+                    error.restated(message)
                 })?);
             }
         }
@@ -94,19 +98,19 @@ impl GrammarBuilder {
     fn schema(&self, schema: Json<'_>) -> Result<Grammar> {
         self.with_documents(|documents| {
             let options = &self.schema_options;
-            let mut outline = Vec::with_capacity(4096);
-            recent::write_exact_outline(schema, &mut outline);
+            let mut key = Vec::with_capacity(4096);
+            cache_key::write_exact(schema, &mut key);
             for &(uri, document) in documents {
-                recent::write_outline(&uri.into(), &mut outline);
-                recent::write_exact_outline(document, &mut outline);
+                cache_key::write_value(&uri.into(), &mut key);
+                cache_key::write_exact(document, &mut key);
             }
-            self.limits.check(Limit::SourceBytes, outline.len())?;
-            outline.shrink_to_fit();
+            self.limits.check(Limit::SourceBytes, key.len())?;
+            key.shrink_to_fit();
             let &SchemaOptions { key_order, whitespace, strict, .. } = options;
             let plain_numbers = options.has_plain_numbers();
-            let source = Source::Schema { outline, key_order, whitespace, strict, plain_numbers };
+            let source = Source::Schema { key, key_order, whitespace, strict, plain_numbers };
             let input = Input { schema, documents, options };
-            recent::find_or(source, self.limits, || self.compile_schema(input))
+            intern::find_or(source, self.limits, || self.compile_schema(input))
         })
     }
 
@@ -114,7 +118,7 @@ impl GrammarBuilder {
         let (mut rules, mut warnings) = (Rules::new(self.limits), Vec::new());
         rules.start = schema::lower_into(&mut rules, input, &mut warnings)?;
         if rules.rules().is_empty() {
-            // Lints tell a schema from a regex by its rules.
+            // The lints take a grammar with no named rule for a regex, so a schema needs one.
             rules.start = rules.named("schema", None, rules.start);
         }
         rules.greedy_safe = true;
@@ -126,7 +130,7 @@ impl GrammarBuilder {
         self.limits.check(Limit::SourceBytes, source.len())?;
         let start_rule = self.start_rule.as_deref().unwrap_or("root");
         let key = Source::Gbnf { text: source.into(), start_rule: start_rule.into() };
-        recent::find_or(key, self.limits, || {
+        intern::find_or(key, self.limits, || {
             let (rules, warnings) = gbnf::parse(source, start_rule, self.limits)?;
             Grammar::from_rules(rules, warnings)
         })
@@ -142,7 +146,7 @@ impl GrammarBuilder {
     /// See [`Grammar::regex`].
     pub fn regex(&self, pattern: &str) -> Result<Grammar> {
         self.limits.check(Limit::SourceBytes, pattern.len())?;
-        recent::find_or(Source::Regex(pattern.into()), self.limits, || {
+        intern::find_or(Source::Regex(pattern.into()), self.limits, || {
             let mut rules = Rules::new(self.limits);
             let rx = rules.regexes.parse(pattern, &mut rules.fuel)?;
             rules.start = rules.text(rx);

@@ -1,23 +1,16 @@
 //! Grammars, from source text to the program that a matcher runs.
+//!
+//! [`front`] reads each kind of source into the forms in [`ir`], and [`back`] translates those for
+//! other engines. [`GrammarBuilder`] joins the steps, and [`intern`] skips them for a known source.
 
+pub(crate) mod back;
 mod builder;
 mod builtin;
-mod compose;
-mod export;
-mod gbnf;
-pub(crate) mod json;
+mod cache_key;
+pub(crate) mod front;
+mod intern;
+pub(crate) mod ir;
 mod kind;
-pub(crate) mod lark;
-pub(crate) mod lexemes;
-pub(crate) mod lower;
-mod markers;
-mod productive;
-pub(crate) mod program;
-mod recent;
-pub(crate) mod regex;
-pub(crate) mod rules;
-pub(crate) mod schema;
-mod tools;
 
 use std::fmt;
 use std::sync::Arc;
@@ -25,13 +18,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use self::builder::GrammarBuilder;
-pub use self::compose::Reasoning;
+pub use self::front::compose::Reasoning;
+use self::front::lark::Lark;
+pub use self::front::schema::{KeyOrder, NumberStyle, SchemaOptions, Whitespace};
+use self::ir::program::Program;
+use self::ir::rules::Rules;
 pub use self::kind::GrammarKind;
-use self::lark::Lark;
-use self::program::Program;
-use self::rules::Rules;
-pub use self::schema::{KeyOrder, NumberStyle, SchemaOptions, Whitespace};
-pub use self::tools::{ToolCall, ToolChoice, ToolFormat, Tools};
 use crate::error::{Result, Warning};
 
 /// A compiled set of texts, for any vocabulary.

@@ -38,7 +38,10 @@ impl Model {
         for &token in tokens.iter().take(limit) {
             let bytes = vocabulary.text_bytes(token);
             // A tokenizer may normalise its input, so its tokens are checked against the text.
-            let Some(after) = rest.strip_prefix(bytes).filter(|_| !bytes.is_empty()) else { break };
+            let Some(after) = rest.strip_prefix(bytes) else { break };
+            if bytes.is_empty() {
+                break;
+            }
             // A longer token that only the budget refuses is still a choice that the model has lost.
             let by_grammar = matcher.mask_before_budget()?;
             let mask = matcher.compute_mask()?;

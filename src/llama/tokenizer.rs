@@ -38,7 +38,9 @@ pub(super) fn read_vocabulary(model: &LlamaModel) -> Result<Vocabulary> {
             special.push(id);
             piece = vocab.text(token).map_or(piece, |name| name.to_bytes().to_vec());
         }
-        ends.extend(vocab.is_eog(token).then_some(id));
+        if vocab.is_eog(token) {
+            ends.push(id);
+        }
         pieces.push(piece);
     }
     Vocabulary::builder(pieces).special_tokens(special).end_tokens(ends).build()

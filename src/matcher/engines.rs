@@ -7,9 +7,10 @@ use super::lead::Lead;
 use super::llguidance::Llguidance;
 use super::terminals::TokenTerminal;
 use crate::error::{Error, ErrorKind, Result};
-use crate::grammar::lark::Lark;
-use crate::grammar::program::Program;
-use crate::grammar::{Form, Grammar, lexemes, lower};
+use crate::grammar::back::llguidance::{lexemes, translate};
+use crate::grammar::front::lark::Lark;
+use crate::grammar::ir::program::Program;
+use crate::grammar::{Form, Grammar};
 use crate::vocab::{TokenId, Vocabulary};
 
 /// Where a method takes `left`, that is the number of tokens that may still come, if there is a budget.
@@ -45,7 +46,7 @@ impl Engines {
         match &grammar.form {
             Form::Program(program) if use_llguidance => {
                 let earley = earley(Arc::clone(program))?;
-                let (llguidance, is_loose) = lowered(vocabulary, program)?;
+                let (llguidance, is_loose) = translated(vocabulary, program)?;
                 Ok(Self::Both { llguidance: llguidance.into(), earley, is_loose })
             }
             Form::Program(program) => earley(Arc::clone(program)).map(Self::Earley),
@@ -238,12 +239,15 @@ fn no_endings() -> Error {
 }
 
 /// llguidance's matcher for a program, and whether it allows more than the program does.
-fn lowered(vocabulary: &Vocabulary, program: &Program) -> Result<(Llguidance, bool)> {
+fn translated(vocabulary: &Vocabulary, program: &Program) -> Result<(Llguidance, bool)> {
     let recut = (!program.rules.greedy_safe).then(|| Program::new(lexemes::cut(&program.rules)?));
     let recut = recut.transpose()?;
     let program = recut.as_ref().unwrap_or(program);
     let terminals = TokenTerminal::all_of(program, vocabulary)?;
     let ids = terminals.into_iter().map(TokenTerminal::into_ranges).collect();
-    let lowered = lower::lower(program, &ids)?;
-    Ok((Llguidance::new(vocabulary, lowered.grammar, program.rules.limits)?, lowered.is_loose))
+    let translated = translate::translate(program, &ids)?;
+    Ok((
+        Llguidance::new(vocabulary, translated.grammar, program.rules.limits)?,
+        translated.is_loose,
+    ))
 }

@@ -12,7 +12,7 @@ use toktrie::InferenceCapabilities;
 use super::dead_end;
 use super::lead::Lead;
 use crate::error::{Error, ErrorKind, Result};
-use crate::grammar::lark::{from_llguidance, is_about_limits, parser_limits};
+use crate::grammar::front::lark::{from_llguidance, is_about_limits, parser_limits};
 use crate::limits::{Limit, Limits};
 use crate::mask::bits::{clear_bit, ones, set_bits};
 use crate::vocab::{TokenId, Vocabulary};

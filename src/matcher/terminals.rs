@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use index_vec::IndexVec;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::grammar::program::{Program, TokenTermId};
-use crate::grammar::rules::{TokenName, TokenTerm};
+use crate::grammar::ir::program::{Program, TokenTermId};
+use crate::grammar::ir::rules::{TokenName, TokenTerm};
 use crate::vocab::{TokenId, Vocabulary};
 
 /// The tokens that one terminal matches, as sorted ranges.

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::text::matches;
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::grammar::json::syntax_error;
+use crate::grammar::front::json::syntax_error;
 use crate::grammar::{Grammar, GrammarBuilder, GrammarKind};
 use crate::matcher::{Engine, Matcher};
 use crate::vocab::Vocabulary;

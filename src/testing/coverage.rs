@@ -9,8 +9,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::lint::rules::reached;
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::Grammar;
-use crate::grammar::regex::{Regexes, Rx};
-use crate::grammar::rules::{Expr, ExprId, Rules};
+use crate::grammar::ir::regex::{Regexes, Rx};
+use crate::grammar::ir::rules::{Expr, ExprId, Rules};
 use crate::limits::{Fuel, Limit};
 
 /// The rules of a GBNF grammar, or the properties, definitions, arrays and objects of a schema,

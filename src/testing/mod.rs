@@ -2,8 +2,8 @@
 
 mod cases;
 mod coverage;
-mod dice;
-mod guide;
+mod derivation;
+mod entropy;
 mod lint;
 mod sample;
 #[cfg(feature = "proptest")]

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::dice::Dice;
-use super::guide::Guide;
+use super::derivation::Derivation;
+use super::entropy::Entropy;
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Grammar;
 use crate::matcher::{Engine, Matcher};
@@ -33,7 +33,7 @@ pub struct TextSampler {
     grammar: Grammar,
     pub(super) matcher: Matcher,
     /// `None` for Lark, whose rules are not ours to read.
-    guide: Option<Guide>,
+    derivation: Option<Derivation>,
     max_len: usize,
 }
 
@@ -50,8 +50,8 @@ impl TextSampler {
     /// Like [`TextSampler::new`], with a choice of what computes the masks.
     pub fn with_engine(grammar: &Grammar, engine: Engine) -> Result<Self> {
         let matcher = Matcher::builder(&Vocabulary::bytes(), grammar).engine(engine).build()?;
-        let guide = grammar.rules().map(Guide::new);
-        Ok(Self { grammar: grammar.clone(), matcher, guide, max_len: 2048 })
+        let derivation = grammar.rules().map(Derivation::new);
+        Ok(Self { grammar: grammar.clone(), matcher, derivation, max_len: 2048 })
     }
 
     /// Bounds each text's length in bytes. If the grammar has no text that short, it gives a short
@@ -69,7 +69,7 @@ impl TextSampler {
     /// [`ErrorKind::DeadEnd`] if the walk meets one, as it can in a Lark grammar. The message
     /// shows the text that leads there.
     pub fn sample(&mut self, seed: u64) -> Result<String> {
-        self.walk(&mut Dice::Seeded(fastrand::Rng::with_seed(seed)))
+        self.walk(&mut Entropy::Seeded(fastrand::Rng::with_seed(seed)))
     }
 
     /// A text made from a fuzzer's input, using up as much of it as the walk needs. A small change
@@ -91,17 +91,17 @@ impl TextSampler {
         &mut self,
         input: &mut arbitrary::Unstructured<'_>,
     ) -> arbitrary::Result<String> {
-        let mut dice = Dice::Bytes(input.peek_bytes(input.len()).unwrap_or_default());
-        let text = self.walk(&mut dice);
-        if let Dice::Bytes(rest) = dice {
+        let mut entropy = Entropy::Bytes(input.peek_bytes(input.len()).unwrap_or_default());
+        let text = self.walk(&mut entropy);
+        if let Entropy::Bytes(rest) = entropy {
             input.bytes(input.len() - rest.len())?;
         }
         text.map_err(|_| arbitrary::Error::IncorrectFormat)
     }
 
-    fn walk(&mut self, dice: &mut Dice<'_>) -> Result<String> {
+    fn walk(&mut self, entropy: &mut Entropy<'_>) -> Result<String> {
         self.matcher.reset();
-        let walked = self.wander(dice).and_then(|()| self.finish(dice));
+        let walked = self.wander(entropy).and_then(|()| self.finish(entropy));
         walked.map_err(|error| match error.kind() {
             ErrorKind::DeadEnd => {
                 let text = String::from_utf8_lossy(&self.bytes()).into_owned();
@@ -114,15 +114,16 @@ impl TextSampler {
         })
     }
 
-    fn wander(&mut self, dice: &mut Dice<'_>) -> Result<()> {
-        let mut blind_steps = 1 << dice.below(9);
-        if let Some((guide, rules)) = self.guide.as_mut().zip(self.grammar.rules()) {
-            guide.restart(rules, dice);
-            let stray_at = if dice.chance(25) { dice.below(2 * blind_steps) } else { usize::MAX };
+    fn wander(&mut self, entropy: &mut Entropy<'_>) -> Result<()> {
+        let mut blind_steps = 1 << entropy.below(9);
+        if let Some((derivation, rules)) = self.derivation.as_mut().zip(self.grammar.rules()) {
+            derivation.restart(rules, entropy);
+            let stray_at =
+                if entropy.chance(25) { entropy.below(2 * blind_steps) } else { usize::MAX };
             'derivation: while self.matcher.tokens().len() < self.max_len.min(stray_at)
-                && !dice.is_spent()
+                && !entropy.is_spent()
             {
-                let Some(symbol) = guide.next(rules, dice) else { return Ok(()) };
+                let Some(symbol) = derivation.next(rules, entropy) else { return Ok(()) };
                 for byte in symbol.encode_utf8(&mut [0; 4]).bytes() {
                     // A guard refuses what the rules alone allow.
                     if !self.matcher.compute_mask()?.is_allowed(byte.into()) {
@@ -134,7 +135,10 @@ impl TextSampler {
             }
         }
         for _ in 0..blind_steps {
-            if self.matcher.tokens().len() >= self.max_len || dice.is_spent() || !self.step(dice)? {
+            if self.matcher.tokens().len() >= self.max_len
+                || entropy.is_spent()
+                || !self.step(entropy)?
+            {
                 break;
             }
         }
@@ -143,7 +147,7 @@ impl TextSampler {
 
     /// Takes any allowed byte, if there is one. A kind of byte is drawn first, or letters would
     /// drown out the one quote that ends a string.
-    pub(super) fn step(&mut self, dice: &mut Dice<'_>) -> Result<bool> {
+    pub(super) fn step(&mut self, entropy: &mut Entropy<'_>) -> Result<bool> {
         let kind = |token: TokenId| match token as u8 {
             b'a'..=b'z' | b'A'..=b'Z' => 0,
             b'0'..=b'9' => 1,
@@ -156,14 +160,14 @@ impl TextSampler {
             self.matcher.compute_mask()?.iter().filter(|&token| token < BYTES).collect();
         let mut kinds = vec![0, 0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 5];
         kinds.retain(|&wanted| allowed.iter().any(|&token| kind(token) == wanted));
-        let Some(&wanted) = kinds.get(dice.below(kinds.len())) else { return Ok(false) };
+        let Some(&wanted) = kinds.get(entropy.below(kinds.len())) else { return Ok(false) };
         let choices: Vec<_> = allowed.into_iter().filter(|&token| kind(token) == wanted).collect();
-        self.matcher.consume(dice.pick(&choices))?;
+        self.matcher.consume(entropy.pick(&choices))?;
         Ok(true)
     }
 
     /// Completes the text, after going back as far as it takes to stay within the length.
-    pub(super) fn finish(&mut self, dice: &mut Dice<'_>) -> Result<String> {
+    pub(super) fn finish(&mut self, entropy: &mut Entropy<'_>) -> Result<String> {
         while !self.matcher.is_accepting() || self.matcher.tokens().len() > self.max_len {
             let written = self.matcher.tokens().len();
             match self.matcher.ending() {
@@ -176,7 +180,7 @@ impl TextSampler {
                     break;
                 }
                 Err(error) if error.kind() == ErrorKind::Unsupported && written < self.max_len => {
-                    if !self.step(dice)? {
+                    if !self.step(entropy)? {
                         return Err(error);
                     }
                 }

@@ -6,7 +6,7 @@ use proptest::prelude::Rng;
 use proptest::strategy::{NewTree, Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 
-use super::dice::Dice;
+use super::entropy::Entropy;
 use super::sample::TextSampler;
 use super::text::matches;
 use crate::error::{ErrorKind, Result};
@@ -45,23 +45,23 @@ impl TextSampler {
                 tokens.into_iter().try_for_each(|token| self.matcher.consume(token))?;
             }
         }
-        self.finish(&mut Dice::Bytes(&[]))
+        self.finish(&mut Entropy::Bytes(&[]))
     }
 
     /// `text` after the first of some edits, drawn from `seed`, that makes it not match.
     fn spoil(&mut self, text: &str, seed: u64) -> Option<String> {
-        let mut dice = Dice::Seeded(fastrand::Rng::with_seed(seed));
+        let mut entropy = Entropy::Seeded(fastrand::Rng::with_seed(seed));
         let original: Vec<_> = text.chars().collect();
         let palette = [&INTRUDERS[..], &original].concat();
         (0..64).find_map(|_| {
             let mut edited = original.clone();
-            let at = dice.below(edited.len() + 1);
-            match dice.below(5) {
+            let at = entropy.below(edited.len() + 1);
+            match entropy.below(5) {
                 0 if at < edited.len() => _ = edited.remove(at),
-                1 if at < edited.len() => edited[at] = dice.pick(&palette),
+                1 if at < edited.len() => edited[at] = entropy.pick(&palette),
                 2 if at + 1 < edited.len() => edited.swap(at, at + 1),
                 3 if at < edited.len() => edited.truncate(at),
-                _ => edited.insert(at, dice.pick(&palette)),
+                _ => edited.insert(at, entropy.pick(&palette)),
             }
             let edited: String = edited.into_iter().collect();
             (!matches(&mut self.matcher, edited.as_bytes()).ok()?).then_some(edited)

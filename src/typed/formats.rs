@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::grammar::schema::date_pattern;
+use crate::grammar::front::schema::date_pattern;
 
 /// Round bounds just inside the types' ranges. The exact ones would take a grammar of 309 digits.
 pub(super) const LARGEST_F64: f64 = 1e308;

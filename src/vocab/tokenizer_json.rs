@@ -104,7 +104,9 @@ impl Vocabulary {
         for (piece, id) in &pieces {
             tokens[*id as usize] = decode(piece, &steps);
             let is_unknown = file.model.unk_token.as_ref() == Some(piece);
-            special.extend((is_unknown || is_spare(piece.as_bytes())).then_some(id));
+            if is_unknown || is_spare(piece.as_bytes()) {
+                special.push(*id);
+            }
         }
         for added in file.added_tokens {
             if added.special || is_marker(added.content.as_bytes()) {
@@ -202,5 +204,5 @@ fn byte_level(symbol: char) -> Option<u8> {
 
 fn byte_fallback(piece: &str) -> Option<u8> {
     let digits = piece.strip_prefix("<0x")?.strip_suffix('>')?;
-    u8::from_str_radix(digits, 16).ok().filter(|_| digits.len() == 2)
+    if digits.len() == 2 { u8::from_str_radix(digits, 16).ok() } else { None }
 }

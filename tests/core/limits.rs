@@ -31,7 +31,7 @@ fn hostile_inputs_work_or_meet_a_limit() {
                 }
                 Err(error) => {
                     let is_fixed = *name == "Lark chain within the limit";
-                    let advice = if is_fixed { "no `--limit`" } else { "raise it with `--limit" };
+                    let advice = if is_fixed { "this limit is fixed" } else { "raise this limit" };
                     assert_eq!(error.kind(), ErrorKind::Limit, "{name}: {error}");
                     assert!(error.hint().unwrap().contains(advice), "{name}: {error}");
                 }
@@ -56,7 +56,8 @@ fn each_limit_is_named_and_can_be_raised() {
         let with = |value| Grammar::builder().limits(Limits::default().with(limit, value));
         let error = input.run(&with(1), Engine::Auto).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Limit);
-        assert!(error.hint().unwrap().contains(&format!("--limit {limit}=N")), "{error}");
+        assert_eq!(error.limit(), Some(limit), "{error}");
+        assert!(!error.to_string().contains("--"), "{error}");
         assert_eq!(input.run(&with(u64::MAX), Engine::Auto).unwrap(), Some(true));
     }
 }

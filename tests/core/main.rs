@@ -11,6 +11,7 @@ mod heal;
 mod lark;
 mod lifecycle;
 mod limits;
+mod manual;
 #[path = "../support/random_gbnf.rs"]
 mod random_gbnf;
 #[path = "../support/random_lark.rs"]

@@ -39,7 +39,13 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
         (Target::Gbnf, true) => loaded.grammar.to_gbnf_lossy(),
         (Target::Lark, true) => loaded.grammar.to_lark_lossy(),
     };
-    let (text, losses) = exported.map_err(|error| Problem::from_error(&loaded.source, &error))?;
+    let (text, losses) = exported.map_err(|error| {
+        let problem = Problem::from_error(&loaded.source, &error);
+        match error.hint().and_then(|hint| hint.strip_prefix("in a lossy export")) {
+            Some(loss) => problem.with_hint(format!("with `--lossy`{loss}")),
+            None => problem,
+        }
+    })?;
     for loss in &losses {
         Problem::in_source(&loaded.source, loss.place(), loss.message()).show_warning();
     }

@@ -126,7 +126,16 @@ impl From<Error> for Problem {
             None => error.message().to_owned(),
         };
         let status = if error.kind() == ErrorKind::DeadEnd { 1 } else { 2 };
-        Self { message, hint: error.hint().map(str::to_owned), quote: None, status }
+        Self { message, hint: hint(&error), quote: None, status }
+    }
+}
+
+/// The library's hint, or one that names the flag to use.
+fn hint(error: &Error) -> Option<String> {
+    match (error.limit(), error.kind()) {
+        (Some(limit), _) => Some(format!("raise it with `--limit {limit}=N`")),
+        (_, ErrorKind::ContextFull) => Some("shorten the prompt, or raise `--ctx-size`".into()),
+        _ => error.hint().map(str::to_owned),
     }
 }
 

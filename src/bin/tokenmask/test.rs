@@ -66,7 +66,7 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
                     coverage.add(&case, key, &builder);
                 }
                 if args.json {
-                    json_line(&case.name, &report, report.error.as_ref().map(ToString::to_string))
+                    json_line(&case.name, &report, report.error.as_ref().map(describe))
                 } else {
                     failure_lines(&case, &report, &builder, engine)
                 }
@@ -113,6 +113,10 @@ fn read_case(
     Ok((line.parse::<Case>().map_err(|error| bad(name, error.message()))?, key))
 }
 
+fn describe(error: &tokenmask::Error) -> String {
+    Problem::from(error.clone()).to_string()
+}
+
 fn json_line(name: &str, report: &CaseReport, error: Option<String>) -> String {
     let line = json!({
         "name": name,
@@ -135,7 +139,7 @@ fn failure_lines(
     }
     let mut lines = vec![format!("FAIL {}", case.name.escape_debug())];
     match &report.error {
-        Some(error) => lines.push(printable(&error.to_string())),
+        Some(error) => lines.push(printable(&describe(error))),
         None if case.error => lines.push("the grammar must be refused, but it compiles".into()),
         None => {}
     }

@@ -66,9 +66,8 @@ impl Sequence {
                 "the prompt takes {} tokens, and the context holds {context_size}{detail}",
                 tokens.len()
             );
-            Error::new(ErrorKind::ContextFull, message).with_hint(
-                "shorten the prompt, or raise `--ctx-size` or `GeneratorBuilder::context_size`",
-            )
+            Error::new(ErrorKind::ContextFull, message)
+                .with_hint("shorten the prompt, or use a larger context")
         };
         let room = context_size.checked_sub(tokens.len()).filter(|&room| room > 0);
         let room = room.ok_or_else(|| context_full(""))?;

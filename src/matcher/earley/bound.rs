@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::trie::Trie;
 use crate::error::Result;
-use crate::grammar::program::{Program, TokenTermId};
+use crate::grammar::ir::program::{Program, TokenTermId};
 use crate::limits::{Fuel, Limit};
 use crate::matcher::terminals::{TokenTerminal, TokenTerminals};
 use crate::vocab::{TokenId, Vocabulary};

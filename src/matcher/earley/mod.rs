@@ -89,7 +89,7 @@ use self::budget::{Ending, Fit, KnownEndings};
 use self::state::MatcherState;
 use super::lead::Lead;
 use crate::error::{ErrorKind, Result};
-use crate::grammar::program::Program;
+use crate::grammar::ir::program::Program;
 use crate::limits::{Limit, Limits};
 use crate::vocab::{TokenId, Vocabulary};
 

@@ -1,11 +1,11 @@
-//! Lints for Lark, which try texts: its greedy lexer makes the rules alone a poor guide.
+//! Lints for Lark, which try texts: its greedy lexer makes the rules alone a poor derivation.
 
 use crate::error::{ErrorKind, Result, Warning};
 use crate::grammar::{Form, Grammar};
 use crate::limits::Limit;
 use crate::matcher::Matcher;
 use crate::testing::TextSampler;
-use crate::testing::dice::Dice;
+use crate::testing::entropy::Entropy;
 use crate::vocab::TokenId;
 
 const WALKS: u64 = 100;
@@ -64,10 +64,11 @@ fn walk(
     seed: u64,
     visit: &mut impl FnMut(&mut Matcher, Stage) -> Result<()>,
 ) -> Result<()> {
-    let mut dice = Dice::Seeded(fastrand::Rng::with_seed(seed));
+    let mut entropy = Entropy::Seeded(fastrand::Rng::with_seed(seed));
     sampler.matcher.reset();
     for _ in 0..WALK_BYTES {
-        match visit(&mut sampler.matcher, Stage::Underway).and_then(|()| sampler.step(&mut dice)) {
+        match visit(&mut sampler.matcher, Stage::Underway).and_then(|()| sampler.step(&mut entropy))
+        {
             Ok(true) => {}
             Err(error) if error.kind() != ErrorKind::DeadEnd => return Err(error),
             _ => break,

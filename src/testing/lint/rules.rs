@@ -3,9 +3,9 @@
 use rustc_hash::FxHashSet;
 
 use crate::error::{Place, Warning};
-use crate::grammar::lexemes::cut_and_report;
-use crate::grammar::regex::{CharSet, Node, Regexes, Rx};
-use crate::grammar::rules::{Expr, ExprId, Rule, RuleId, Rules};
+use crate::grammar::back::llguidance::lexemes::cut_and_report;
+use crate::grammar::ir::regex::{CharSet, Node, Regexes, Rx};
+use crate::grammar::ir::rules::{Expr, ExprId, Rule, RuleId, Rules};
 
 /// Bits for the kinds of character that something can match.
 const BLANK: u8 = 1;

@@ -8,8 +8,8 @@ use super::probes::{Stage, explore, text_so_far};
 use super::rules::{text_parts, written};
 use crate::error::{Result, Warning};
 use crate::grammar::Grammar;
-use crate::grammar::regex::CharSet;
-use crate::grammar::rules::{Expr, Rules};
+use crate::grammar::ir::regex::CharSet;
+use crate::grammar::ir::rules::{Expr, Rules};
 use crate::vocab::{TokenId, Vocabulary};
 
 /// A class of up to this many characters asks for each. A larger one only needs some.

@@ -121,7 +121,9 @@ pub fn run(args: &Args, task: &Task, source: &Source) -> Result<Answer, Failure>
                     let result = show::to_json(&generation, model.vocabulary(), label.has_tools);
                     write(label, result, &generation.tool_calls)?;
                 }
-                Err(error) => write(label, json!({"error": error.to_string()}), &[])?,
+                Err(error) => {
+                    write(label, json!({"error": Problem::from(error).to_string()}), &[])?
+                }
             }
         }
     }

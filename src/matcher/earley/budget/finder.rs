@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::ending::Ending;
 use crate::error::Result;
-use crate::grammar::program::{Cost, NEVER};
+use crate::grammar::ir::program::{Cost, NEVER};
 use crate::limits::Limit;
 use crate::matcher::earley::parser::{ActiveTerminal, Costs, Next, Parser, StateId, Unit};
 use crate::matcher::earley::unique::{Goal, Move, Position, UniqueFilter};

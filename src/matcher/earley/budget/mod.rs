@@ -20,7 +20,7 @@ use super::parser::Parser;
 use super::trie::TokenSet;
 use super::unique::{Position, UniqueFilter, tokens_that_may_repeat};
 use crate::error::Result;
-use crate::grammar::program::{Cost, NEVER};
+use crate::grammar::ir::program::{Cost, NEVER};
 use crate::mask::bits::{clear_bit, has_bit, set_bits};
 use crate::vocab::TokenId;
 

@@ -5,7 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::finder::Finder;
 use crate::error::Result;
-use crate::grammar::program::Cost;
+use crate::grammar::ir::program::Cost;
 use crate::matcher::earley::parser::{ActiveTerminal, Parser, StateId};
 use crate::matcher::earley::trie::{TokenSet, TokenSetBuilder};
 use crate::memory::map_bytes;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use index_vec::{IndexVec, define_index_type};
 use rustc_hash::FxHashMap;
 
-use crate::grammar::program::{Program, ProgramId};
+use crate::grammar::ir::program::{Program, ProgramId};
 use crate::matcher::earley::budget::BudgetMemo;
 use crate::matcher::earley::parser::{Chart, Frontier, ParserMemo};
 use crate::matcher::earley::unique::Moves;

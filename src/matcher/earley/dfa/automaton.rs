@@ -6,7 +6,7 @@ use index_vec::{IndexVec, define_index_type, index_vec};
 use rustc_hash::FxHashMap;
 
 use crate::error::Result;
-use crate::grammar::regex::{Facts, Node, Regexes, Rx};
+use crate::grammar::ir::regex::{Facts, Node, Regexes, Rx};
 use crate::limits::Fuel;
 use crate::matcher::earley::trie::ByteSet;
 use crate::memory::map_bytes;

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::automaton::{Dfa, DfaStateId};
 use crate::error::Result;
-use crate::grammar::regex::{Node, UNBOUNDED};
+use crate::grammar::ir::regex::{Node, UNBOUNDED};
 use crate::limits::Fuel;
 use crate::matcher::earley::lists::{Lists, define_list_id};
 use crate::matcher::earley::trie::{CharClass, Group, Trie};

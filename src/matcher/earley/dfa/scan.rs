@@ -7,7 +7,7 @@ use super::boundaries::{Boundaries, BoundaryListId};
 use super::class_runs::ClassRuns;
 use super::scan_delta::{self, Delta, SHORTEST_ALIKE, Wider};
 use crate::error::Result;
-use crate::grammar::regex::Rx;
+use crate::grammar::ir::regex::Rx;
 use crate::limits::Fuel;
 use crate::matcher::earley::lists::{Lists, define_list_id};
 use crate::matcher::earley::trie::{Group, NodeId, TokenSet, TokenSetBuilder, TokenSets, Trie};

@@ -9,7 +9,7 @@ use super::automaton::{Dfa, DfaStateId};
 use super::boundaries::{Boundaries, BoundaryListId};
 use super::class_runs::ClassRuns;
 use crate::error::Result;
-use crate::grammar::regex::{Node, Regexes, Rx, UNBOUNDED};
+use crate::grammar::ir::regex::{Node, Regexes, Rx, UNBOUNDED};
 use crate::limits::Fuel;
 use crate::matcher::earley::trie::{NodeId, Trie};
 use crate::vocab::TokenId;

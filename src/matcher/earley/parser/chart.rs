@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::contexts::{ContextId, Contexts, SetProgressId};
-use crate::grammar::program::{Program, TokenTermId};
+use crate::grammar::ir::program::{Program, TokenTermId};
 use crate::matcher::earley::dfa::DfaStateId;
 use crate::matcher::earley::lists::{Lists, define_list_id};
 use crate::memory::index_set_bytes;

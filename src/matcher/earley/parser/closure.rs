@@ -15,7 +15,7 @@ use super::contexts::{ContextId, Item, Progress};
 use super::set_progress::SetProgress;
 use super::terminals::Terminals;
 use crate::error::Result;
-use crate::grammar::program::{Program, SetId, Slot, SymbolId, TokenTermId};
+use crate::grammar::ir::program::{Program, SetId, Slot, SymbolId, TokenTermId};
 use crate::limits::{Fuel, deeper};
 use crate::matcher::earley::dfa::{Dfa, DfaStateId};
 

@@ -7,7 +7,7 @@
 
 use index_vec::{Idx, IndexVec, define_index_type, index_vec};
 
-use crate::grammar::program::{Program, SlotId};
+use crate::grammar::ir::program::{Program, SlotId};
 use crate::matcher::earley::lists::{Lists, define_list_id};
 
 define_index_type! {

@@ -10,7 +10,7 @@ use super::chart::{ActiveTerminal, ActiveToken, StateId};
 use super::contexts::{ContextId, Item};
 use super::set_progress::SetProgress;
 use crate::error::Result;
-use crate::grammar::program::{Cost, NEVER, SetId, Slot, SlotId, SymbolCosts, plus, times};
+use crate::grammar::ir::program::{Cost, NEVER, SetId, Slot, SlotId, SymbolCosts, plus, times};
 use crate::matcher::earley::dfa::DfaStateId;
 use crate::memory::map_bytes;
 

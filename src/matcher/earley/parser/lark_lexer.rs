@@ -8,8 +8,8 @@ use super::Parser;
 use super::chart::{ActiveTerminal, StateId, context_set};
 use super::contexts::ContextId;
 use crate::error::Result;
-use crate::grammar::program::GreedyLexer;
-use crate::grammar::regex::{Node, Role};
+use crate::grammar::ir::program::GreedyLexer;
+use crate::grammar::ir::regex::{Node, Role};
 use crate::matcher::earley::dfa::DfaStateId;
 use crate::matcher::earley::trie::Group;
 

@@ -32,7 +32,7 @@ use super::dfa::{Dfa, DfaStateId, Scanner, Scans};
 use super::lists::{Lists, define_list_id};
 use super::trie::{ByteSet, TokenSet, TokenSets};
 use crate::error::Result;
-use crate::grammar::program::Program;
+use crate::grammar::ir::program::Program;
 use crate::limits::Fuel;
 use crate::matcher::lead::Lead;
 use crate::memory::map_bytes;

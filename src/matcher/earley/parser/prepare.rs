@@ -17,7 +17,7 @@ use super::Parser;
 use super::chart::{ActiveTerminal, StateId};
 use super::contexts::{ContextId, Item};
 use crate::error::Result;
-use crate::grammar::program::SlotId;
+use crate::grammar::ir::program::SlotId;
 use crate::matcher::earley::dfa::DfaStateId;
 use crate::matcher::earley::trie::Trie;
 use crate::memory::{map_bytes, set_bytes};

@@ -1,6 +1,6 @@
 //! How far a set, whose entries come in any order, has been matched.
 
-use crate::grammar::program::{Cost, Count, Set, SymbolCosts};
+use crate::grammar::ir::program::{Cost, Count, Set, SymbolCosts};
 
 pub(super) struct SetProgress<'a> {
     set: &'a Set,

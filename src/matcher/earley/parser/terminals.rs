@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::error::Result;
-use crate::grammar::program::Program;
-use crate::grammar::regex::{Regexes, Rx};
+use crate::grammar::ir::program::Program;
+use crate::grammar::ir::regex::{Regexes, Rx};
 use crate::limits::Fuel;
 use crate::matcher::earley::dfa::{Dfa, DfaStateId};
 use crate::memory::map_bytes;

@@ -20,7 +20,7 @@ pub(crate) use self::moves::{Move, Moves};
 pub(crate) use self::tracker::{Cursor, Tracker};
 use super::parser::{Parser, StateId};
 use crate::error::Result;
-use crate::grammar::program::{Cost, NEVER};
+use crate::grammar::ir::program::{Cost, NEVER};
 use crate::vocab::TokenId;
 
 /// A search gives up after this many moves, and as many again for each 100 bytes that it needs.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::error::Result;
-use crate::grammar::program::Cost;
+use crate::grammar::ir::program::Cost;
 use crate::matcher::earley::lists::{Lists, define_list_id};
 use crate::matcher::earley::parser::{Costs, Parser, StateId, Unit};
 use crate::memory::map_bytes;

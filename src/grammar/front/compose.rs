@@ -1,0 +1,204 @@
+//! Small grammars, and free text around a grammar.
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::grammar::Grammar;
+use crate::grammar::front::markers::Markers;
+use crate::grammar::ir::rules::{ExprId, Rules};
+use crate::limits::Limits;
+use crate::vocab::Vocabulary;
+
+/// The markers around a model's reasoning.
+///
+/// In a marker, the name of a special token stands for that token, and the rest is text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Reasoning {
+    open: String,
+    close: String,
+}
+
+impl Reasoning {
+    /// Reasoning between these markers. The answer starts straight after `close`.
+    pub fn new(open: impl Into<String>, close: impl Into<String>) -> Self {
+        Self { open: open.into(), close: close.into() }
+    }
+
+    /// `<think>…</think>` and a blank line, as Qwen and DeepSeek write it.
+    pub fn think() -> Self {
+        Self::new("<think>", "</think>\n\n")
+    }
+
+    /// The same without the opening marker, for a prompt that ends in it.
+    pub fn already_open(self) -> Self {
+        Self { open: String::new(), ..self }
+    }
+
+    fn lower(&self, markers: &mut Markers<'_>) -> Result<ExprId> {
+        let parts = [markers.exact(&self.open)?, markers.free_text_then(&self.close)?];
+        Ok(markers.rules.seq(parts))
+    }
+}
+
+#[cfg(feature = "llama")]
+impl Reasoning {
+    /// Matches the reasoning alone.
+    pub(crate) fn grammar(&self, vocabulary: &Vocabulary) -> Result<Grammar> {
+        let mut rules = Rules::new(Limits::default());
+        rules.start = self.lower(&mut Markers { rules: &mut rules, vocabulary })?;
+        Grammar::from_rules(rules, Vec::new())
+    }
+
+    pub(crate) fn is_opened_by(&self, prompt: &str) -> bool {
+        !self.open.trim().is_empty() && prompt.trim_end().ends_with(self.open.trim())
+    }
+
+    pub(crate) fn without_markers<'a>(&self, text: &'a str) -> &'a str {
+        let text = text.strip_prefix(&self.open).unwrap_or(text).trim_end();
+        text.strip_suffix(self.close.trim()).unwrap_or(text).trim()
+    }
+}
+
+impl Grammar {
+    /// Matches exactly one of some strings.
+    ///
+    /// ```
+    /// let sentiment = tokenmask::Grammar::choice(["positive", "negative", "mixed (a bit of both)"])?;
+    /// # Ok::<(), tokenmask::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Unsatisfiable`] if there are none, and [`ErrorKind::Limit`].
+    pub fn choice(options: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        let mut rules = Rules::new(Limits::default());
+        let mut literals = Vec::new();
+        for option in options {
+            rules.spend(option.as_ref().len())?;
+            literals.push(rules.regexes.literal(option.as_ref()));
+        }
+        if literals.is_empty() {
+            return Err(Error::new(ErrorKind::Unsatisfiable, "there is nothing to choose from"));
+        }
+        let any = rules.regexes.alt(&literals);
+        rules.start = rules.text(any);
+        Self::from_rules(rules, Vec::new())
+    }
+
+    /// Matches free text and, if `trigger` comes, this grammar after it.
+    ///
+    /// The trigger may be text, however the tokens cut it, or hold the names of special tokens.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Unsupported`] for a Lark grammar, which can say this itself with a `[lazy]`
+    /// rule, and [`ErrorKind::InvalidArgument`] for a trigger that is empty or ends the output.
+    pub fn lazy(&self, trigger: &str, vocabulary: &Vocabulary) -> Result<Self> {
+        self.wrap(vocabulary, |markers, inner| {
+            let triggered = [markers.free_text_then(trigger)?, inner];
+            let ways = [markers.free_text_without(trigger)?, markers.rules.seq(triggered)];
+            Ok(markers.rules.alt(ways))
+        })
+    }
+
+    /// Matches reasoning in free text, and then this grammar.
+    ///
+    /// This is for a decode loop of your own. `Request::reasoning` also takes Lark, gives the
+    /// reasoning a budget, and sees whether the prompt has opened it.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Grammar::lazy`].
+    pub fn after_reasoning(&self, reasoning: &Reasoning, vocabulary: &Vocabulary) -> Result<Self> {
+        self.wrap(vocabulary, |markers, inner| {
+            let parts = [reasoning.lower(markers)?, inner];
+            Ok(markers.rules.seq(parts))
+        })
+    }
+
+    fn wrap(
+        &self,
+        vocabulary: &Vocabulary,
+        around: impl FnOnce(&mut Markers<'_>, ExprId) -> Result<ExprId>,
+    ) -> Result<Self> {
+        // Lark's `%ignore` and greedy lexer would reach into the free text, and change both.
+        let mut rules = self.rules().cloned().ok_or_else(|| {
+            Error::new(ErrorKind::Unsupported, "free text can't be put before a Lark grammar")
+                .with_hint("write it into the grammar, as a `[lazy]` rule")
+        })?;
+        let inner = rules.start;
+        rules.start = around(&mut Markers { rules: &mut rules, vocabulary }, inner)?;
+        rules.greedy_safe = false;
+        Self::from_rules(rules, self.warnings().to_vec())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::find_mismatch;
+    use crate::{ErrorKind, Grammar, Matcher, Reasoning, Vocabulary};
+
+    fn matcher(grammar: &Grammar) -> impl FnMut(&str) -> bool + use<> {
+        let mut matcher = Matcher::new(&Vocabulary::bytes(), grammar).unwrap();
+        move |text| find_mismatch(&mut matcher, text).unwrap().is_none()
+    }
+
+    #[test]
+    fn choices_are_text() {
+        let mut matches = matcher(&Grammar::choice(["a.*", "", "a", "\"\\\n"]).unwrap());
+        assert_eq!(
+            ["a.*", "", "a", "\"\\\n", "ab", "a."].map(&mut matches),
+            [true, true, true, true, false, false]
+        );
+        assert_eq!(Grammar::choice([""; 0]).unwrap_err().kind(), ErrorKind::Unsatisfiable);
+    }
+
+    /// Every short text, against a search for the trigger, which overlaps itself.
+    #[test]
+    fn a_lazy_grammar_starts_at_the_first_trigger() {
+        let inner = Grammar::gbnf(r#"root ::= "b" | "a" root"#).unwrap();
+        for trigger in ["aba", "a", "ab "] {
+            let (mut lazy, mut plain) =
+                (matcher(&inner.lazy(trigger, &Vocabulary::bytes()).unwrap()), matcher(&inner));
+            let mut texts = vec![String::new()];
+            for index in 0..1000 {
+                let text = texts[index].clone();
+                let after = text
+                    .split_once(trigger.trim_end())
+                    .map(|(_, after)| after.strip_prefix(&trigger[trigger.trim_end().len()..]));
+                assert_eq!(
+                    lazy(&text),
+                    after.is_none_or(|after| after.is_some_and(&mut plain)),
+                    "{text:?}"
+                );
+                texts.extend(["a", "b", " "].map(|symbol| format!("{text}{symbol}")));
+            }
+        }
+    }
+
+    #[test]
+    fn reasoning_must_close_before_the_answer() {
+        let grammar = Grammar::regex("[0-9]+")
+            .unwrap()
+            .after_reasoning(&Reasoning::think(), &Vocabulary::bytes());
+        let texts = [
+            "<think>a </thin\n</think>\n\n42",
+            "<think>42",
+            "42",
+            "<think></think>x</think>\n\n42",
+        ];
+        assert_eq!(texts.map(matcher(&grammar.unwrap())), [true, false, false, false]);
+    }
+
+    #[test]
+    fn what_cannot_be_wrapped_is_refused() {
+        let (lark, regex) = (Grammar::lark("start: \"a\"").unwrap(), Grammar::regex("a").unwrap());
+        let fault = |grammar: &Grammar, trigger| {
+            grammar.lazy(trigger, &Vocabulary::bytes()).unwrap_err().kind()
+        };
+        assert_eq!(fault(&lark, "x"), ErrorKind::Unsupported);
+        assert_eq!(
+            [fault(&regex, ""), fault(&regex, "<|endoftext|>")],
+            [ErrorKind::InvalidArgument; 2]
+        );
+    }
+}

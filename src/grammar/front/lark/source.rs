@@ -1,0 +1,96 @@
+//! What has to be read from a Lark grammar's text, because llguidance doesn't tell.
+
+use std::ops::Range;
+
+use serde::de::IgnoredAny;
+
+use crate::error::{Error, ErrorKind, Place, Result, Warning};
+use crate::grammar::front::json::Scan;
+
+/// A name or a `%directive`, outside comments, strings and regular expressions.
+struct Word {
+    span: Range<usize>,
+    /// Whether it is in braces, where a nested grammar has names of its own.
+    is_nested: bool,
+    starts_line: bool,
+}
+
+fn words(source: &str) -> Vec<Word> {
+    let bytes = source.as_bytes();
+    let is_in_name = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+    let (mut words, mut at, mut depth, mut starts_line) = (Vec::new(), 0, 0_usize, true);
+    while let Some(&byte) = bytes.get(at) {
+        let start = at;
+        let run = |goes_on: &dyn Fn(u8) -> bool| {
+            start + 1 + bytes[start + 1..].iter().take_while(|&&byte| goes_on(byte)).count()
+        };
+        at += 1;
+        match byte {
+            b'#' => at = run(&|byte| byte != b'\n'),
+            b'/' if bytes.get(at) == Some(&b'/') => at = run(&|byte| byte != b'\n'),
+            b'"' | b'/' => {
+                while bytes.get(at).is_some_and(|&next| next != byte) {
+                    at += if bytes[at] == b'\\' { 2 } else { 1 };
+                }
+                at += 1;
+            }
+            b'<' => at = run(&|byte| !b"<>".contains(&byte) && !byte.is_ascii_whitespace()),
+            b'{' => depth += 1,
+            b'}' => depth = depth.saturating_sub(1),
+            _ if is_in_name(byte) || b"%@".contains(&byte) => {
+                at = run(&is_in_name);
+                words.push(Word { span: start..at, is_nested: depth > 0, starts_line });
+            }
+            _ => {}
+        }
+        starts_line = byte == b'\n' || starts_line && b" \t\r?!".contains(&byte);
+    }
+    words
+}
+
+/// The same grammar, but starting from `rule`. llguidance always starts from `start`, so that rule
+/// gets another name of the same length, which keeps the places of errors, and a new one is added.
+pub(super) fn starting_from(source: &str, rule: &str) -> Result<String> {
+    let mut words = words(source);
+    words.retain(|word| !word.is_nested);
+    let text = |word: &Word| &source[word.span.clone()];
+    let is_defined = words.iter().any(|word| word.starts_line && text(word) == rule);
+    // llama.cpp's callers name `root` with every grammar, Lark included.
+    if rule == "start" || rule == "root" && !is_defined {
+        return Ok(source.to_owned());
+    }
+    if !is_defined {
+        let message = format!("the grammar has no rule `{}` to start from", rule.escape_debug());
+        return Err(Error::new(ErrorKind::InvalidGrammar, message));
+    }
+    let mut names = (0..10_000).map(|number| format!("s{number:04}"));
+    let taken: std::collections::HashSet<_> = words.iter().map(text).collect();
+    let spare = names.find(|name| !taken.contains(name.as_str())).ok_or_else(|| {
+        Error::new(ErrorKind::Unsupported, "the grammar leaves no name free for its rule `start`")
+    })?;
+    let mut renamed = source.to_owned();
+    for word in words.iter().filter(|word| text(word) == "start") {
+        renamed.replace_range(word.span.clone(), &spare);
+    }
+    Ok(format!("{renamed}\nstart: {rule}\n"))
+}
+
+/// Warns of integers in a `%json` schema that llguidance rounds to 64 bits.
+pub(super) fn rounded_numbers(source: &str) -> Vec<Warning> {
+    if !source.contains("%json") {
+        return Vec::new();
+    }
+    let first = words(source).into_iter().find_map(|Word { span, .. }| {
+        if &source[span.clone()] != "%json" {
+            return None;
+        }
+        let rest = &source[span.end..];
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();
+        values.next()?.ok()?;
+        let numerals = Scan::of(&rest[..values.byte_offset()]).inexact;
+        let is_integer = |numeral: &Range<usize>| !rest[numeral.clone()].contains(['.', 'e', 'E']);
+        Some(span.end + numerals.into_iter().find(is_integer)?.start)
+    });
+    let message = "`%json` rounds an integer past 64 bits; a JSON Schema of its own keeps it exact";
+    Vec::from_iter(first.map(|offset| Warning::new(message, Some(Place::in_text(source, offset)))))
+}

@@ -1,0 +1,10 @@
+//! Front ends: each reads one kind of source, and adds what it matches to the rules.
+//!
+//! To *lower* something always means this step, from a source to the rules.
+
+pub(super) mod compose;
+pub(super) mod gbnf;
+pub(crate) mod json;
+pub(crate) mod lark;
+pub(crate) mod markers;
+pub(crate) mod schema;

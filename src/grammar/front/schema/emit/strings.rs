@@ -1,0 +1,94 @@
+//! Strings as JSON text.
+//!
+//! A string that is free but for its length may use every escape. Any other has only its ordinary
+//! spelling, so that no second spelling of a key or an excluded value can slip past a difference.
+
+use std::sync::LazyLock;
+
+use super::Emitter;
+use crate::grammar::front::schema::algebra::{Language, Step};
+use crate::grammar::front::schema::pattern::Fixed;
+use crate::grammar::ir::regex::{CharSet, Regexes, Rx};
+use crate::grammar::ir::rules::ExprId;
+use crate::limits::Limit;
+
+/// One code point. A surrogate comes only as half of a pair, since parsers refuse a lone one.
+static CHARACTER: LazyLock<Fixed> = LazyLock::new(|| {
+    let single = "[0-9A-Ca-cEFef]H{3}|[Dd][0-7]H{2}";
+    let pair = r"[Dd][89ABab]H{2}\\u[Dd][C-Fc-f]H{2}";
+    let pattern = format!(r#"[^"\\\0-\x1F]|\\(["\\/bfnrt]|u({single}|{pair}))"#);
+    Fixed::new(&pattern.replace('H', "[0-9A-Fa-f]"))
+});
+
+impl Emitter<'_> {
+    pub(super) fn string(&mut self, language: Rx) -> ExprId {
+        let regexes = &mut self.algebra.rules.regexes;
+        let rx = match Language::as_length(regexes, language) {
+            Some((min, max)) => {
+                let character = *self.character.get_or_insert_with(|| CHARACTER.add_to(regexes));
+                let inside = regexes.repeat(character, min, max);
+                in_quotes(regexes, inside)
+            }
+            None => self.spell_ordinarily(language),
+        };
+        if language == self.algebra.anything {
+            self.named_text("string", rx)
+        } else {
+            self.text(rx)
+        }
+    }
+
+    /// The strings of `language`, with their quotes.
+    pub(super) fn spell_ordinarily(&mut self, language: Rx) -> Rx {
+        let regexes = &mut self.algebra.rules.regexes;
+        let inside = regexes.map_sets(language, &mut self.spelled, &mut ordinary);
+        in_quotes(regexes, inside)
+    }
+
+    pub(super) fn quoted(&mut self, text: &str) -> Step<Rx> {
+        self.algebra.spend(text.len() / 4)?;
+        self.algebra.check(Limit::RegexSize, text.len())?;
+        Ok(self.rules().regexes.literal(&serde_json::Value::from(text).to_string()))
+    }
+}
+
+fn in_quotes(regexes: &mut Regexes, inside: Rx) -> Rx {
+    let quote = regexes.symbol('"'.into());
+    regexes.seq(&[quote, inside, quote])
+}
+
+/// The spelling that `serde_json` and Python agree on, for each member of `set`.
+pub(super) fn ordinary(regexes: &mut Regexes, set: &CharSet) -> Rx {
+    const SHORT: [(u32, char); 7] = [
+        (0x22, '"'),
+        (0x5C, '\\'),
+        (0x08, 'b'),
+        (0x0C, 'f'),
+        (0x0A, 'n'),
+        (0x0D, 'r'),
+        (0x09, 't'),
+    ];
+    if set.ranges()[0].0 >= 0x20 && !set.contains(0x22) && !set.contains(0x5C) {
+        return regexes.set(set.clone());
+    }
+    let mut characters = |chars: String| regexes.set(CharSet::of(&chars));
+    let letters = SHORT.iter().filter(|(code, _)| set.contains(*code)).map(|(_, letter)| letter);
+    let letters = characters(letters.collect());
+    let [low, high] = [0x00, 0x10].map(|row| {
+        let is_long =
+            |code: &u32| set.contains(*code) && SHORT.iter().all(|short| short.0 != *code);
+        let digits =
+            (row..row + 16).filter(is_long).filter_map(|code| char::from_digit(code % 16, 16));
+        characters(digits.collect())
+    });
+    let rows = [("0", low), ("1", high)].map(|(row, digit)| {
+        let row = regexes.literal(row);
+        regexes.concat(row, digit)
+    });
+    let long = [regexes.literal("u00"), regexes.alt(&rows)];
+    let escapes = [letters, regexes.seq(&long)];
+    let escape = [regexes.literal("\\"), regexes.alt(&escapes)];
+    let raw = set.minus(&CharSet::new([(0, 0x1F), (0x22, 0x22), (0x5C, 0x5C)]));
+    let choices = [regexes.set(raw), regexes.seq(&escape)];
+    regexes.alt(&choices)
+}

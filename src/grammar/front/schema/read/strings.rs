@@ -1,0 +1,59 @@
+//! The keywords for strings.
+
+use serde_json::Value;
+
+use super::Schema;
+use crate::grammar::front::schema::algebra::{Algebra, Language, Step, Strings};
+use crate::grammar::front::schema::keywords::{Draft, Keyword};
+use crate::grammar::front::schema::{formats, pattern};
+use crate::grammar::ir::regex::CharSet;
+
+impl<'a> Algebra<'a> {
+    pub(super) fn read_strings(&mut self, schema: &Schema<'a>) -> Step<Strings<'a>> {
+        let mut parts = Vec::new();
+        if let Some(pattern) = self.typed(schema, Keyword::Pattern, "a string", Value::as_str)? {
+            parts.push(self.pattern(pattern)?);
+        }
+        if let Some(name) = self.typed(schema, Keyword::Format, "a string", Value::as_str)? {
+            parts.extend(self.format(name));
+        }
+        if schema.draft == Draft::Seven {
+            let is =
+                |keyword, name| schema.keywords.get(keyword).is_some_and(|value| value == name);
+            let base64 = is(Keyword::ContentEncoding, "base64");
+            let json = is(Keyword::ContentMediaType, "application/json");
+            if base64 || json {
+                parts.extend(formats::content(&mut self.rules.regexes, base64, json));
+            }
+        }
+        let (min, max) = self.bounds(schema, Keyword::MinLength, Keyword::MaxLength)?;
+        let regexes = &mut self.rules.regexes;
+        if (min, max) != (0, None) {
+            let any = regexes.set(CharSet::any());
+            parts.push(regexes.repeat(any, min, max).into());
+        }
+        let all = parts.into_iter().reduce(|all, part| all.and(part, regexes));
+        Ok(Strings::of(all.unwrap_or(self.anything.into())))
+    }
+
+    pub(super) fn pattern(&mut self, pattern: &'a str) -> Step<Language> {
+        if let Some(&known) = self.memory.patterns.get(pattern) {
+            return Ok(known);
+        }
+        let language = pattern::search(self.rules, pattern)?;
+        self.memory.patterns.insert(pattern, language);
+        Ok(language)
+    }
+
+    fn format(&mut self, name: &'a str) -> Option<Language> {
+        let known = self.memory.formats.entry(name);
+        let language = *known
+            .or_insert_with(|| formats::format(&mut self.rules.regexes, name, self.plain_numbers));
+        if language.is_none() {
+            let message =
+                format!("the format `{}` is unknown, and is not enforced", name.escape_debug());
+            self.warn(message, |this| this.place(this.keyword_ref));
+        }
+        language
+    }
+}

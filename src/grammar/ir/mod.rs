@@ -1,0 +1,7 @@
+//! The intermediate forms of a grammar. Front ends produce [`rules`], whose terminals are
+//! [`regex`] expressions. A [`program`] is those rules in the flat form that the engines run.
+
+mod productive;
+pub(crate) mod program;
+pub(crate) mod regex;
+pub(crate) mod rules;

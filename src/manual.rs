@@ -1,0 +1,35 @@
+//! Compiles the Rust blocks of the README and the manual, as doctests. `tests/core/manual.rs`
+//! checks that every page is listed here.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {
+        $(
+            #[doc = include_str!(concat!("../", $path))]
+            mod $name {}
+        )*
+    };
+}
+
+pages! {
+    readme: "README.md",
+    architecture: "docs/architecture.md",
+    batches: "docs/batches.md",
+    budgets: "docs/budgets.md",
+    cli: "docs/cli.md",
+    convert: "docs/convert.md",
+    development: "docs/development.md",
+    explain: "docs/explain.md",
+    gbnf: "docs/gbnf.md",
+    generating: "docs/generating.md",
+    getting_started: "docs/getting-started.md",
+    json_schema: "docs/json-schema.md",
+    limits: "docs/limits.md",
+    migrating: "docs/migrating.md",
+    models: "docs/models.md",
+    own_loop: "docs/own-loop.md",
+    performance: "docs/performance.md",
+    reasoning: "docs/reasoning.md",
+    testing: "docs/testing.md",
+    tools: "docs/tools.md",
+    typed: "docs/typed.md",
+}
