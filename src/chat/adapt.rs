@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::jinja::spaced_json;
 use super::message::Turn;
-use crate::grammar::{ToolCall, ToolFormat};
+use crate::tools::{ToolCall, ToolFormat};
 
 /// A conversation as the template gets it.
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::numbers::ExactNumbers;
 use super::read::read_message;
-use crate::grammar::ToolCall;
+use crate::tools::ToolCall;
 
 /// One turn of a conversation.
 ///

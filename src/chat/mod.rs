@@ -30,7 +30,7 @@ pub(crate) use self::jinja::spaced_json;
 pub use self::message::Message;
 pub(crate) use self::render::Renderer;
 pub(crate) use self::template::Template;
-use crate::grammar::{ToolFormat, Tools};
+use crate::tools::{ToolFormat, Tools};
 
 /// All that goes into a chat template.
 pub(crate) struct Chat<'a> {

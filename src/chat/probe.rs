@@ -7,7 +7,7 @@ use super::render::Job;
 use super::template::template_error;
 use super::{Chat, Message, Renderer};
 use crate::error::Result;
-use crate::grammar::{ToolCall, ToolFormat, Tools};
+use crate::tools::{ToolCall, ToolFormat, Tools};
 
 const PROBE: &str = "probe_tool";
 

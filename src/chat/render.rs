@@ -10,7 +10,7 @@ use super::numbers::ExactNumbers;
 use super::template::{Failure, template_error};
 use super::{Chat, Message, Template};
 use crate::error::{Error, Place, Result};
-use crate::grammar::ToolFormat;
+use crate::tools::ToolFormat;
 use crate::vocab::Vocabulary;
 
 /// How much of a message's text an error quotes, in characters.

@@ -13,7 +13,7 @@ pub(super) use crate::chat::Chat;
 pub(super) use crate::chat::spaced_json;
 use crate::chat::{Renderer, Template};
 use crate::error::{Error, ErrorKind, Result};
-use crate::grammar::ToolFormat;
+use crate::tools::ToolFormat;
 use crate::vocab::TokenId;
 
 impl Model {

@@ -187,6 +187,13 @@ fn with_stack<T>(depth: usize, work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(size, size, work)
 }
 
+/// Splits `text` after the array or object that it starts with.
+pub(crate) fn split_json(text: &str) -> Option<(&str, &str)> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
+    values.next()?.ok()?;
+    Some(text.split_at(values.byte_offset()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -205,11 +212,4 @@ mod tests {
         assert_eq!(exact_numbers(&format!("[{}]", rounded.join(","))), rounded);
         assert_eq!(exact_numbers(r#"{"a": 1e30, "b": 1e40, "a": 1e50}"#), ["1e50", "1e40"]);
     }
-}
-
-/// Splits `text` after the array or object that it starts with.
-pub(crate) fn split_json(text: &str) -> Option<(&str, &str)> {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
-    values.next()?.ok()?;
-    Some(text.split_at(values.byte_offset()))
 }

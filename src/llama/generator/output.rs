@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::error::Result;
-use crate::grammar::ToolCall;
 use crate::mask::TokenMask;
+use crate::tools::ToolCall;
 use crate::vocab::TokenId;
 
 /// A request's result.

@@ -4,10 +4,11 @@ use serde_json::{Map, Value};
 
 use super::{Generation, Generator, Sampling};
 use crate::error::{Error, ErrorKind, Result};
-use crate::grammar::{Grammar, GrammarBuilder, Reasoning, ToolFormat, Tools};
+use crate::grammar::{Grammar, GrammarBuilder, Reasoning};
 use crate::llama::chat::Chat;
 use crate::llama::{Message, Model};
 use crate::matcher::Engine;
+use crate::tools::{ToolFormat, Tools};
 use crate::vocab::TokenId;
 
 /// A prompt, with its grammar and settings.

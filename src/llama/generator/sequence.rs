@@ -9,10 +9,10 @@ use super::request::Settings;
 use super::samplers::host_samplers;
 use super::{Event, Finish, Generation, Step};
 use crate::error::{Error, ErrorKind, Result};
-use crate::grammar::{ToolFormat, Tools};
 use crate::llama::Model;
 use crate::llama::interop::chain::Chain;
 use crate::mask::TokenMask;
+use crate::tools::{ToolFormat, Tools};
 use crate::vocab::TokenId;
 
 pub(super) struct Sequence {
