@@ -48,6 +48,7 @@ need_build_tools() {
 }
 
 # Sets $python to an interpreter in the cache that has the packages in a requirements file.
+# Further arguments go to pip.
 need_python() {
     local requirements=$root/scripts/$1 venv=$cache/venv
     python=$venv/bin/python
@@ -55,7 +56,7 @@ need_python() {
     python3 -c 'import ensurepip' 2>/dev/null || install_packages python3 python3-venv
     say "installing the Python packages of scripts/$1 into $venv"
     [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
-    "$python" -m pip install --quiet --requirement "$requirements" >&2
+    "$python" -m pip install --quiet --requirement "$requirements" "${@:2}" >&2
     cp "$requirements" "$venv/$1"
 }
 

@@ -27,11 +27,13 @@ def seeds() -> Iterator[tuple[str, str]]:
     for target in ("gbnf", "lark"):
         for path in ROOT.glob(f"grammars/*.{target}"):
             yield target, path.read_text(encoding="utf-8")
+    for path in ROOT.glob("grammars/*.lark"):
+        yield "python", path.read_text(encoding="utf-8")
     for path in ROOT.glob("tests/cases/*.jsonl"):
         for case in map(json.loads, path.read_bytes().splitlines()):
             source = case["grammar"]
             text = source if isinstance(source, str) else json.dumps(source)
-            yield TARGETS[case["kind"]], text
+            yield case.get("dialect") or TARGETS[case["kind"]], text
             for pattern in re.findall(r'"pattern": ("(?:[^"\\]|\\.)*")', text):
                 yield "patterns", json.loads(pattern)
     for document in OTHER_JSON:

@@ -28,6 +28,7 @@ pages! {
     models: "docs/models.md",
     own_loop: "docs/own-loop.md",
     performance: "docs/performance.md",
+    python: "docs/python.md",
     reasoning: "docs/reasoning.md",
     testing: "docs/testing.md",
     tools: "docs/tools.md",

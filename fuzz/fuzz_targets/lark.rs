@@ -1,7 +1,7 @@
-//! Any text as Lark: it is refused, or our engine gives llguidance's masks.
+//! Any text as llguidance's Lark: it is refused, or our engine gives llguidance's masks.
 #![no_main]
 
-use tokenmask::{ErrorKind, Matcher};
+use tokenmask::{Dialect, ErrorKind, Matcher};
 use tokenmask_fuzz::walks::{ENGINES, pick, text_of};
 use tokenmask_fuzz::{builder, matcher, run_tools, unless_refused, within_limits};
 
@@ -25,7 +25,7 @@ fn walk(mut ours: Matcher, mut theirs: Matcher, source: &str) -> Option<()> {
 }
 
 libfuzzer_sys::fuzz_target!(|source: &str| {
-    if let Some(grammar) = unless_refused(builder().lark(source)) {
+    if let Some(grammar) = unless_refused(builder().dialect(Dialect::Llguidance).lark(source)) {
         run_tools(&grammar);
         if let [Some(ours), Some(theirs)] = ENGINES.map(|engine| matcher(&grammar, engine)) {
             walk(ours, theirs, source);

@@ -3,11 +3,11 @@
 #![no_main]
 
 use serde_json::json;
-use tokenmask::Engine;
+use tokenmask::{Dialect, Engine};
 use tokenmask_fuzz::{builder, matcher, samples, unless_refused, verdict, with_neighbours};
 
 fn as_grammar(pattern: &str) -> Option<()> {
-    let grammar = unless_refused(builder().regex(pattern))?;
+    let grammar = unless_refused(builder().dialect(Dialect::Llguidance).regex(pattern))?;
     // The line end closes a comment, and under `x` is no text.
     let anchored = format!("\\A(?:{pattern}(?x)\n)\\z");
     let judge = regex::RegexBuilder::new(&anchored).size_limit(1 << 17).build().ok()?;
@@ -25,6 +25,10 @@ fn in_schema(pattern: &str) -> Option<()> {
     // The judge backtracks, so it gets only what it can finish. It misreads a lone surrogate.
     let repeats = pattern.matches(['*', '+', '{', '?']).count();
     let is_fit = repeats < 5 && !pattern.to_lowercase().contains(r"\ud");
+    // Inline flags have the meaning of the engines that schemas borrow them from.
+    let has_flags =
+        pattern.split("(?").skip(1).any(|rest| rest.starts_with(['i', 'm', 'x', 's', '-']));
+    let is_fit = is_fit && !has_flags;
     let judge = regress::Regex::with_flags(pattern, "u").ok().filter(|_| is_fit)?;
     let mut matcher = matcher(&grammar, Engine::Auto)?;
     for text in texts.chain([pattern.into()]).flat_map(with_neighbours) {

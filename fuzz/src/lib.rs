@@ -54,7 +54,7 @@ pub fn verdict(matcher: &mut Matcher, text: &str) -> Option<bool> {
     within_limits(find_mismatch(matcher, text)).map(|mismatch| mismatch.is_none())
 }
 
-/// A few texts of a grammar that is not Lark, and so must have no dead end.
+/// A few texts of a grammar that is not llguidance's Lark, and so must have no dead end.
 pub fn samples(grammar: &Grammar) -> Vec<String> {
     let Some(sampler) = unless_refused(TextSampler::new(grammar)) else { return Vec::new() };
     let mut sampler = sampler.max_len(40);

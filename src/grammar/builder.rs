@@ -1,14 +1,16 @@
 //! Compiling a grammar with options.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
+use super::dialect::{Dialect, names_llguidance};
 use super::front::gbnf;
 use super::front::json::{Json, JsonBuf};
-use super::front::lark::Lark;
 use super::front::schema::{self, Document, Input, SchemaOptions};
 use super::intern::{self, Source};
 use super::ir::rules::Rules;
-use super::{Form, Grammar, GrammarKind, cache_key};
+use super::{Grammar, GrammarKind, cache_key};
 use crate::error::{ErrorKind, Result};
 use crate::limits::{Limit, Limits};
 
@@ -18,7 +20,9 @@ use crate::limits::{Limit, Limits};
 #[must_use]
 pub struct GrammarBuilder {
     pub(crate) limits: Limits,
-    start_rule: Option<String>,
+    pub(super) start_rule: Option<String>,
+    pub(super) dialect: Dialect,
+    pub(super) import_folder: Option<PathBuf>,
     pub(crate) schema_options: SchemaOptions,
 }
 
@@ -32,6 +36,20 @@ impl GrammarBuilder {
     /// Names the rule that a whole text matches. Default: `root` in GBNF, and `start` in Lark.
     pub fn start_rule(mut self, name: &str) -> Self {
         self.start_rule = Some(name.into());
+        self
+    }
+
+    /// Sets whose meaning a Lark grammar or a regex has. Other kinds of grammar have no dialects,
+    /// and Lark that starts with `%llguidance` is always llguidance's.
+    pub fn dialect(mut self, dialect: Dialect) -> Self {
+        self.dialect = dialect;
+        self
+    }
+
+    /// Lets `%import`, in Python's dialect of Lark, read the `.lark` files in this folder and below
+    /// it. By default no file is read, and only the standard modules can be imported.
+    pub fn import_folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.import_folder = Some(folder.into());
         self
     }
 
@@ -139,28 +157,17 @@ impl GrammarBuilder {
     /// See [`Grammar::lark`].
     pub fn lark(&self, source: &str) -> Result<Grammar> {
         self.limits.check(Limit::SourceBytes, source.len())?;
-        let (lark, warnings) = Lark::new(source, self.start_rule.as_deref(), self.limits)?;
-        Ok(Grammar { form: Form::Lark(lark.into()), warnings: warnings.into() })
+        self.lark_in_dialect(source)
     }
 
     /// See [`Grammar::regex`].
     pub fn regex(&self, pattern: &str) -> Result<Grammar> {
         self.limits.check(Limit::SourceBytes, pattern.len())?;
-        intern::find_or(Source::Regex(pattern.into()), self.limits, || {
-            let mut rules = Rules::new(self.limits);
-            let rx = rules.regexes.parse(pattern, &mut rules.fuel)?;
-            rules.start = rules.text(rx);
-            rules.greedy_safe = true;
-            Grammar::from_rules(rules, Vec::new())
-        })
+        self.regex_in_dialect(pattern)
     }
 
     /// See [`Grammar::parse`].
     pub fn parse(&self, source: &str) -> Result<Grammar> {
-        if source.trim_start_matches('\u{FEFF}').trim_start().starts_with("%llguidance") {
-            self.lark(source)
-        } else {
-            self.gbnf(source)
-        }
+        if names_llguidance(source) { self.lark(source) } else { self.gbnf(source) }
     }
 }

@@ -1,6 +1,6 @@
 //! The ready grammars in `grammars/`.
 
-use super::{Grammar, GrammarBuilder};
+use super::{Dialect, Grammar, GrammarBuilder};
 use crate::error::{Error, ErrorKind, Result};
 
 type Compile = fn(&GrammarBuilder, &str) -> Result<Grammar>;
@@ -30,7 +30,7 @@ impl GrammarBuilder {
                 )
                 .with_hint(format!("there are {}", GRAMMARS.map(|(name, ..)| name).join(", ")))
             })?;
-        compile(self, source)
+        compile(&self.clone().dialect(Dialect::Llguidance), source)
     }
 }
 

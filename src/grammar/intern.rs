@@ -20,6 +20,11 @@ pub(super) enum Source {
         start_rule: String,
     },
     Regex(String),
+    PythonRegex(String),
+    PythonLark {
+        text: String,
+        start_rule: Option<String>,
+    },
     Schema {
         key: Vec<u8>,
         key_order: KeyOrder,
@@ -46,6 +51,7 @@ impl Source {
         size_of::<Program>()
             + match self {
                 Self::Gbnf { text, .. } | Self::Regex(text) => text.len(),
+                Self::PythonLark { text, .. } | Self::PythonRegex(text) => text.len(),
                 Self::Schema { key, .. } => key.len(),
             }
     }

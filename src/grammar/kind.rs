@@ -14,9 +14,9 @@ pub enum GrammarKind {
     JsonSchema,
     /// llama.cpp's GBNF.
     Gbnf,
-    /// llguidance's Lark.
+    /// Lark, in either [`Dialect`](crate::Dialect).
     Lark,
-    /// A pattern in the `regex` crate's syntax.
+    /// A pattern, in either [`Dialect`](crate::Dialect).
     Regex,
 }
 

@@ -7,6 +7,7 @@ pub(crate) mod back;
 mod builder;
 mod builtin;
 mod cache_key;
+mod dialect;
 pub(crate) mod front;
 mod intern;
 pub(crate) mod ir;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use self::builder::GrammarBuilder;
+pub use self::dialect::Dialect;
 pub use self::front::compose::Reasoning;
 use self::front::lark::Lark;
 pub use self::front::schema::{KeyOrder, NumberStyle, SchemaOptions, Whitespace};
@@ -89,12 +91,14 @@ impl Grammar {
         Self::builder().gbnf(source)
     }
 
-    /// A grammar in llguidance's Lark, with the meaning that llguidance gives it.
+    /// A grammar in Lark, with the meaning that llguidance gives it, or else Python's `lark`; see
+    /// [`Dialect`].
     pub fn lark(source: &str) -> Result<Self> {
         Self::builder().lark(source)
     }
 
-    /// The texts that a pattern, in the `regex` crate's syntax, matches in full.
+    /// The texts that a pattern matches in full. Its syntax is the `regex` crate's, or else
+    /// Python's; see [`Dialect`].
     pub fn regex(pattern: &str) -> Result<Self> {
         Self::builder().regex(pattern)
     }
@@ -113,7 +117,7 @@ impl Grammar {
         Ok(Self { form: Form::Program(Program::new(rules)?.into()), warnings: warnings.into() })
     }
 
-    /// `None` for Lark.
+    /// `None` for llguidance's Lark.
     pub(crate) fn rules(&self) -> Option<&Rules> {
         match &self.form {
             Form::Program(program) => Some(&program.rules),

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::text::matches;
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::grammar::front::json::syntax_error;
-use crate::grammar::{Grammar, GrammarBuilder, GrammarKind};
+use crate::grammar::{Dialect, Grammar, GrammarBuilder, GrammarKind};
 use crate::matcher::{Engine, Matcher};
 use crate::vocab::Vocabulary;
 
@@ -36,6 +36,8 @@ pub struct Case {
     /// Whether the grammar itself must be refused.
     pub error: bool,
     source: Source,
+    /// `None` leaves the choice to the builder.
+    dialect: Option<Dialect>,
 }
 
 #[derive(Clone, Debug)]
@@ -68,7 +70,7 @@ impl FromStr for Case {
             fields => fields.map_err(|error| syntax_error(line, &error, kind))?,
         };
         let mut shallow = Value::Object(Default::default());
-        for field in ["name", "kind", "accept", "reject", "error", "grammar"] {
+        for field in ["name", "kind", "accept", "reject", "error", "dialect", "grammar"] {
             let Some(text) = fields.get(field).map(|raw| raw.get()) else { continue };
             // A schema stays text, and is parsed later under the builder's limits.
             let is_schema =
@@ -109,8 +111,13 @@ impl Case {
             _ => return Err(must_be("kind", "`json_schema`, `gbnf`, `lark` or `regex`")),
         };
         let error = take("error").map_or(Some(false), |flag| flag.as_bool());
+        let dialect = take("dialect").map(|name| {
+            let dialect = name.as_str().and_then(|name| name.parse().ok());
+            dialect.ok_or_else(|| must_be("dialect", "`auto`, `llguidance` or `python`"))
+        });
         Ok(Self {
             name,
+            dialect: dialect.transpose()?,
             accept: strings(take("accept"), "accept")?,
             reject: strings(take("reject"), "reject")?,
             error: error.ok_or_else(|| must_be("error", "`true` or `false`"))?,
@@ -118,7 +125,7 @@ impl Case {
         })
     }
 
-    /// Compiles the case's grammar.
+    /// Compiles the case's grammar. The case's `dialect`, if it has one, overrides the builder's.
     ///
     /// # Errors
     ///
@@ -132,7 +139,10 @@ impl Case {
             {
                 builder.builtin(&text["builtin:".len()..])
             }
-            Source::Text(kind, text) => builder.compile(*kind, text),
+            Source::Text(kind, text) => match self.dialect {
+                Some(dialect) => builder.clone().dialect(dialect).compile(*kind, text),
+                None => builder.compile(*kind, text),
+            },
         }
     }
 

@@ -13,7 +13,7 @@ use crate::grammar::ir::regex::{Regexes, Rx};
 use crate::grammar::ir::rules::{Expr, ExprId, Rules};
 use crate::limits::{Fuel, Limit};
 
-/// The rules of a GBNF grammar, or the properties, definitions, arrays and objects of a schema,
+/// The rules of GBNF or Python's Lark, or the properties, definitions, arrays and objects of a schema,
 /// that none of `texts` goes through. Texts that don't match reach nothing.
 ///
 /// ```
@@ -25,10 +25,10 @@ use crate::limits::{Fuel, Limit};
 ///
 /// # Errors
 ///
-/// [`ErrorKind::Unsupported`] for Lark, and [`ErrorKind::Limit`] if a text takes too much work.
+/// [`ErrorKind::Unsupported`] for llguidance's Lark, and [`ErrorKind::Limit`] if a text takes too much work.
 pub fn unreached(grammar: &Grammar, texts: &[impl AsRef<str>]) -> Result<Vec<Warning>> {
     let rules = grammar.rules().ok_or_else(|| {
-        Error::new(ErrorKind::Unsupported, "coverage is not reported for Lark grammars")
+        Error::new(ErrorKind::Unsupported, "coverage is not reported for llguidance's Lark")
     })?;
     let productive = rules.productive_from(0);
     let rule_at = |id| match *rules.expr(id) {

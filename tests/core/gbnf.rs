@@ -61,7 +61,7 @@ fn lark_and_regex_errors_give_their_place() {
             (ErrorKind::InvalidGrammar, place)
         );
     }
-    assert_eq!(Grammar::regex(r"a\bc").unwrap_err().kind(), ErrorKind::Unsupported);
+    assert_eq!(Grammar::regex(r"(a)\1").unwrap_err().kind(), ErrorKind::Unsupported);
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn large_inputs_work_by_default() {
 
 #[test]
 fn hostile_inputs_work_or_meet_a_limit() {
-    const MALFORMED: [&str; 3] = ["Lark brackets", "regex brackets", "schema cycle"];
+    const MALFORMED: [&str; 2] = ["regex brackets", "schema cycle"];
     on_small_stack(|| {
         for (name, make) in HOSTILE {
             match make().run(&Grammar::builder(), Engine::Auto) {

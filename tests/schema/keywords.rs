@@ -219,7 +219,7 @@ fn refusals_name_the_place_and_the_cause() {
         ),
         (json!({"items": {"$ref": "other.json"}}), InvalidGrammar, "/items/$ref", "`other.json`"),
         (json!({"minLength": -1}), InvalidGrammar, "/minLength", "`minLength` must be"),
-        (json!({"pattern": r"\Aa"}), InvalidGrammar, "/pattern", "not ECMA-262"),
+        (json!({"pattern": r"\Qa"}), InvalidGrammar, "/pattern", "not ECMA-262"),
         (
             json!({"name": "n", "schema": {"allOf": [3]}}),
             InvalidGrammar,

@@ -50,6 +50,18 @@ pub fn python_path() -> &'static Path {
     &PATH
 }
 
+/// A Python interpreter that can run `scripts/judge.py`.
+pub fn judges_path() -> &'static Path {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("judges"));
+    &PATH
+}
+
+/// A folder with the `.lark` files of some Python packages, each in a folder such as `lark-1.3.1`.
+pub fn lark_files_path() -> &'static Path {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("lark-files"));
+    &PATH
+}
+
 /// A public case file, such as `maskbench.jsonl.gz`. A test that calls this is `#[ignore]`d, and
 /// `scripts/test` runs it when the folder exists.
 pub fn shared_cases(name: &str) -> PathBuf {

@@ -10,7 +10,7 @@ use crate::report::{Answer, Failure, Problem};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The file of a JSON Schema, GBNF grammar or regex, or - for stdin
+    /// The grammar's file, or - for stdin
     grammar: PathBuf,
     /// The language to write
     #[arg(long, value_enum, ignore_case = true)]

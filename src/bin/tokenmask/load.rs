@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use clap::ValueEnum;
-use tokenmask::{Engine, Grammar, GrammarBuilder, GrammarKind, Limit, Limits, Matcher, Vocabulary};
+use tokenmask::{
+    Dialect, Engine, Grammar, GrammarBuilder, GrammarKind, Limit, Limits, Matcher, Vocabulary,
+};
 
 use crate::input::Source;
 use crate::report::Problem;
@@ -16,6 +18,9 @@ pub struct CompileArgs {
     /// The rule to start from [default: root for GBNF, start for Lark]
     #[arg(long, value_name = "RULE")]
     start: Option<String>,
+    /// Whose meaning a Lark grammar or a regex has
+    #[arg(long, value_enum, ignore_case = true, default_value_t = DialectName::Auto)]
+    dialect: DialectName,
     /// What computes the masks; both give the same ones
     #[arg(long, value_enum, default_value_t = EngineName::Auto)]
     engine: EngineName,
@@ -35,6 +40,16 @@ pub struct GrammarArgs {
     kind: Option<Kind>,
     #[command(flatten)]
     pub compile: CompileArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum DialectName {
+    /// llguidance's, but Python's for what that refuses, and for Lark with a lazy quantifier
+    Auto,
+    /// llguidance's Lark, and the patterns of Rust's regex crate
+    Llguidance,
+    /// Python's lark package, and its re module
+    Python,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -86,7 +101,11 @@ impl CompileArgs {
         if let Some(rule) = &self.start {
             builder = builder.start_rule(rule);
         }
-        Ok(builder)
+        Ok(builder.dialect(match self.dialect {
+            DialectName::Auto => Dialect::Auto,
+            DialectName::Llguidance => Dialect::Llguidance,
+            DialectName::Python => Dialect::Python,
+        }))
     }
 }
 
@@ -105,6 +124,10 @@ impl GrammarArgs {
             let message = "--start is ignored, since only GBNF and Lark have rules";
             Problem::in_source(&source, None, message).show_warning();
         }
+        if self.compile.dialect != DialectName::Auto && !matches!(kind, Kind::Lark | Kind::Regex) {
+            let message = "--dialect is ignored, since only Lark and regexes have dialects";
+            Problem::in_source(&source, None, message).show_warning();
+        }
         let grammar = match kind {
             Kind::JsonSchema => {
                 let limits = self.compile.limits();
@@ -113,7 +136,7 @@ impl GrammarArgs {
                 builder.schema_options(options).compile(GrammarKind::JsonSchema, text)
             }
             Kind::Gbnf => builder.gbnf(text),
-            Kind::Lark => builder.lark(text),
+            Kind::Lark => builder.import_folder(folder_of(path)).lark(text),
             Kind::Regex => builder.regex(without_line_end(text)),
         };
         let grammar = grammar.map_err(|error| Problem::from_error(&source, &error))?;
@@ -144,6 +167,11 @@ fn kind_of(path: &Path, source: &Source) -> Result<Kind, Problem> {
         _ => Err(Problem::new(format!("can't tell what kind of grammar {} is", source.name))
             .with_hint("pass --kind json_schema, gbnf, lark or regex")),
     }
+}
+
+/// Where a file's `%import`s are looked for. For stdin, that is the current folder.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new(""))
 }
 
 pub fn without_line_end(text: &str) -> &str {

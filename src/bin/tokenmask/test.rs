@@ -12,10 +12,11 @@ use tokenmask::{Engine, GrammarBuilder, Limits, Matcher, Vocabulary};
 
 use crate::coverage::Coverage;
 use crate::input::{Source, parse_json};
-use crate::load::CompileArgs;
+use crate::load::{CompileArgs, folder_of};
 use crate::report::{Answer, Failure, Problem, note, printable};
 
-const FIELDS: [&str; 7] = ["name", "kind", "grammar", "accept", "reject", "error", "note"];
+const FIELDS: [&str; 8] =
+    ["name", "kind", "dialect", "grammar", "accept", "reject", "error", "note"];
 const MAX_QUOTED_CHARS: usize = 100;
 
 #[derive(clap::Args)]
@@ -45,7 +46,8 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
     if total == 0 {
         return Err(Problem::new(format!("{} has no cases", source.name)).into());
     }
-    let (builder, engine) = (args.options.builder()?, args.options.engine());
+    let builder = args.options.builder()?.import_folder(folder_of(&args.cases));
+    let engine = args.options.engine();
     let progress = ProgressBar::new(total as u64);
     let (mut names, mut passed) = (HashSet::new(), 0);
     let mut coverage = (args.coverage || !args.json).then(Coverage::default);
@@ -108,8 +110,8 @@ fn read_case(
         warn(format!("the field {field:?} is ignored; a case has {}", FIELDS.join(", ")));
     }
     let name = value["name"].as_str().map(str::to_owned);
-    let key =
-        BuildHasherDefault::<DefaultHasher>::new().hash_one([&value["kind"], &value["grammar"]]);
+    let key = BuildHasherDefault::<DefaultHasher>::new()
+        .hash_one(["kind", "dialect", "grammar"].map(|field| &value[field]));
     Ok((line.parse::<Case>().map_err(|error| bad(name, error.message()))?, key))
 }
 

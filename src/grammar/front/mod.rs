@@ -3,8 +3,11 @@
 //! To *lower* something always means this step, from a source to the rules.
 
 pub(super) mod compose;
+mod cursor;
 pub(super) mod gbnf;
 pub(crate) mod json;
 pub(crate) mod lark;
 pub(crate) mod markers;
+pub(super) mod pattern;
+pub(super) mod python_lark;
 pub(crate) mod schema;

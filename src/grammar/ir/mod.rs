@@ -1,6 +1,7 @@
 //! The intermediate forms of a grammar. Front ends produce [`rules`], whose terminals are
 //! [`regex`] expressions. A [`program`] is those rules in the flat form that the engines run.
 
+pub(crate) mod bdd;
 mod productive;
 pub(crate) mod program;
 pub(crate) mod regex;

@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::error::{Place, Result};
+use crate::error::{Place, Result, Warning};
 use crate::grammar::ir::regex::{CharSet, Regexes, Rx};
 use crate::limits::{Fuel, Limit, Limits};
 use crate::memory::map_bytes;
@@ -109,6 +109,8 @@ pub(crate) struct Rules {
     /// the same texts. llguidance runs such rules as they are; other rules are first cut into
     /// lexemes.
     pub(crate) greedy_safe: bool,
+    /// Lints that only the front end can make, because the rules no longer show them.
+    pub(crate) findings: Vec<Warning>,
     pub(crate) limits: Limits,
     /// The work that compiling may still do.
     pub(crate) fuel: Fuel,
@@ -128,6 +130,7 @@ impl Rules {
             merged: FxHashMap::default(),
             start: Self::NOTHING,
             greedy_safe: false,
+            findings: Vec::new(),
             limits,
             fuel: limits.fuel(Limit::CompileWork),
         }

@@ -11,8 +11,8 @@ use crate::vocab::Vocabulary;
 
 /// Looks for faults that compiling doesn't stop at, beyond [`Grammar::warnings`].
 ///
-/// In GBNF and regexes: rules that are never used or can never finish, whitespace or digits with
-/// no bound, and text that is matched one character at a time. In Lark, by seeded walks: dead ends,
+/// In GBNF, regexes and Python's Lark: rules that are never used or can never finish, whitespace or digits with
+/// no bound, and text that is matched one character at a time. In llguidance's Lark, by seeded walks: dead ends,
 /// with a text that leads there, and whitespace or digits with no bound. The walks' work is bounded,
 /// and a finding says so if they had to stop early.
 ///

@@ -1,7 +1,7 @@
 //! Lints for Lark, which try texts: its greedy lexer makes the rules alone a poor derivation.
 
 use crate::error::{ErrorKind, Result, Warning};
-use crate::grammar::{Form, Grammar};
+use crate::grammar::{Dialect, Form, Grammar};
 use crate::limits::Limit;
 use crate::matcher::Matcher;
 use crate::testing::TextSampler;
@@ -56,7 +56,8 @@ pub(super) fn explore(
 fn with_less_work(grammar: &Grammar) -> Result<Grammar> {
     let Form::Lark(lark) = &grammar.form else { return Ok(grammar.clone()) };
     let share = lark.limits.get(Limit::MaskWork) / SHARE_OF_MASK_WORK;
-    Grammar::builder().limits(lark.limits.with(Limit::MaskWork, share)).lark(&lark.source)
+    let builder = Grammar::builder().dialect(Dialect::Llguidance);
+    builder.limits(lark.limits.with(Limit::MaskWork, share)).lark(&lark.source)
 }
 
 fn walk(

@@ -27,7 +27,7 @@ pub(super) fn lint(rules: &Rules) -> Vec<Warning> {
     let kinds = Kinds::of(rules);
     let used_rules: FxHashSet<_> = used.iter().filter_map(|&id| as_rule(rules, id)).collect();
 
-    let mut findings = Vec::new();
+    let mut findings = rules.findings.clone();
     if rules.rules().is_empty() {
         let endless = kinds.endless(rules, rules.start);
         findings.extend(
@@ -63,6 +63,9 @@ pub(super) fn lint(rules: &Rules) -> Vec<Warning> {
             );
         }
     }
+    // One rule of a Lark grammar may have become several.
+    let mut seen = FxHashSet::default();
+    findings.retain(|finding| seen.insert(finding.to_string()));
     findings
 }
 

@@ -33,7 +33,7 @@ impl Grammar {
     ///
     /// [`ErrorKind::Unsupported`], with the keyword's place, for what GBNF can't say: a guard such
     /// as `uniqueItems`, keys in any order, or constraints on one string or number that take more
-    /// than 40,000 states. Also for a grammar that came from Lark.
+    /// than 40,000 states. Also for a grammar in llguidance's dialect of Lark.
     pub fn to_gbnf(&self) -> Result<String> {
         self.export(Target::Gbnf, None)
     }
@@ -64,8 +64,8 @@ impl Grammar {
 
     fn export(&self, target: Target, losses: Option<&mut Vec<Warning>>) -> Result<String> {
         let rules = self.rules().ok_or_else(|| {
-            Error::new(ErrorKind::Unsupported, "a Lark grammar can't be converted")
-                .with_hint("conversion starts from JSON Schema, GBNF or a regex")
+            Error::new(ErrorKind::Unsupported, "llguidance's Lark can't be converted")
+                .with_hint("read it in Python's dialect, which has no greedy lexer")
         })?;
         let mut rules = if target == Target::Lark { lexemes::cut(rules)? } else { rules.clone() };
         rules.fuel = rules.limits.fuel(Limit::CompileWork);

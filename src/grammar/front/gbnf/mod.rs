@@ -1,11 +1,11 @@
 //! GBNF, as llama.cpp reads it. `docs/gbnf.md` lists what is taken beyond that.
 
-mod cursor;
 mod merge;
+mod words;
 
 use indexmap::IndexMap;
 
-use self::cursor::Cursor;
+use super::cursor::Cursor;
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::ir::regex::CharSet;
 use crate::grammar::ir::rules::{Expr, ExprId, RuleId, Rules, TokenName, TokenTerm};

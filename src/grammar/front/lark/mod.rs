@@ -1,4 +1,4 @@
-//! Lark, which llguidance reads for us.
+//! Lark in llguidance's dialect, which llguidance reads for us.
 
 mod lift;
 mod source;
@@ -13,6 +13,7 @@ use llguidance::panic_utils::catch_unwind;
 use toktrie::TokEnv;
 
 use self::lift::Lifting;
+pub(crate) use self::source::lazy_quantifier;
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::ir::program::Program;
 use crate::grammar::ir::regex::class_work;

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use regex_syntax::ast::{self, Ast, RepetitionKind, RepetitionRange};
 use serde::de::IgnoredAny;
 
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::front::json::Scan;
 
-/// A name or a `%directive`, outside comments, strings and regular expressions.
+/// A name, a `%directive` or a `/pattern/`, outside comments and strings.
 struct Word {
     span: Range<usize>,
     /// Whether it is in braces, where a nested grammar has names of its own.
@@ -33,6 +34,9 @@ fn words(source: &str) -> Vec<Word> {
                     at += if bytes[at] == b'\\' { 2 } else { 1 };
                 }
                 at += 1;
+                if byte == b'/' && at <= bytes.len() {
+                    words.push(Word { span: start..at, is_nested: depth > 0, starts_line });
+                }
             }
             b'<' => at = run(&|byte| !b"<>".contains(&byte) && !byte.is_ascii_whitespace()),
             b'{' => depth += 1,
@@ -93,4 +97,38 @@ pub(super) fn rounded_numbers(source: &str) -> Vec<Warning> {
     });
     let message = "`%json` rounds an integer past 64 bits; a JSON Schema of its own keeps it exact";
     Vec::from_iter(first.map(|offset| Warning::new(message, Some(Place::in_text(source, offset)))))
+}
+
+/// The place of the first lazy quantifier, such as `*?`, which llguidance reads as a greedy one.
+pub(crate) fn lazy_quantifier(source: &str) -> Option<Place> {
+    let may_have_one = |text: &str| ["*?", "+?", "??", "}?"].iter().any(|sign| text.contains(sign));
+    if !may_have_one(source) {
+        return None;
+    }
+    words(source).into_iter().find_map(|Word { span, .. }| {
+        let pattern = source[span.clone()].strip_prefix('/')?.strip_suffix('/')?;
+        let tree =
+            ast::parse::Parser::new().parse(Some(pattern).filter(|text| may_have_one(text))?);
+        let offset = ast::visit(&tree.ok()?, LazyFinder).err()?;
+        Some(Place::in_text(source, span.start + 1 + offset))
+    })
+}
+
+/// Stops a visit with the offset of the first lazy quantifier.
+struct LazyFinder;
+
+impl ast::Visitor for LazyFinder {
+    type Output = ();
+    type Err = usize;
+
+    fn finish(self) -> Result<(), usize> {
+        Ok(())
+    }
+
+    fn visit_pre(&mut self, node: &Ast) -> Result<(), usize> {
+        let Ast::Repetition(repetition) = node else { return Ok(()) };
+        let is_exact =
+            matches!(repetition.op.kind, RepetitionKind::Range(RepetitionRange::Exactly(_)));
+        if repetition.greedy || is_exact { Ok(()) } else { Err(repetition.op.span.start.offset) }
+    }
 }

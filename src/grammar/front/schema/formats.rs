@@ -6,7 +6,7 @@
 use std::sync::OnceLock;
 
 use super::algebra::Language;
-use super::pattern::{Fixed, whole};
+use crate::grammar::front::pattern::{Fixed, whole};
 use crate::grammar::ir::regex::{Regexes, Rx};
 
 struct Format {

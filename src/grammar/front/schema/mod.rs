@@ -12,7 +12,6 @@ mod emit;
 mod formats;
 mod keywords;
 mod options;
-mod pattern;
 mod read;
 mod wrappers;
 

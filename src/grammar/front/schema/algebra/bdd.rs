@@ -4,74 +4,31 @@
 //! and they have only so many Boolean combinations. Equal diagrams show when a new formula is an
 //! old one, which ends the recursion.
 
-use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::{Algebra, Formula, Id};
-use crate::limits::deeper;
+use crate::grammar::ir::bdd::{Bdd, Diagram};
+use crate::limits::{Fuel, Limit, Limits, deeper};
 
 /// Diagrams can grow exponentially. Past this many steps, formulas are left as they are.
 const MAX_STEPS: usize = 200_000;
 
-/// A node's index times two, plus one if it is negated. Node 0 is the constant.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Diagram(u32);
-
-impl Diagram {
-    const TRUE: Self = Self(0);
-    const FALSE: Self = Self(1);
-
-    fn negated_if(self, negate: bool) -> Self {
-        Self(self.0 ^ u32::from(negate))
-    }
-
-    fn is_negated(self) -> bool {
-        self.0 & 1 == 1
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Bdd {
-    /// A subschema, with what holds if it does and if it doesn't. The former is never negated.
-    nodes: IndexSet<(Id, Diagram, Diagram), FxBuildHasher>,
-    conjunctions: FxHashMap<(Diagram, Diagram), Diagram>,
+pub(super) struct Meanings {
+    diagrams: Bdd,
+    fuel: Fuel,
     of_formula: FxHashMap<Id, Diagram>,
     first_formula: FxHashMap<Diagram, Id>,
 }
 
-impl Bdd {
-    fn node(&mut self, atom: Id, yes: Diagram, no: Diagram) -> Diagram {
-        if yes == no {
-            return yes;
+impl Default for Meanings {
+    fn default() -> Self {
+        let work = (MAX_STEPS * Bdd::WORK_PER_STEP) as u64;
+        Self {
+            diagrams: Bdd::default(),
+            fuel: Limits::default().with(Limit::CompileWork, work).fuel(Limit::CompileWork),
+            of_formula: FxHashMap::default(),
+            first_formula: FxHashMap::default(),
         }
-        let negate = yes.is_negated();
-        let (index, _) =
-            self.nodes.insert_full((atom, yes.negated_if(negate), no.negated_if(negate)));
-        Diagram(2 * (index as u32 + 1)).negated_if(negate)
-    }
-
-    fn and(&mut self, a: Diagram, b: Diagram) -> Option<Diagram> {
-        match (a, b) {
-            (Diagram::FALSE, _) | (_, Diagram::FALSE) => return Some(Diagram::FALSE),
-            (Diagram::TRUE, only) | (only, Diagram::TRUE) => return Some(only),
-            _ if self.conjunctions.len() > MAX_STEPS => return None,
-            _ => {}
-        }
-        if let Some(&known) = self.conjunctions.get(&(a, b)) {
-            return Some(known);
-        }
-        let node = |diagram: Diagram| self.nodes[diagram.0 as usize / 2 - 1];
-        let atom = node(a).0.max(node(b).0);
-        let [(a_yes, a_no), (b_yes, b_no)] = [a, b].map(|diagram| match node(diagram) {
-            (own, ..) if own != atom => (diagram, diagram),
-            (_, yes, no) => {
-                (yes.negated_if(diagram.is_negated()), no.negated_if(diagram.is_negated()))
-            }
-        });
-        let (yes, no) = deeper(|| self.and(a_yes, b_yes).zip(self.and(a_no, b_no)))?;
-        let both = self.node(atom, yes, no);
-        self.conjunctions.insert((a, b), both);
-        Some(both)
     }
 }
 
@@ -90,12 +47,12 @@ impl Algebra<'_> {
             return Some(known);
         }
         let meaning = deeper(|| match self.formula(id).clone() {
-            Formula::Not(inner) => Some(self.meaning(inner)?.negated_if(true)),
+            Formula::Not(inner) => Some(!self.meaning(inner)?),
             Formula::All(parts) => parts.iter().try_fold(Diagram::TRUE, |all, &part| {
                 let part = self.meaning(part)?;
-                self.bdd.and(all, part)
+                self.bdd.diagrams.and(all, part, &mut self.bdd.fuel).ok()
             }),
-            _ => Some(self.bdd.node(id, Diagram::TRUE, Diagram::FALSE)),
+            _ => Some(self.bdd.diagrams.variable(id.0)),
         })?;
         self.bdd.of_formula.insert(id, meaning);
         self.bdd.first_formula.entry(meaning).or_insert(id);

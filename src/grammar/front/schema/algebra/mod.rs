@@ -25,7 +25,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde_json::Value;
 
 pub(super) use self::arrays::{Array, Contains, Uniqueness};
-use self::bdd::Bdd;
+use self::bdd::Meanings;
 pub(super) use self::numbers::{Numbers, Range, Spelling};
 pub(super) use self::numeral::Number;
 pub(super) use self::objects::{KeyRule, Object, Origin, Property, Witness};
@@ -125,7 +125,7 @@ pub(super) struct Algebra<'a> {
     reader: Reader<'a>,
     formulas: IndexSet<Formula<'a>, FxBuildHasher>,
     states: Vec<State<'a>>,
-    bdd: Bdd,
+    bdd: Meanings,
     depth: usize,
     questions: usize,
 }
@@ -151,7 +151,7 @@ impl<'a> Algebra<'a> {
             warned: FxHashSet::default(),
             formulas: IndexSet::default(),
             states: Vec::new(),
-            bdd: Bdd::default(),
+            bdd: Meanings::default(),
             depth: 0,
             questions: 0,
         };

@@ -9,11 +9,11 @@ use std::collections::{BTreeSet, VecDeque};
 use super::arrays::State;
 use super::numbers::{FLOAT_DIGITS, limit};
 use super::{Depth, Emitter};
+use crate::grammar::front::pattern::whole;
 use crate::grammar::front::schema::algebra::{
     Approximation, Array, Id, KeywordRef, Object, Range, Set, Step, Uniqueness,
 };
 use crate::grammar::front::schema::decimal::Decimal;
-use crate::grammar::front::schema::pattern::whole;
 use crate::grammar::ir::regex::Rx;
 use crate::grammar::ir::rules::Rules;
 

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use super::{Depth, Emitter};
+use crate::grammar::front::pattern::Fixed;
 use crate::grammar::front::schema::options::Whitespace;
-use crate::grammar::front::schema::pattern::Fixed;
 use crate::grammar::ir::rules::{ExprId, Rules};
 
 /// Exact indentation takes a copy of the rules for each level, so it has to stop somewhere.

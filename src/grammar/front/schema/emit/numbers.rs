@@ -16,9 +16,9 @@ use std::sync::LazyLock;
 use super::Emitter;
 use super::digits::{Length, below_ten, between};
 use crate::error::ErrorKind;
+use crate::grammar::front::pattern::{Fixed, whole};
 use crate::grammar::front::schema::algebra::{Approximation, Range, Spelling, Step};
 use crate::grammar::front::schema::decimal::Decimal;
-use crate::grammar::front::schema::pattern::{Fixed, whole};
 use crate::grammar::ir::regex::{Regexes, Rx};
 use crate::grammar::ir::rules::{ExprId, Rules};
 

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::strings::ordinary;
+use crate::grammar::front::pattern::whole;
 use crate::grammar::front::schema::formats::rare_parts;
-use crate::grammar::front::schema::pattern::whole;
 use crate::grammar::ir::regex::{Node, Regexes, Rx};
 
 /// For each rare part that a schema's expressions in `regexes` may have, what usually stands in its

@@ -6,8 +6,8 @@
 use std::sync::LazyLock;
 
 use super::Emitter;
+use crate::grammar::front::pattern::Fixed;
 use crate::grammar::front::schema::algebra::{Language, Step};
-use crate::grammar::front::schema::pattern::Fixed;
 use crate::grammar::ir::regex::{CharSet, Regexes, Rx};
 use crate::grammar::ir::rules::ExprId;
 use crate::limits::Limit;

@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use super::Schema;
+use crate::grammar::front::pattern;
 use crate::grammar::front::schema::algebra::{Algebra, Language, Step, Strings};
+use crate::grammar::front::schema::formats;
 use crate::grammar::front::schema::keywords::{Draft, Keyword};
-use crate::grammar::front::schema::{formats, pattern};
 use crate::grammar::ir::regex::CharSet;
 
 impl<'a> Algebra<'a> {
@@ -40,7 +41,8 @@ impl<'a> Algebra<'a> {
         if let Some(&known) = self.memory.patterns.get(pattern) {
             return Ok(known);
         }
-        let language = pattern::search(self.rules, pattern)?;
+        let pattern::Found { sure, maybe } = pattern::search(self.rules, pattern)?;
+        let language = Language { sure, maybe, brief: sure };
         self.memory.patterns.insert(pattern, language);
         Ok(language)
     }

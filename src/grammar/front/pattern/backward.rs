@@ -1,100 +1,39 @@
-//! The strings in which an ECMA-262 pattern finds a match.
+//! Translates a pattern with assertions by reading it backwards.
 //!
 //! An assertion looks outside its own part of the pattern, so parts can't be translated alone and
 //! then joined. Instead the pattern is read backwards, carrying the language of *the whole rest of
 //! the string*, which a lookahead simply intersects. What lies behind matters only by the class
 //! of the last character, so there is one such language for each class.
+//!
+//! No automaton is written out, so large counts cost nothing. But the method has no answer for most
+//! assertions inside `*` or `+`, or for a long lookbehind, and gives an `Unsupported` error there.
 
-mod parse;
-
-use rustc_hash::{FxBuildHasher, FxHashMap};
-
-use self::parse::{Term, parse, unsupported, word_characters};
-use super::algebra::Language;
+use super::classes::{disputed_letters, word_characters};
+use super::parse::unsupported;
+use super::plain;
+use super::term::Term;
 use crate::error::Result;
-use crate::grammar::ir::regex::{CharSet, Regexes, Rx, WORK_PER_CLASS};
-use crate::grammar::ir::rules::Rules;
-use crate::limits::{Fuel, Limit};
+use crate::grammar::ir::regex::{CharSet, Regexes, Rx};
+use crate::limits::Fuel;
 
 /// The most copies made of a repeated part that has a lookaround in it.
 const MAX_UNROLLED: u32 = 256;
 
-pub(super) fn search(rules: &mut Rules, pattern: &str) -> Result<Language> {
-    let Rules { regexes, limits, fuel, .. } = rules;
-    let properties = pattern.matches(r"\p").chain(pattern.matches(r"\P")).count();
-    regexes.spend(fuel, pattern.len() * 8 + properties.saturating_mul(WORK_PER_CLASS))?;
-    let term = parse(pattern)?;
-    limits.check(Limit::Repetition, demanded(&term))?;
-    let has_boundary = term.any(&|term| matches!(term, Term::WordBoundary { .. }));
+/// The strings in which `term` finds a match. Regex engines disagree on `\b`. With `sure`, the
+/// result is what all of them match; without it, what any of them matches.
+pub(super) fn search(
+    regexes: &mut Regexes,
+    fuel: &mut Fuel,
+    term: &Term,
+    sure: bool,
+) -> Result<Rx> {
     let mut sets = vec![CharSet::any()];
-    if has_boundary {
+    if term.has_word_boundary() {
         sets.extend([word_characters(), disputed_letters()]);
     }
-    collect_lookbehinds(&term, &mut sets);
+    collect_lookbehinds(term, &mut sets);
     let classes = CharSet::partition(&sets.iter().collect::<Vec<_>>());
-    let mut lowering = Lowering { anything: regexes.anything(), regexes, fuel, classes };
-    let sure = lowering.search(&term, true)?;
-    let maybe = if has_boundary { lowering.search(&term, false)? } else { sure };
-    Ok(Language { sure, maybe, brief: sure })
-}
-
-/// A fixed expression, built once and then copied into each grammar that needs it.
-pub(super) struct Fixed {
-    regexes: Regexes,
-    rx: Rx,
-}
-
-impl Fixed {
-    /// The texts that `pattern` matches in full.
-    pub(super) fn new(pattern: &str) -> Self {
-        Self::build(|regexes| whole(regexes, pattern))
-    }
-
-    pub(super) fn build(build: impl FnOnce(&mut Regexes) -> Rx) -> Self {
-        let mut regexes = Regexes::new();
-        let rx = build(&mut regexes);
-        Self { regexes, rx }
-    }
-
-    pub(super) fn add_to(&self, regexes: &mut Regexes) -> Rx {
-        let mut done = FxHashMap::with_capacity_and_hasher(self.regexes.len(), FxBuildHasher);
-        regexes.import(&self.regexes, self.rx, &mut done, &Regexes::same_set)
-    }
-}
-
-/// The texts that one of this crate's own patterns, which has no assertion, matches in full.
-pub(super) fn whole(regexes: &mut Regexes, pattern: &str) -> Rx {
-    plain(regexes, &parse(pattern).expect("built-in patterns are well formed"))
-}
-
-/// Translates `term`, with each assertion taken to fail.
-fn plain(regexes: &mut Regexes, term: &Term) -> Rx {
-    let mut parts = || term.parts().iter().map(|part| plain(regexes, part)).collect::<Vec<_>>();
-    let parts = parts();
-    match term {
-        Term::Char(code) => regexes.symbol(*code),
-        Term::Set(set) => regexes.set(set.clone()),
-        Term::Seq(_) => regexes.seq(&parts),
-        Term::Alt(_) => regexes.alt(&parts),
-        Term::Repeat { min, max, .. } => regexes.repeat(parts[0], *min, *max),
-        _ => Rx::NOTHING,
-    }
-}
-
-/// The largest count that `term` demands, nested repetitions multiplied.
-fn demanded(term: &Term) -> usize {
-    let inner = term.parts().iter().map(demanded).max().unwrap_or(1);
-    match term {
-        Term::Repeat { min, .. } => inner.saturating_mul((*min as usize).max(1)),
-        _ => inner,
-    }
-}
-
-/// ECMA-262 has no word characters outside ASCII, but most validators' engines do. This holds
-/// all of theirs, and no `\b` is relied on beside one.
-fn disputed_letters() -> CharSet {
-    let signs = [(0, 0xA9), (0xAB, 0xB4), (0xBB, 0xBF), (0x2010, 0x203E), (0x3000, 0x3004)];
-    CharSet::new(signs.into_iter().chain([(0x1_F300, 0x1_FAFF)])).complement()
+    Lowering { anything: regexes.anything(), regexes, fuel, classes }.search(term, sure)
 }
 
 fn collect_lookbehinds(term: &Term, sets: &mut Vec<CharSet>) {
@@ -115,8 +54,6 @@ struct Lowering<'r> {
 }
 
 impl Lowering<'_> {
-    /// Regex engines disagree on some patterns. With `sure`, the result is what all of them match;
-    /// without it, what any of them matches.
     fn search(&mut self, term: &Term, sure: bool) -> Result<Rx> {
         // A lookbehind of any length is easy just before the final `$`.
         if let Term::Seq(parts) = term
@@ -177,7 +114,9 @@ impl Lowering<'_> {
                     *rx = self.regexes.alt(&each.iter().map(|one| one[index]).collect::<Vec<_>>());
                 }
             }
-            Term::Repeat { item, min, max } => return self.repeat(item, *min, *max, rest, sure),
+            Term::Repeat { item, min, max, .. } => {
+                return self.repeat(item, *min, *max, rest, sure);
+            }
             Term::Start => rest[1..].fill(Rx::NOTHING),
             Term::End => {
                 for rx in &mut rest {

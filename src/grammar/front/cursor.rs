@@ -1,8 +1,8 @@
-//! The characters and words of GBNF source.
+//! A position in a grammar's source, for the readers of GBNF and Lark.
 
 use crate::error::{Error, ErrorKind, Place, Result};
 
-/// A position in GBNF source. It counts lines as it goes, so that a place costs nothing.
+/// It counts lines as it goes, so that a place costs nothing.
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
     source: &'a str,
@@ -62,30 +62,19 @@ impl<'a> Cursor<'a> {
         found
     }
 
+    /// Skips `len` bytes, and gives them.
+    pub(super) fn take(&mut self, len: usize) -> &'a str {
+        let start = self.offset;
+        while self.offset < start + len && self.bump().is_some() {}
+        &self.source[start..self.offset]
+    }
+
     pub(super) fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
         let start = self.offset;
         while self.peek().is_some_and(&wanted) {
             self.bump();
         }
         &self.source[start..self.offset]
-    }
-
-    /// Skips blanks and comments, and with `across_lines` line ends too.
-    pub(super) fn skip_space(&mut self, across_lines: bool) {
-        loop {
-            self.take_while(|c| {
-                matches!(c, ' ' | '\t') || across_lines && matches!(c, '\r' | '\n')
-            });
-            if self.peek() != Some('#') {
-                return;
-            }
-            self.take_while(|c| !matches!(c, '\r' | '\n'));
-        }
-    }
-
-    /// A rule's name, which is empty if none comes next.
-    pub(super) fn name(&mut self) -> &'a str {
-        self.take_while(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
     }
 
     /// A whole number, if one comes next.
@@ -95,35 +84,5 @@ impl<'a> Cursor<'a> {
         let too_large =
             |_| start.error("the number is too large", format!("the largest is {}", u32::MAX));
         (!digits.is_empty()).then(|| digits.parse().map_err(too_large)).transpose()
-    }
-
-    /// One character of a literal or class, or `None` at the end of the source. An escape may
-    /// name a value that is no character.
-    pub(super) fn character(&mut self) -> Result<Option<u32>> {
-        let start = *self;
-        let digits = match self.bump() {
-            Some('\\') => match self.bump() {
-                Some('x') => 2,
-                Some('u') => 4,
-                Some('U') => 8,
-                Some('t') => return Ok(Some(0x09)),
-                Some('n') => return Ok(Some(0x0A)),
-                Some('r') => return Ok(Some(0x0D)),
-                Some(c @ ('\\' | '"' | '[' | ']' | '-')) => return Ok(Some(c as u32)),
-                None => return Ok(None),
-                Some(c) => {
-                    return Err(start.error(
-                        format!("unknown escape `\\{}`", c.escape_debug()),
-                        r#"the escapes are \t \n \r \\ \" \[ \] \- \xHH \uHHHH and \UHHHHHHHH"#,
-                    ));
-                }
-            },
-            plain => return Ok(plain.map(u32::from)),
-        };
-        let value =
-            (0..digits).try_fold(0, |value, _| Some(value << 4 | self.bump()?.to_digit(16)?));
-        let short =
-            || start.error(format!("the escape needs {digits} hex digits"), "pad it with zeros");
-        value.map(Some).ok_or_else(short)
     }
 }
