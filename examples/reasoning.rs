@@ -11,7 +11,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let request = Request::prompt("What is the capital of France?").sampling(Sampling::greedy());
 
     let cities = Grammar::choice(["Rome", "Paris", "Oslo"])?;
-    let thinking = request.clone().reasoning(Reasoning::think()).reasoning_budget(20);
+    let markers = model.reasoning().unwrap_or_else(Reasoning::think);
+    let thinking = request.clone().reasoning(markers).reasoning_budget(20);
     let answer = generator.generate(thinking.grammar(&cities))?;
     println!("thought {:?}, answered {}", answer.reasoning.unwrap_or_default(), answer.text);
 

@@ -17,7 +17,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let mut messages = vec![Message::user("What is the weather in Paris?")];
     let turn = ask(&messages, ToolChoice::Required)?;
-    messages.push(Message::tool_calls(turn.text, &turn.tool_calls));
+    messages.push(turn.to_message());
     for call in &turn.tool_calls {
         println!("{}({})", call.name, call.arguments);
         messages.push(Message::tool_result(call, "It is sunny, and 21 degrees."));

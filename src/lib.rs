@@ -24,7 +24,7 @@
 //!
 //! The `llama` module runs GGUF models, and [`testing`] tests grammars with no model.
 
-#[cfg(feature = "llama")]
+#[cfg(feature = "chat")]
 mod chat;
 mod error;
 mod grammar;
@@ -42,6 +42,7 @@ mod manual;
 mod mask;
 mod matcher;
 mod memory;
+mod partial;
 pub mod testing;
 mod tools;
 #[cfg(feature = "schemars")]
@@ -53,5 +54,6 @@ pub use grammar::*;
 pub use limits::{Limit, Limits};
 pub use mask::TokenMask;
 pub use matcher::{Engine, Matcher, MatcherBuilder};
-pub use tools::{ToolCall, ToolChoice, ToolFormat, Tools};
+pub use partial::partial_json;
+pub use tools::{ToolCall, ToolChoice, ToolEvent, ToolFormat, ToolParser, Tools};
 pub use vocab::{TokenId, Vocabulary, VocabularyBuilder};

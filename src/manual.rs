@@ -31,6 +31,7 @@ pages! {
     python: "docs/python.md",
     reasoning: "docs/reasoning.md",
     testing: "docs/testing.md",
+    tool_formats: "docs/tool-formats.md",
     tools: "docs/tools.md",
     typed: "docs/typed.md",
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::ids;
 use super::jinja::spaced_json;
 use super::message::Turn;
 use crate::tools::{ToolCall, ToolFormat};
@@ -37,6 +38,10 @@ pub(super) struct Form {
     tools_as_text: bool,
     /// Whether that list goes into the first message whatever its role.
     pub(super) lacks_system_role: bool,
+    /// Whether the ids of calls become nine letters or digits.
+    pub(super) short_ids: bool,
+    /// The field that gets a copy of a message's reasoning.
+    pub(super) reasoning_field: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -74,9 +79,9 @@ const CALL_FORMS: [CallForm; 8] = [
 ];
 
 impl Form {
-    /// Puts the tools, calls and results into plain messages.
-    pub(super) fn with_tools_as_text(self) -> Self {
-        Self { tools_as_text: true, calls: CALL_FORMS.len(), ..self }
+    /// Puts the list of tools into a plain message, and if `calls_too` the calls and results.
+    pub(super) fn with_tools_as_text(self, calls_too: bool) -> Self {
+        Self { tools_as_text: true, calls: if calls_too { CALL_FORMS.len() } else { 0 }, ..self }
     }
 
     /// The next form to try for one aspect, if there is one.
@@ -105,7 +110,18 @@ impl Form {
             if self.standard_roles || self.developer_as_system && turn.role() == "developer" {
                 turn.0["role"] = turn.standard_role().into();
             }
+            if let (Some(field), Some(reasoning)) = (self.reasoning_field, turn.reasoning())
+                && turn.0[field].is_null()
+                // gpt-oss's template writes the text beside a call as its reasoning, and refuses both.
+                && !(field == "thinking" && turn.has_calls() && turn.has_text())
+            {
+                turn.0[field] = reasoning.to_owned().into();
+            }
         }
+        if self.short_ids {
+            ids::shorten(&mut turns);
+        }
+        ids::number(&mut turns, format);
         turns = match CALL_FORMS.get(self.calls) {
             Some(&form) => calls_in_form(turns, form),
             None => calls_as_text(turns, format),

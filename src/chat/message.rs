@@ -1,6 +1,6 @@
 //! The messages of a conversation.
 
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::{Map, Value, json};
 
 use super::numbers::ExactNumbers;
@@ -12,11 +12,16 @@ use crate::tools::ToolCall;
 /// It deserialises from a message in the form of OpenAI (Chat Completions or Responses), Anthropic,
 /// Gemini or Ollama, and its `tool_calls` may be serialised [`ToolCall`]s. Other fields, such as
 /// `reasoning_content`, are passed on to the chat template.
+///
+/// It serialises in the form of OpenAI's Chat Completions, and reads back as the same message. One
+/// that holds several results has no such form, and is written as it was read.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Message {
     /// At least one. Some vendors put several tools' results in one message, and each is a turn.
     pub(super) turns: Vec<Turn>,
     pub(super) numbers: ExactNumbers,
+    /// What it was read from, if it has several turns.
+    source: Option<Map<String, Value>>,
 }
 
 /// A message as chat templates expect it: a JSON object in OpenAI's form, in which `content` is a
@@ -27,7 +32,11 @@ pub(super) struct Turn(pub(super) Value);
 impl Message {
     /// A message with any role that the template knows.
     pub fn new(role: &str, content: impl Into<String>) -> Self {
-        Self { turns: vec![Turn::new(role, content)], numbers: ExactNumbers::default() }
+        Self::of(Turn::new(role, content), ExactNumbers::default())
+    }
+
+    fn of(turn: Turn, numbers: ExactNumbers) -> Self {
+        Self { turns: vec![turn], numbers, source: None }
     }
 
     /// Instructions for the whole conversation.
@@ -51,22 +60,39 @@ impl Message {
         let mut numbers = ExactNumbers::default();
         if !calls.is_empty() {
             let calls = calls.iter().map(|call| {
-                let ToolCall { id, name, arguments, .. } = call;
+                let (ToolCall { id, arguments, .. }, name) = (call, call.full_name());
                 // Parsing fails only on arguments that nest too deep for serde_json.
                 let arguments = numbers.parse(&call.arguments_json()).unwrap_or(arguments.clone());
                 json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
             });
             turn.0["tool_calls"] = calls.collect();
         }
-        Self { turns: vec![turn], numbers }
+        Self::of(turn, numbers)
     }
 
     /// What a tool gave back.
     pub fn tool_result(call: &ToolCall, content: impl Into<String>) -> Self {
         let turn = Turn(
-            json!({"role": "tool", "name": call.name, "tool_call_id": call.id, "content": content.into()}),
+            json!({"role": "tool", "name": call.full_name(), "tool_call_id": call.id, "content": content.into()}),
         );
-        Self { turns: vec![turn], numbers: ExactNumbers::default() }
+        Self::of(turn, ExactNumbers::default())
+    }
+
+    pub(crate) fn with_reasoning(mut self, reasoning: &str) -> Self {
+        if let Some(turn) = self.turns.last_mut() {
+            turn.0["reasoning_content"] = reasoning.into();
+        }
+        self
+    }
+
+    /// The text and the reasoning, if this is the model's turn and has no calls.
+    pub(crate) fn as_answer(&self) -> Option<(&str, Option<&str>)> {
+        match &self.turns[..] {
+            [turn] if turn.standard_role() == "assistant" && !turn.has_calls() => {
+                Some((turn.content(), turn.reasoning()))
+            }
+            _ => None,
+        }
     }
 
     #[cfg(feature = "schemars")]
@@ -85,8 +111,20 @@ impl Message {
 impl<'de> Deserialize<'de> for Message {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut numbers = ExactNumbers::default();
-        let turns = read_message(Map::deserialize(deserializer)?, &mut numbers);
-        Ok(Self { turns: turns.map_err(de::Error::custom)?, numbers })
+        let source = Map::deserialize(deserializer)?;
+        let turns = read_message(source.clone(), &mut numbers).map_err(de::Error::custom)?;
+        Ok(Self { source: (turns.len() > 1).then_some(source), turns, numbers })
+    }
+}
+
+impl Serialize for Message {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let [turn] = &self.turns[..] else { return self.source.serialize(serializer) };
+        let mut turn = turn.clone();
+        for arguments in turn.arguments_mut() {
+            *arguments = self.numbers.restore(&arguments.to_string()).into();
+        }
+        turn.0.serialize(serializer)
     }
 }
 
@@ -111,6 +149,11 @@ impl Turn {
 
     pub(super) fn content(&self) -> &str {
         self.0["content"].as_str().unwrap_or_default()
+    }
+
+    pub(super) fn reasoning(&self) -> Option<&str> {
+        let fields = ["reasoning_content", "reasoning", "thinking"].into_iter();
+        fields.filter_map(|field| self.0[field].as_str()).find(|text| !text.trim().is_empty())
     }
 
     pub(super) fn set_content(&mut self, content: impl Into<String>) {

@@ -10,31 +10,33 @@
 //! 3. The conversation itself is rendered in the form that passed.
 //!
 //! `render` runs these steps. `escape_special` keeps the names of special tokens in the
-//! conversation from becoming those tokens.
+//! conversation from becoming those tokens. `derive` finds out how the model writes its own turns.
 
+#[cfg(feature = "llama")]
 mod adapt;
+#[cfg(feature = "llama")]
 mod audit;
+mod derive;
 mod escape_special;
+#[cfg(feature = "llama")]
+mod ids;
 mod jinja;
+#[cfg(feature = "llama")]
 mod message;
+#[cfg(feature = "llama")]
 mod numbers;
-mod probe;
+#[cfg(feature = "llama")]
 mod read;
+#[cfg(feature = "llama")]
 mod render;
 mod template;
 
-use serde_json::{Map, Value};
-
-#[cfg(feature = "schemars")]
+#[cfg(feature = "llama")]
+pub(crate) use self::derive::TurnStyle;
+#[cfg(all(feature = "llama", feature = "schemars"))]
 pub(crate) use self::jinja::spaced_json;
+#[cfg(feature = "llama")]
 pub use self::message::Message;
-pub(crate) use self::render::Renderer;
-pub(crate) use self::template::Template;
-use crate::tools::{ToolFormat, Tools};
-
-/// All that goes into a chat template.
-pub(crate) struct Chat<'a> {
-    pub(crate) messages: Vec<Message>,
-    pub(crate) tools: Option<(&'a Tools, &'a ToolFormat)>,
-    pub(crate) variables: Map<String, Value>,
-}
+#[cfg(feature = "llama")]
+pub(crate) use self::render::Chat;
+pub(crate) use self::template::{Renderer, Template};

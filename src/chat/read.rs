@@ -77,10 +77,10 @@ pub(super) fn read_message(
 /// OpenAI's Responses API lists calls and their results as items that have no role.
 fn read_item(item: &Value, numbers: &mut ExactNumbers) -> Result<Turn> {
     match item["type"].as_str() {
-        Some("function_call") => Ok(Turn(
+        Some("function_call" | "custom_tool_call") => Ok(Turn(
             json!({"role": "assistant", "content": "", "tool_calls": [read_call(item, numbers)?]}),
         )),
-        Some("function_call_output") => read_result(item),
+        Some("function_call_output" | "custom_tool_call_output") => read_result(item),
         _ => Err("a message needs a `role`".into()),
     }
 }
@@ -125,16 +125,27 @@ impl Content {
 /// Gives the call in OpenAI's form.
 fn read_call(call: &Value, numbers: &mut ExactNumbers) -> Result<Value> {
     let call = first_field(call, &CALL_WRAPPERS).unwrap_or(call);
-    let function = if call["function"].is_object() { &call["function"] } else { call };
+    let function =
+        ["function", "custom"].map(|field| &call[field]).into_iter().find(|one| one.is_object());
+    let function = function.unwrap_or(call);
     let name = function["name"].as_str().filter(|name| !name.is_empty());
     let name = name.ok_or("a tool call needs a `name`, or a `function` that has one")?;
-    let arguments = read_arguments(function, numbers)?;
+    let name = match function["namespace"].as_str() {
+        Some(namespace) => format!("{namespace}.{name}"),
+        None => name.to_owned(),
+    };
+    let arguments = match (call["type"].as_str(), &function["input"]) {
+        (Some("custom" | "custom_tool_call"), Value::String(input)) => json!({"input": input}),
+        _ => read_arguments(function, numbers)?,
+    };
 
     let mut read = json!({"type": "function", "function": {"name": name}});
     if call["function"].is_object() {
         // A template may write the whole call, so its fields and their order are kept.
         read = call.clone();
         read["type"] = "function".into();
+        read["function"]["name"] = name.into();
+        read["function"].as_object_mut().map(|fields| fields.shift_remove("namespace"));
     } else if let Some(id) = first_field(call, &ID_FIELDS) {
         read = json!({"id": id, "type": "function", "function": {"name": name}});
     }
@@ -151,7 +162,7 @@ fn read_arguments(function: &Value, numbers: &mut ExactNumbers) -> Result<Value>
         Some(arguments) => Ok(arguments.clone()),
         None => {
             // A call may have no arguments, but they may also be under a name that we don't know.
-            let known = ["name", "type", "index", "status"];
+            let known = ["name", "namespace", "type", "index", "status"];
             let mut fields = function.as_object().into_iter().flatten();
             let unknown = fields.find(|(key, value)| {
                 !value.is_null() && !known.contains(&&key[..]) && !ID_FIELDS.contains(&&key[..])

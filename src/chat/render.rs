@@ -8,25 +8,22 @@ use super::escape_special::Escape;
 use super::message::Turn;
 use super::numbers::ExactNumbers;
 use super::template::{Failure, template_error};
-use super::{Chat, Message, Template};
+use super::{Message, Renderer, ids};
 use crate::error::{Error, Place, Result};
-use crate::tools::ToolFormat;
-use crate::vocab::Vocabulary;
+use crate::tools::{ToolFormat, Tools};
 
 /// How much of a message's text an error quotes, in characters.
 const EXCERPT_LENGTH: usize = 30;
 
-/// A template, with what it needs to know of its model.
-pub(crate) struct Renderer<'a> {
-    pub(crate) template: &'a Template,
-    pub(crate) vocabulary: &'a Vocabulary,
-    /// The names of the start and end tokens.
-    pub(crate) bos_token: String,
-    pub(crate) eos_token: String,
+/// All that goes into a chat template.
+pub(crate) struct Chat<'a> {
+    pub(crate) messages: Vec<Message>,
+    pub(crate) tools: Option<(&'a Tools, &'a ToolFormat)>,
+    pub(crate) variables: Map<String, Value>,
 }
 
 /// One conversation on its way to a prompt.
-pub(super) struct Job<'a> {
+struct Job<'a> {
     renderer: &'a Renderer<'a>,
     messages: &'a [Message],
     /// The conversation and the variables are escaped. Markers that a [`Form`] adds later are not,
@@ -53,7 +50,7 @@ impl Renderer<'_> {
 }
 
 impl<'a> Job<'a> {
-    pub(super) fn new(renderer: &'a Renderer<'a>, chat: &'a Chat<'_>) -> Result<Self> {
+    fn new(renderer: &'a Renderer<'a>, chat: &'a Chat<'_>) -> Result<Self> {
         let mut conversation = Conversation {
             turns: chat.messages.iter().flat_map(|message| message.turns.clone()).collect(),
             tools: chat.tools.map(|(tools, _)| tools.declarations().collect()),
@@ -68,26 +65,11 @@ impl<'a> Job<'a> {
         Ok(Self { renderer, messages: &chat.messages, conversation, variables, escape, format })
     }
 
-    /// Runs the template on the conversation as it is, with no check of the result.
-    pub(super) fn render_unchecked(&self) -> Result<String> {
-        match self.render(&self.conversation, Form::default()) {
-            Ok(rendered) => Ok(self.escape.unmark(&rendered)),
-            Err(failure) => Err(failure.error().clone()),
-        }
-    }
-
     fn render(&self, conversation: &Conversation, form: Form) -> Result<String, Failure> {
         let Conversation { turns, tools } = form.apply(conversation, &self.format);
-        let mut variables = Map::from_iter([
-            ("add_generation_prompt".into(), true.into()),
-            ("documents".into(), Value::Null),
-            ("bos_token".into(), self.renderer.bos_token.clone().into()),
-            ("eos_token".into(), self.renderer.eos_token.clone().into()),
-        ]);
-        variables.extend(self.variables.as_object().cloned().unwrap_or_default());
-        variables.insert("messages".into(), turns.into_iter().map(|turn| turn.0).collect());
-        variables.insert("tools".into(), tools.into());
-        self.renderer.template.render(&variables, &self.escape)
+        let messages = turns.into_iter().map(|turn| turn.0).collect();
+        let variables = self.variables.as_object().cloned().unwrap_or_default();
+        self.renderer.run(messages, tools, variables, &self.escape)
     }
 
     fn source(&self) -> &str {
@@ -141,8 +123,12 @@ impl<'a> Job<'a> {
             form.lacks_system_role = !self.renderer.shows_system_message();
             // A template that fails on the probe gets to say why on the real conversation.
             if !self.renderer.shows_tools().unwrap_or(true) {
-                return form.with_tools_as_text();
+                form = form.with_tools_as_text(!self.renderer.writes_calls());
             }
+        }
+        if self.has_turn(|turn| turn.reasoning().is_some()) {
+            let markers = self.renderer.turn_style().reasoning.as_ref();
+            form.reasoning_field = markers.and_then(|markers| markers.field);
         }
         form
     }
@@ -153,6 +139,7 @@ impl<'a> Job<'a> {
         let audit = Audit::new(&self.conversation);
         let mut form = self.first_form();
         let has_other_roles = self.has_turn(|turn| turn.role() != turn.standard_role());
+        let has_other_ids = ids::has_other_ids(&self.conversation.turns);
         // A template may refuse a second system message. Joining them is harmless if none moves.
         let is_system = |turn: &&Turn| turn.standard_role() == "system";
         let leading = self.conversation.turns.iter().take_while(is_system).count();
@@ -171,6 +158,12 @@ impl<'a> Job<'a> {
                 }
                 Err(_) if has_leading_systems && form.system == SystemForm::InPlace => {
                     form.system = SystemForm::Joined;
+                    continue;
+                }
+                Err(Failure::Refused(_) | Failure::Faulted(_))
+                    if has_other_ids && !form.short_ids =>
+                {
+                    form.short_ids = true;
                     continue;
                 }
                 Ok(Some(part)) => (part.aspect, self.left_out(part.turn)),

@@ -1,24 +1,45 @@
 //! A model's chat template, and the ways in which it can fail.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Map, Value};
 
+use super::derive::TurnStyle;
 use super::escape_special::Escape;
-use super::jinja::Jinja;
+use super::jinja::{Jinja, spaced_json};
 use crate::error::{Error, ErrorKind, Result};
+use crate::tools::ToolFormat;
+use crate::vocab::Vocabulary;
 
 /// A model's chat template. A fault in it shows when it is used, so raw prompts still work.
 #[derive(Clone)]
-pub(crate) struct Template(Kind);
+pub(crate) struct Template {
+    kind: Kind,
+    pub(super) derived: Arc<Derived>,
+}
+
+/// What has been found out by rendering. It depends on the vocabulary too, so a template is only
+/// ever used with one.
+#[derive(Default)]
+pub(super) struct Derived {
+    pub(super) turn_style: OnceLock<TurnStyle>,
+    pub(super) tool_format: OnceLock<Result<ToolFormat>>,
+}
+
+/// A template, with what it needs to know of its model.
+pub(crate) struct Renderer<'a> {
+    pub(crate) template: &'a Template,
+    pub(crate) vocabulary: &'a Vocabulary,
+    /// The names of the start and end tokens.
+    pub(crate) bos_token: String,
+    pub(crate) eos_token: String,
+}
 
 #[derive(Clone)]
 enum Kind {
     /// A few models keep a second template for conversations with tools.
-    Jinja {
-        plain: Arc<Jinja>,
-        for_tools: Option<Arc<Jinja>>,
-    },
+    Jinja { plain: Arc<Jinja>, for_tools: Option<Arc<Jinja>> },
+    #[cfg_attr(not(feature = "llama"), expect(dead_code, reason = "these are llama.cpp's"))]
     Function(Arc<RenderFunction>),
 }
 
@@ -45,31 +66,34 @@ impl Failure {
 impl Template {
     pub(crate) fn jinja(source: &str, for_tools: Option<&str>) -> Self {
         let compile = |source| Arc::new(Jinja::new(source));
-        Self(Kind::Jinja { plain: compile(source), for_tools: for_tools.map(compile) })
+        let kind = Kind::Jinja { plain: compile(source), for_tools: for_tools.map(compile) };
+        Self { kind, derived: Arc::default() }
     }
 
     /// A template in code, which knows only the text of the roles `system`, `user` and `assistant`.
+    #[cfg(feature = "llama")]
     pub(crate) fn function(
         render: impl Fn(&[(&str, &str)], bool) -> Result<String> + Send + Sync + 'static,
     ) -> Self {
-        Self(Kind::Function(Arc::new(render)))
+        Self { kind: Kind::Function(Arc::new(render)), derived: Arc::default() }
     }
 
     /// The Jinja source that renders a conversation with or without tools. A function has none.
     pub(super) fn source(&self, has_tools: bool) -> &str {
-        match &self.0 {
+        match &self.kind {
             Kind::Jinja { for_tools: Some(for_tools), .. } if has_tools => for_tools.source(),
             Kind::Jinja { plain, .. } => plain.source(),
             Kind::Function(_) => "",
         }
     }
 
-    pub(super) fn render(
-        &self,
-        variables: &Map<String, Value>,
-        escape: &Escape,
-    ) -> Result<String, Failure> {
-        match &self.0 {
+    /// Whether the template takes its tools as JSON text in `functions`, as Firefunction's does.
+    fn wants_functions(&self) -> bool {
+        matches!(&self.kind, Kind::Jinja { plain, for_tools: None } if plain.reads("functions") && !plain.reads("tools"))
+    }
+
+    fn render(&self, variables: &Map<String, Value>, escape: &Escape) -> Result<String, Failure> {
+        match &self.kind {
             Kind::Jinja { for_tools: Some(for_tools), .. } if variables["tools"].is_array() => {
                 for_tools.render(variables, escape)
             }
@@ -84,6 +108,34 @@ impl Template {
                 render(&messages.collect::<Vec<_>>(), opens_turn).map_err(Failure::Fatal)
             }
         }
+    }
+}
+
+impl Renderer<'_> {
+    /// Runs the template once. `given` are the variables that differ from the defaults.
+    pub(super) fn run(
+        &self,
+        messages: Vec<Value>,
+        tools: Option<Vec<Value>>,
+        given: Map<String, Value>,
+        escape: &Escape,
+    ) -> Result<String, Failure> {
+        let mut variables = Map::from_iter([
+            ("add_generation_prompt".into(), true.into()),
+            ("documents".into(), Value::Null),
+            ("bos_token".into(), self.bos_token.clone().into()),
+            ("eos_token".into(), self.eos_token.clone().into()),
+        ]);
+        if self.template.wants_functions() {
+            let functions = tools.iter().flatten().map(|tool| tool["function"].clone()).collect();
+            variables.insert("functions".into(), spaced_json(&functions).into());
+            let now = jiff::Timestamp::now().strftime("%b %d %Y").to_string();
+            variables.insert("datetime".into(), now.into());
+        }
+        variables.extend(given);
+        variables.insert("messages".into(), messages.into());
+        variables.insert("tools".into(), tools.into());
+        self.template.render(&variables, escape)
     }
 }
 

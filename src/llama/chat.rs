@@ -11,20 +11,47 @@ use super::Model;
 pub(super) use crate::chat::Chat;
 #[cfg(feature = "schemars")]
 pub(super) use crate::chat::spaced_json;
-use crate::chat::{Renderer, Template};
+use crate::chat::{Renderer, Template, TurnStyle};
 use crate::error::{Error, ErrorKind, Result};
+use crate::grammar::Reasoning;
 use crate::tools::ToolFormat;
 use crate::vocab::TokenId;
 
 impl Model {
-    /// The built-in format in which this model's chat template writes tool calls. It is found by
-    /// rendering a call. A template that knows no tools gets [`ToolFormat::hermes`].
+    /// The format in which this model's chat template writes tool calls; see
+    /// [`ToolFormat::from_template`]. It is worked out once.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Template`] if there is no template, or if its format is not a built-in one.
+    /// [`ErrorKind::Template`] if there is no template, or if no format describes its calls.
     pub fn tool_format(&self) -> Result<ToolFormat> {
         self.renderer()?.tool_format()
+    }
+
+    /// The markers around this model's reasoning, if its chat template shows any. Pass them to
+    /// [`Request::reasoning`](super::Request::reasoning).
+    pub fn reasoning(&self) -> Option<Reasoning> {
+        self.turn_style()?.reasoning()
+    }
+
+    pub(super) fn turn_style(&self) -> Option<&TurnStyle> {
+        self.renderer().ok().map(|renderer| renderer.turn_style())
+    }
+
+    /// Tokenises a user's text from the middle of a prompt. Names of special tokens stay text.
+    pub(super) fn encode_text(&self, text: &str) -> Result<Vec<TokenId>> {
+        let (vocabulary, mut tokens, mut start) = (self.vocabulary(), Vec::new(), 0);
+        let names =
+            text.char_indices().filter(|&(at, _)| vocabulary.special_at(&text[at..]).is_some());
+        for end in names.map(|(at, first)| at + first.len_utf8()).chain([text.len()]) {
+            tokens.extend(self.encode_inner(&text[start..end], false));
+            start = end;
+        }
+        if !tokens.iter().flat_map(|&token| vocabulary.text_bytes(token)).eq(text.as_bytes()) {
+            let message = "the model's tokenizer can't spell the text to continue exactly";
+            return Err(Error::new(ErrorKind::Vocabulary, message));
+        }
+        Ok(tokens)
     }
 
     /// Renders a conversation up to the start of the model's next turn, and tokenises it.

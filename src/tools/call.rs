@@ -1,14 +1,16 @@
 //! A call that a model made.
 
 use serde::ser::{Error, Serialize, SerializeStruct, Serializer};
+use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::error::ErrorKind;
 use crate::grammar::front::json::Scan;
 
 /// A call that a model made. Its arguments satisfy the tool's schema.
 ///
-/// serde_json writes it with the numbers of [`ToolCall::arguments_json`].
+/// serde_json writes and reads it with the numbers of [`ToolCall::arguments_json`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ToolCall {
@@ -16,6 +18,8 @@ pub struct ToolCall {
     pub id: String,
     /// The tool's name.
     pub name: String,
+    /// The namespace that the tool is in, if any.
+    pub namespace: Option<String>,
     /// A JSON object. A `Value` rounds numbers to 64 bits; [`ToolCall::arguments_json`] doesn't.
     pub arguments: Value,
     /// The arguments as they were written, if `arguments` may have rounded a number.
@@ -25,7 +29,7 @@ pub struct ToolCall {
 impl ToolCall {
     /// A call, such as one from an earlier conversation.
     pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: Value) -> Self {
-        Self { id: id.into(), name: name.into(), arguments, written: None }
+        Self { id: id.into(), name: name.into(), namespace: None, arguments, written: None }
     }
 
     /// A call with arguments in JSON text, unless that is malformed.
@@ -45,6 +49,25 @@ impl ToolCall {
         self.exact_arguments().map_or_else(|| self.arguments.to_string(), str::to_owned)
     }
 
+    /// The arguments as a Rust type, such as the one that the tool was made from.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidArgument`] if `T` refuses them.
+    pub fn arguments_as<T: de::DeserializeOwned>(&self) -> crate::Result<T> {
+        serde_json::from_str(&self.arguments_json()).map_err(|error| {
+            let (name, tool) = (std::any::type_name::<T>(), &self.name);
+            let message = format!("`{name}` refuses the arguments of {tool:?}: {error}");
+            crate::Error::new(ErrorKind::InvalidArgument, message)
+        })
+    }
+
+    /// The name as the model knows it, after its namespace.
+    #[cfg(feature = "chat")]
+    pub(crate) fn full_name(&self) -> String {
+        super::list::full_name(self.namespace.as_deref(), &self.name)
+    }
+
     /// The arguments as written, unless the caller has changed them since.
     fn exact_arguments(&self) -> Option<&str> {
         let is_current =
@@ -61,7 +84,8 @@ impl Serialize for ToolCall {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         // Other formats than JSON would take the raw text for a struct.
         let is_json = std::any::type_name::<S::Error>().starts_with("serde_json::");
-        let mut call = serializer.serialize_struct("ToolCall", 3)?;
+        let fields = 3 + usize::from(self.namespace.is_some());
+        let mut call = serializer.serialize_struct("ToolCall", fields)?;
         call.serialize_field("id", &self.id)?;
         call.serialize_field("name", &self.name)?;
         match self.exact_arguments() {
@@ -71,6 +95,35 @@ impl Serialize for ToolCall {
             }
             _ => call.serialize_field("arguments", &self.arguments)?,
         }
+        if let Some(namespace) = &self.namespace {
+            call.serialize_field("namespace", namespace)?;
+        }
         call.end()
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename = "ToolCall")]
+struct Stored<Arguments> {
+    id: String,
+    name: String,
+    arguments: Arguments,
+    #[serde(default)]
+    namespace: Option<String>,
+}
+
+impl<'de> Deserialize<'de> for ToolCall {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // Only serde_json's own deserialisers have the raw text. serde's buffer, which is behind
+        // `flatten` and tagged enums, has not.
+        let own_name = std::any::type_name::<D>().trim_start_matches("&mut ");
+        if !own_name.starts_with("serde_json::de::") {
+            let Stored { id, name, arguments, namespace } = Stored::deserialize(deserializer)?;
+            return Ok(Self { namespace, ..Self::new(id, name, arguments) });
+        }
+        let stored = Stored::<Box<RawValue>>::deserialize(deserializer)?;
+        let call = Self::parse(stored.id, &stored.name, stored.arguments.get());
+        let call = call.ok_or_else(|| de::Error::custom("a call's arguments can't be read"))?;
+        Ok(Self { namespace: stored.namespace, ..call })
     }
 }

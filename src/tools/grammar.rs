@@ -2,19 +2,19 @@
 
 use serde_json::Value;
 
-use super::format::{Layout, Part};
+use super::layout::{Layout, Part, Way, first_marker, visible};
 use super::list::Tool;
-use super::{ID_LENGTH, ToolChoice, ToolFormat, Tools, tagged};
+use super::{ID_LENGTH, INDEX_DIGITS, ToolChoice, ToolFormat, Tools, custom};
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
+use crate::grammar::front::embed::embed;
 use crate::grammar::front::markers::Markers;
-use crate::grammar::front::schema::{self, Input, SchemaOptions};
-use crate::grammar::ir::regex::CharSet;
+use crate::grammar::front::schema::{Input, SchemaOptions};
 use crate::grammar::ir::rules::{ExprId, Rules};
 
 pub(super) struct Lowering<'a> {
     pub(super) markers: Markers<'a>,
     pub(super) format: &'a ToolFormat,
-    pub(super) layout: Layout<'a>,
+    pub(super) layout: &'a Layout,
     pub(super) options: SchemaOptions,
     pub(super) warnings: &'a mut Vec<Warning>,
 }
@@ -22,62 +22,74 @@ pub(super) struct Lowering<'a> {
 impl Lowering<'_> {
     /// One turn of the model.
     pub(super) fn turn(&mut self, tools: &Tools) -> Result<ExprId> {
-        let start = &self.format.start;
         let calls = self.calls(tools)?;
         let may_talk = matches!(tools.choice, ToolChoice::Auto | ToolChoice::None);
-        let opening = if may_talk && !start.is_empty() {
-            self.markers.free_text_then(start)?
-        } else {
-            self.markers.exact(start)?
+        let opening = match &self.layout.preamble {
+            Some((open, close)) if may_talk && tools.answer.is_none() => {
+                let text = [self.markers.exact(open)?, self.markers.free_text_then(close)?];
+                // Free text with nothing in front includes the case that there is none.
+                let direct = if open.is_empty() { Rules::NOTHING } else { self.start()? };
+                let ways = [self.markers.rules.seq(text), direct];
+                self.markers.rules.alt(ways)
+            }
+            _ => self.start()?,
         };
         let ways = [
             self.markers.rules.seq([opening, calls]),
-            if may_talk { self.answer()? } else { Rules::NOTHING },
+            if may_talk { self.answer(tools)? } else { Rules::NOTHING },
         ];
         Ok(self.markers.rules.alt(ways))
     }
 
-    /// Text that can't be taken for calls.
-    fn answer(&mut self) -> Result<ExprId> {
-        if !self.format.start.is_empty() {
-            return self.markers.free_text_without(&self.format.start);
-        }
-        let anything = self.markers.rules.regexes.anything();
-        let mut text = anything;
-        let calls = if self.format.answer.is_empty() { &self.layout.calls[..] } else { &[] };
-        for call in calls {
-            let Part::Marker(marker) = call[0] else { continue };
-            let lead = self.markers.lead(marker);
-            let regexes = &mut self.markers.rules.regexes;
-            let lead = regexes.literal(lead);
-            let like_a_call = regexes.concat(lead, anything);
-            text = regexes.minus(text, like_a_call);
-        }
-        let parts = [self.markers.exact(&self.format.answer)?, self.markers.rules.text(text)];
+    /// The format's `start`. The prompt or the reasoning may already end in the whitespace that
+    /// it begins with.
+    fn start(&mut self) -> Result<ExprId> {
+        let start = &self.format.start;
+        let (space, marker) = start.split_at(start.len() - visible(start).len());
+        let space = self.markers.rules.literal(space);
+        let parts = [self.markers.rules.optional(space), self.markers.exact(marker)?];
         Ok(self.markers.rules.seq(parts))
+    }
+
+    fn answer(&mut self, tools: &Tools) -> Result<ExprId> {
+        let header = self.markers.exact(&self.format.answer)?;
+        let end = self.markers.exact(&self.format.answer_end)?;
+        let parts = match &tools.answer {
+            Some(grammar) => {
+                self.warnings.extend_from_slice(grammar.warnings());
+                [header, embed(self.markers.rules, grammar, |_, rx| rx)?, end]
+            }
+            None => [header, self.free_answer()?, self.markers.rules.optional(end)],
+        };
+        Ok(self.markers.rules.seq(parts))
+    }
+
+    /// Text that can't be taken for calls.
+    fn free_answer(&mut self) -> Result<ExprId> {
+        let ToolFormat { answer, answer_end, .. } = self.format;
+        let mut text = self.markers.rules.regexes.anything();
+        match &self.layout.preamble {
+            Some((open, close)) if open == answer => text = self.markers.lacking_trigger(close)?,
+            _ if answer.is_empty() => {
+                for marker in self.layout.calls.iter().filter_map(|way| first_marker(&way.head)) {
+                    text = self.markers.not_starting_with(text, self.markers.lead(marker));
+                }
+            }
+            _ => {}
+        }
+        if !answer_end.is_empty() {
+            let lacking = self.markers.lacking_trigger(answer_end)?;
+            text = self.markers.rules.regexes.and(&[text, lacking]);
+        }
+        Ok(self.markers.rules.text(text))
     }
 
     /// All that follows the format's `start`.
     fn calls(&mut self, tools: &Tools) -> Result<ExprId> {
-        let callable: Vec<_> = tools.callable().collect();
-        match &tools.choice {
-            ToolChoice::Named(name) if callable.is_empty() => {
-                return Err(Error::new(
-                    ErrorKind::InvalidArgument,
-                    format!("no tool is named {name:?}"),
-                ));
-            }
-            ToolChoice::Required if callable.is_empty() => {
-                return Err(Error::new(
-                    ErrorKind::InvalidArgument,
-                    "a call is required, but there are no tools",
-                ));
-            }
-            _ => {}
-        }
-        let arguments = callable.iter().map(|tool| Ok((*tool, self.arguments(tool)?)));
+        tools.check_choice()?;
+        let arguments = tools.callable().map(|tool| Ok((&**tool, self.arguments(tool)?)));
         let arguments: Vec<_> = arguments.collect::<Result<_>>()?;
-        let ways = self.layout.calls.clone().into_iter().map(|parts| self.call(&parts, &arguments));
+        let ways = self.layout.calls.iter().map(|way| self.call(way, &arguments));
         let ways: Vec<_> = ways.collect::<Result<_>>()?;
         let call = self.markers.rules.alt(ways);
 
@@ -94,49 +106,70 @@ impl Lowering<'_> {
 
     /// A call to any tool. What comes before the name is written once, so that the matcher follows
     /// one alternative through it, and not one for each tool.
-    fn call(&mut self, parts: &[Part<'_>], tools: &[(&Tool, ExprId)]) -> Result<ExprId> {
+    fn call(&mut self, way: &Way, tools: &[(&Tool, ExprId)]) -> Result<ExprId> {
+        let parts: Vec<_> = way.head.iter().chain([&Part::Arguments]).chain(&way.tail).collect();
         let shared =
-            parts.iter().take_while(|part| matches!(part, Part::Marker(_) | Part::Id)).count();
+            parts.iter().take_while(|part| !matches!(part, Part::Name | Part::NameJson)).count();
         let fixed: Vec<_> = parts.iter().map(|part| self.fixed(part)).collect::<Result<_>>()?;
-        let rules = &mut *self.markers.rules;
         let mut by_tool = Vec::new();
         for &(tool, arguments) in tools {
+            self.check_unlike_text(way, tool)?;
+            let rules = &mut *self.markers.rules;
             rules.spend(tool.name.len())?;
             let rest = parts.iter().zip(&fixed).skip(shared).map(|(part, &fixed)| match part {
                 Part::Name => rules.literal(&tool.name),
                 Part::NameJson => rules.literal(&Value::from(tool.name.as_str()).to_string()),
                 Part::Arguments => arguments,
-                Part::Marker(_) | Part::Id => fixed,
+                Part::Marker(_) | Part::Id | Part::Index => fixed,
             });
             let rest: Vec<_> = rest.collect();
             by_tool.push(rules.seq(rest));
         }
-        let any_tool = rules.alt(by_tool);
-        Ok(rules.seq(fixed[..shared].iter().copied().chain([any_tool])))
+        let any_tool = self.markers.rules.alt(by_tool);
+        Ok(self.markers.rules.seq(fixed[..shared].iter().copied().chain([any_tool])))
+    }
+
+    /// Some formats address an answer as they do a tool, to `user` or `all`.
+    fn check_unlike_text(&self, way: &Way, tool: &Tool) -> Result<()> {
+        let preamble = self.layout.preamble.as_ref().map_or("", |(open, _)| open);
+        let mut headers =
+            [&*self.format.answer, preamble].into_iter().filter(|one| !one.is_empty());
+        let beginning = || {
+            let known = way.head.iter().map_while(|part| match part {
+                Part::Marker(marker) => Some(marker.as_str()),
+                Part::Name => Some(&tool.name),
+                _ => None,
+            });
+            [&*self.format.start].into_iter().chain(known).collect::<String>()
+        };
+        if headers.any(|header| beginning().starts_with(header)) {
+            let message =
+                format!("in this tool format, a call to {:?} begins as an answer does", tool.name);
+            let error = Error::new(ErrorKind::Unsupported, message).at(tool.place(None));
+            return Err(error.with_hint("rename the tool"));
+        }
+        Ok(())
     }
 
     /// A part that is the same for every tool.
-    fn fixed(&mut self, part: &Part<'_>) -> Result<ExprId> {
-        match part {
-            Part::Marker(marker) => self.markers.exact(marker),
-            Part::Id => {
-                let regexes = &mut self.markers.rules.regexes;
-                let ranges =
-                    [('0', '9'), ('A', 'Z'), ('a', 'z')].map(|(a, z)| (a.into(), z.into()));
-                let symbol = regexes.set(CharSet::new(ranges));
-                let id = regexes.repeat(symbol, ID_LENGTH as u32, Some(ID_LENGTH as u32));
-                Ok(self.markers.rules.text(id))
-            }
-            Part::Name | Part::NameJson | Part::Arguments => Ok(Rules::EMPTY),
-        }
+    fn fixed(&mut self, part: &Part) -> Result<ExprId> {
+        let pattern = match part {
+            Part::Marker(marker) => return self.markers.exact(marker),
+            Part::Name | Part::NameJson | Part::Arguments => return Ok(Rules::EMPTY),
+            Part::Id => format!("[0-9A-Za-z]{{{ID_LENGTH}}}"),
+            Part::Index => format!("0|[1-9][0-9]{{0,{}}}", INDEX_DIGITS - 1),
+        };
+        let rules = &mut *self.markers.rules;
+        let rx = rules.regexes.parse(&pattern, &mut rules.fuel)?;
+        Ok(rules.text(rx))
     }
 
     fn arguments(&mut self, tool: &Tool) -> Result<ExprId> {
         let mut warnings = Vec::new();
         let input = Input { schema: tool.parameters(), documents: &[], options: &self.options };
-        let arguments = match self.layout.tags {
-            Some(tags) => tagged::lower(&mut self.markers, tags, input, &mut warnings),
-            None => schema::lower_object_into(self.markers.rules, input, &mut warnings),
+        let arguments = match &tool.grammar {
+            Some(grammar) => custom::lower(&mut self.markers, &self.layout.style, grammar),
+            None => self.layout.style.lower(&mut self.markers, input, &mut warnings),
         };
         let relocated = warnings
             .iter()

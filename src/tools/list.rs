@@ -1,20 +1,21 @@
 //! The tools that a model may call.
 
-use std::collections::HashSet;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::error::{Error, ErrorKind, Place, Result};
+use super::ToolChoice;
+use super::read::read_list;
+use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::grammar::Grammar;
 use crate::grammar::front::json::{Json, JsonBuf};
-use crate::grammar::front::schema::PARAMETER_FIELDS;
 use crate::limits::{Limit, Limits};
 
 /// The `nesting` limit on a list's text. Chat templates walk the schemas by recursion.
 const MAX_NESTING: u64 = 100;
 
-/// A list of tools, and the rules for calling them. A clone is cheap.
+/// A list of tools, and the rules for calling them. A clone is cheap, and the default is empty.
 ///
 /// It also parses from JSON text, which keeps the schemas' numbers exact past 64 bits.
 ///
@@ -32,80 +33,66 @@ const MAX_NESTING: u64 = 100;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Tools {
-    pub(super) list: Arc<[Tool]>,
+    pub(super) list: Arc<[Arc<Tool>]>,
     pub(super) choice: ToolChoice,
+    /// The names of the only tools that may be called, though the model sees them all.
+    pub(super) allowed: Option<Arc<[String]>>,
     pub(super) parallel: bool,
+    pub(super) answer: Option<Grammar>,
+    pub(super) warnings: Arc<[Warning]>,
 }
 
 #[derive(Debug)]
 pub(super) struct Tool {
+    /// As the model sees and writes it, with the namespace in front.
     pub(super) name: String,
+    pub(super) namespace: Option<String>,
     #[cfg_attr(not(feature = "llama"), expect(dead_code, reason = "only prompts show it"))]
-    description: String,
-    parameters: Value,
+    pub(super) description: String,
+    pub(super) parameters: Value,
     /// The quoted copy of `parameters`, which has its exact numbers.
-    quoted: Option<Value>,
+    pub(super) quoted: Option<Value>,
+    /// What the model sees, if that is simpler than `parameters`.
+    #[cfg_attr(not(feature = "llama"), expect(dead_code, reason = "only prompts show it"))]
+    pub(super) shown: Option<Value>,
+    /// What the one argument of a custom tool must match.
+    pub(super) grammar: Option<Grammar>,
     /// Where `parameters` was in the user's document.
     pub(super) pointer: String,
 }
 
-/// Whether the model must call a tool.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ToolChoice {
-    /// It answers in text, or calls tools.
-    #[default]
-    Auto,
-    /// It calls at least one.
-    Required,
-    /// It answers in text.
-    None,
-    /// It calls this tool, once.
-    Named(String),
+impl Default for Tools {
+    fn default() -> Self {
+        Self {
+            list: Arc::default(),
+            choice: ToolChoice::Auto,
+            allowed: None,
+            parallel: true,
+            answer: None,
+            warnings: Arc::default(),
+        }
+    }
 }
 
 impl Tools {
-    /// Reads a list of tools in OpenAI's, Anthropic's or MCP's form, or a request or response that
-    /// holds one under `tools`. `tool_choice` and `parallel_tool_calls` beside it are read too.
+    /// Reads a list of tools in the form of OpenAI, Anthropic, Gemini, Bedrock or MCP, or a request
+    /// or response that holds one. A request's choice of tools, and whether it allows parallel
+    /// calls, are read too. A tool that its vendor runs or defines, such as a web search, is left
+    /// out, with one of the [`warnings`](Self::warnings).
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::InvalidArgument`], with the place, for a malformed list or a repeated name.
+    /// [`ErrorKind::InvalidArgument`], with the place, for a malformed list, a tool of an unknown
+    /// shape or a repeated name; and the errors of a custom tool's grammar.
     pub fn from_json(json: &Value) -> Result<Self> {
         Self::read(json.into())
     }
 
     fn read(document: Json<'_>) -> Result<Self> {
-        let json = document.value;
-        let found = ["", "/tools", "/result/tools"]
-            .into_iter()
-            .find_map(|at| Some((at, json.pointer(at)?.as_array()?)));
-        let (at, entries) = found.ok_or_else(|| {
-            invalid("", "expected a list of tools, or an object with one under `tools`")
-        })?;
-        let mut names = HashSet::new();
-        let list = entries.iter().enumerate().map(|(index, entry)| {
-            let pointer = format!("{at}/{index}");
-            let tool = Tool::read(document.at(&pointer).unwrap_or(entry.into()), &pointer)?;
-            if !names.insert(tool.name.clone()) {
-                return Err(invalid(
-                    &pointer,
-                    &format!("an earlier tool is also named {:?}", tool.name),
-                ));
-            }
-            Ok(tool)
-        });
-        let parallel = match &json["parallel_tool_calls"] {
-            Value::Null => true,
-            flag => flag
-                .as_bool()
-                .ok_or_else(|| invalid("/parallel_tool_calls", "expected `true` or `false`"))?,
-        };
-        Ok(Self {
-            list: list.collect::<Result<_>>()?,
-            choice: read_choice(&json["tool_choice"])?,
-            parallel,
-        })
+        let (list, warnings) = read_list(document)?;
+        let list = list.into_iter().map(Arc::new).collect();
+        let tools = Self { list, warnings: warnings.into(), ..Self::default() };
+        tools.with_choice_of(document.value)
     }
 
     /// Sets whether the model must call a tool. Default: [`ToolChoice::Auto`].
@@ -118,14 +105,65 @@ impl Tools {
         Self { parallel, ..self }
     }
 
+    /// Makes a turn either calls, or else an answer that matches `grammar`. No text then comes
+    /// before calls. Default: the answer is free text.
+    pub fn answer(self, grammar: &Grammar) -> Self {
+        Self { answer: Some(grammar.clone()), ..self }
+    }
+
+    /// What was noticed while reading the list. A grammar for it has these warnings too.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// Adds a tool whose arguments are the JSON text `parameters`. The model sees `shown`.
+    #[cfg(feature = "schemars")]
+    pub(crate) fn with_tool(
+        self,
+        name: &str,
+        description: &str,
+        parameters: &str,
+        shown: Value,
+    ) -> Result<Self> {
+        let pointer = format!("/{}", self.list.len());
+        if name.is_empty() || self.list.iter().any(|tool| tool.name == name) {
+            return Err(super::read::invalid(
+                &pointer,
+                &format!("the name {name:?} is empty or taken"),
+            ));
+        }
+        let parameters = parse(parameters)?;
+        let Json { value, quoted } = parameters.as_json();
+        let tool = Tool {
+            name: name.into(),
+            namespace: None,
+            description: description.into(),
+            parameters: value.clone(),
+            quoted: quoted.cloned(),
+            shown: Some(shown),
+            grammar: None,
+            pointer: format!("{pointer}/parameters"),
+        };
+        Ok(Self { list: self.list.iter().cloned().chain([tool.into()]).collect(), ..self })
+    }
+
     /// The tools in OpenAI's form, which chat templates expect.
     #[cfg(feature = "llama")]
     pub(crate) fn declarations(&self) -> impl Iterator<Item = Value> {
-        self.list.iter().map(|Tool { name, description, parameters, .. }| {
-            let function =
-                json!({"name": name, "description": description, "parameters": parameters});
-            json!({"type": "function", "function": function})
+        self.list.iter().map(|tool| {
+            let Tool { name, description, .. } = &**tool;
+            let parameters = tool.shown.as_ref().unwrap_or(&tool.parameters);
+            serde_json::json!({
+                "type": "function",
+                "function": {"name": name, "description": description, "parameters": parameters},
+            })
         })
+    }
+
+    /// What an answer in text must match, if anything.
+    #[cfg(feature = "llama")]
+    pub(crate) fn answer_grammar(&self) -> Option<&Grammar> {
+        self.answer.as_ref()
     }
 }
 
@@ -134,16 +172,21 @@ impl FromStr for Tools {
 
     /// [`Tools::from_json`] for JSON text, of up to 200 levels.
     fn from_str(text: &str) -> Result<Self> {
-        let limits = Limits::default().with(Limit::Nesting, MAX_NESTING);
-        match JsonBuf::parse(text, &limits, ErrorKind::InvalidArgument) {
-            Ok(json) => Self::read(json.as_json()),
-            Err(error) if error.kind() == ErrorKind::Limit => {
-                Err(Error::new(ErrorKind::Limit, "the list of tools nests too deep")
-                    .with_hint("parse it first, and use `Tools::from_json`"))
-            }
-            Err(error) => Err(error),
-        }
+        Self::read(parse(text)?.as_json())
     }
+}
+
+fn parse(text: &str) -> Result<JsonBuf> {
+    let limits = Limits::default().with(Limit::Nesting, MAX_NESTING);
+    JsonBuf::parse(text, &limits, ErrorKind::InvalidArgument).map_err(|error| match error.kind() {
+        ErrorKind::Limit => Error::new(ErrorKind::Limit, "the list of tools nests too deep")
+            .with_hint("parse it first, and use `Tools::from_json`"),
+        _ => error,
+    })
+}
+
+pub(super) fn full_name(namespace: Option<&str>, name: &str) -> String {
+    namespace.map_or_else(|| name.to_owned(), |namespace| format!("{namespace}.{name}"))
 }
 
 impl Tool {
@@ -151,41 +194,8 @@ impl Tool {
         Json { value: &self.parameters, quoted: self.quoted.as_ref() }
     }
 
-    fn read(json: Json<'_>, pointer: &str) -> Result<Self> {
-        let (json, pointer) = match json.at("/function") {
-            Some(function) => (function, format!("{pointer}/function")),
-            None => (json, pointer.to_owned()),
-        };
-        let entry = json.value;
-        let name = entry["name"].as_str().filter(|name| !name.is_empty());
-        let name = name.ok_or_else(|| invalid(&pointer, "a tool needs a `name`"))?;
-        let field = PARAMETER_FIELDS.into_iter().find(|field| !entry[field].is_null());
-        let no_parameters = || json!({"type": "object", "properties": {}});
-        Ok(Self {
-            name: name.into(),
-            description: entry["description"].as_str().unwrap_or_default().into(),
-            parameters: field.map_or_else(no_parameters, |field| entry[field].clone()),
-            quoted: json.quoted.zip(field).map(|(quoted, field)| quoted[field].clone()),
-            pointer: format!("{pointer}/{}", field.unwrap_or("parameters")),
-        })
+    /// The name without its namespace.
+    pub(super) fn own_name(&self) -> &str {
+        &self.name[self.namespace.as_ref().map_or(0, |namespace| namespace.len() + 1)..]
     }
-}
-
-fn read_choice(choice: &Value) -> Result<ToolChoice> {
-    let name = choice["function"]["name"].as_str().or(choice["name"].as_str());
-    match (name, choice.as_str().or(choice["type"].as_str())) {
-        (Some(name), _) => Ok(ToolChoice::Named(name.into())),
-        (_, Some("required" | "any")) => Ok(ToolChoice::Required),
-        (_, Some("none")) => Ok(ToolChoice::None),
-        (_, Some("auto")) => Ok(ToolChoice::Auto),
-        _ if choice.is_null() => Ok(ToolChoice::Auto),
-        _ => Err(invalid(
-            "/tool_choice",
-            "expected `auto`, `required`, `none` or an object that names a tool",
-        )),
-    }
-}
-
-fn invalid(pointer: &str, message: &str) -> Error {
-    Error::new(ErrorKind::InvalidArgument, message).at(Place::in_json(pointer))
 }

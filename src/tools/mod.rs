@@ -1,28 +1,42 @@
 //! Tool calls: the list of tools, wire formats, their grammar, and the parser for its output.
 
+mod arguments;
 mod call;
+mod choice;
+mod custom;
 mod format;
 mod grammar;
+mod kinds;
+mod layout;
 mod list;
 mod parse;
+mod read;
 mod tagged;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "chat")]
+mod write;
 
 pub use self::call::ToolCall;
+pub use self::choice::ToolChoice;
 pub use self::format::ToolFormat;
 use self::grammar::Lowering;
-use self::list::Tool;
-pub use self::list::{ToolChoice, Tools};
+use self::layout::Layout;
+pub use self::list::Tools;
+pub use self::parse::{ToolEvent, ToolParser};
 use crate::error::Result;
 use crate::grammar::front::markers::Markers;
 use crate::grammar::front::schema::{KeyOrder, SchemaOptions};
 use crate::grammar::ir::rules::Rules;
 use crate::grammar::{Grammar, GrammarBuilder};
+use crate::matcher::Matcher;
 use crate::vocab::Vocabulary;
 
 /// Mistral's templates refuse an id of any other length.
-const ID_LENGTH: usize = 9;
+pub(crate) const ID_LENGTH: usize = 9;
+
+/// The most digits in a call's counter.
+const INDEX_DIGITS: usize = 4;
 
 impl Grammar {
     /// Matches one turn of a model that has these tools. [`Tools::parse`] reads its output.
@@ -53,12 +67,13 @@ impl GrammarBuilder {
         format: &ToolFormat,
         vocabulary: &Vocabulary,
     ) -> Result<Grammar> {
-        let (mut rules, mut warnings) = (Rules::new(self.limits), Vec::new());
+        let mut rules = Rules::new(self.limits);
+        let mut warnings = [format.warnings(), tools.warnings()].concat();
         let SchemaOptions { whitespace, numbers, .. } = self.schema_options;
         let mut lowering = Lowering {
             markers: Markers { rules: &mut rules, vocabulary },
             format,
-            layout: format.layout()?,
+            layout: &Layout::of(format)?,
             options: SchemaOptions { whitespace, numbers, ..argument_options() },
             warnings: &mut warnings,
         };
@@ -67,14 +82,11 @@ impl GrammarBuilder {
     }
 }
 
-impl Tools {
-    fn callable(&self) -> impl Iterator<Item = &Tool> {
-        self.list.iter().filter(|tool| match &self.choice {
-            ToolChoice::Auto | ToolChoice::Required => true,
-            ToolChoice::None => false,
-            ToolChoice::Named(name) => tool.name == *name,
-        })
-    }
+/// Whether a grammar matches a whole text. One that names a model's tokens matches none.
+pub(crate) fn matches(grammar: &Grammar, text: &str) -> bool {
+    Matcher::new(&Vocabulary::bytes(), grammar).is_ok_and(|mut matcher| {
+        text.bytes().all(|byte| matcher.consume(byte.into()).is_ok()) && matcher.is_accepting()
+    })
 }
 
 fn argument_options() -> SchemaOptions {

@@ -1,208 +1,243 @@
-//! Arguments written one by one between tags, with strings unquoted.
-//!
-//! Without quotes, `7` could be a number or a string. It is read as a number if that argument can
-//! be any number at all, and so the grammar never lets such an argument be the string `7`. The
-//! same goes for the other types. [`Kinds`] is what both sides decide this by.
+//! The rules for arguments that are written one by one, each between its own markers.
 
-use std::collections::HashMap;
-
-use serde_json::{Number, Value};
-
-use super::format::Tags;
+use super::kinds::{Kinds, KindsByName, WORDS};
+use super::layout::{Notation, StringForm, TYPES, Tags};
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
-use crate::grammar::front::json::{Json, split_json};
 use crate::grammar::front::markers::Markers;
-use crate::grammar::front::schema::{self, Arguments, Input, Values};
+use crate::grammar::front::schema::{Arguments, Values};
 use crate::grammar::ir::regex::Rx;
 use crate::grammar::ir::rules::{Expr, ExprId, Member, Rules, Unordered};
-use crate::limits::{Limit, Limits};
 
-/// JSON's words, each with Python's, which templates write and models copy.
-const WORDS: [(&str, &str); 3] = [("null", "None"), ("true", "True"), ("false", "False")];
-
-/// Which types other than string an argument can have, in any of the schema's shapes.
-#[derive(Clone, Copy, Default)]
-struct Kinds {
-    words: [bool; WORDS.len()],
-    number: bool,
-    array: bool,
-    object: bool,
-}
-
-#[derive(Default)]
-struct KindsByName {
-    declared: HashMap<String, Kinds>,
-    others: Kinds,
-}
-
-impl KindsByName {
-    fn of(shapes: &[Arguments]) -> Self {
-        let mut kinds = Self::default();
-        for shape in shapes {
-            for argument in &shape.declared {
-                kinds.declared.entry(argument.name.clone()).or_default().add(&argument.values);
-            }
-            shape.others.iter().for_each(|(_, values)| kinds.others.add(values));
-        }
-        kinds
-    }
-
-    fn get(&self, name: &str) -> Kinds {
-        self.declared.get(name).copied().unwrap_or(self.others)
-    }
-}
-
-impl Kinds {
-    fn add(&mut self, values: &Values) {
-        for (has, (word, _)) in self.words.iter_mut().zip(WORDS) {
-            *has |= values.words.contains(&word);
-        }
-        self.number |= values.numbers != Rules::NOTHING;
-        self.array |= values.arrays != Rules::NOTHING;
-        self.object |= values.objects != Rules::NOTHING;
-    }
-
-    fn words(self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        WORDS.into_iter().zip(self.words).filter_map(|(word, has)| has.then_some(word))
-    }
-
-    /// The texts that [`Kinds::read`] doesn't take for strings.
-    fn lookalikes(self) -> String {
-        let words = self.words().flat_map(|(json, python)| [json, python]);
-        let number = self.number.then_some(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?");
-        let containers = self
-            .array
-            .then_some(r"\[(?s:.*)")
-            .into_iter()
-            .chain(self.object.then_some(r"\{(?s:.*)"));
-        words.chain(number).chain(containers).collect::<Vec<_>>().join("|")
-    }
-
-    /// Reads a value and the tag after it. Gives the value as JSON text, and what follows.
-    fn read<'a>(self, text: &'a str, after: &str) -> Option<(String, &'a str)> {
-        if self.array && text.starts_with('[') || self.object && text.starts_with('{') {
-            let (json, rest) = split_json(text)?;
-            return Some((json.to_owned(), rest.strip_prefix(after)?));
-        }
-        let (raw, rest) = text.split_once(after)?;
-        let json = match self.words().find(|&(json, python)| raw == json || raw == python) {
-            Some((json, _)) => json.to_owned(),
-            None if self.number && raw.parse::<Number>().is_ok() => raw.to_owned(),
-            None => Value::from(raw).to_string(),
-        };
-        Some((json, rest))
-    }
-}
-
-/// Reads the arguments that `text` starts with. Gives them as a JSON object, and what follows.
-pub(super) fn read<'a>(
-    mut text: &'a str,
-    tags: Tags<'_>,
-    parameters: Json<'_>,
-) -> Option<(String, &'a str)> {
-    // The grammar has been compiled from this schema, under whatever limits it needed.
-    let limits =
-        Limit::ALL.iter().fold(Limits::default(), |all, &limit| all.with(limit, u32::MAX.into()));
-    let input = Input { schema: parameters, documents: &[], options: &super::argument_options() };
-    let shapes = schema::arguments_into(&mut Rules::new(limits), input, &mut Vec::new());
-    let kinds = KindsByName::of(&shapes.ok()?);
-    let mut entries = Vec::new();
-    while let Some(rest) = text.strip_prefix(tags.before) {
-        let (name, rest) = rest.split_once(tags.between)?;
-        let (value, rest) = kinds.get(name).read(rest, tags.after)?;
-        entries.push(format!("{}:{value}", Value::from(name)));
-        text = rest;
-    }
-    Some((format!("{{{}}}", entries.join(",")), text))
-}
+/// The names that a model may make up where no marker comes before a name.
+const KEYWORD: &str = r#"[^\s,()'"]+"#;
 
 pub(super) fn lower(
     markers: &mut Markers<'_>,
-    tags: Tags<'_>,
-    input: Input<'_>,
+    tags: &Tags,
+    notation: &Notation,
+    shapes: &[Arguments],
     warnings: &mut Vec<Warning>,
 ) -> Result<ExprId> {
-    let shapes = schema::arguments_into(markers.rules, input, warnings)?;
+    if tags.repeats_name() && shapes.iter().any(|shape| !shape.others.is_empty()) {
+        let message = "this tool format writes each name twice, so the grammar leaves out \
+                       arguments that the schema doesn't name";
+        warnings.push(Warning::new(message, None));
+    }
+    let mut betweens = [Rules::EMPTY; TYPES.len()];
+    for (between, marker) in betweens.iter_mut().zip(&tags.betweens) {
+        *between = markers.exact(marker)?;
+    }
     let mut lowering = TagLowering {
-        before: markers.exact(tags.before)?,
-        between: markers.exact(tags.between)?,
-        after: markers.exact(tags.after)?,
-        names: markers.ending_at(tags.between),
-        strings: markers.ending_at(tags.after),
-        kinds: KindsByName::of(&shapes),
+        before: markers.exact(&tags.before)?,
+        betweens,
+        after: markers.exact(&tags.after(""))?,
+        separator: markers.exact(&tags.separator)?,
+        names: names(markers, tags),
+        raw_forms: raw_forms(markers, tags, notation)?,
+        kinds: KindsByName::of(shapes),
         tags,
-        rules: markers.rules,
+        markers,
     };
     let shapes: Vec<_> = shapes.iter().map(|shape| lowering.shape(shape)).collect::<Result<_>>()?;
-    Ok(markers.rules.alt(shapes))
+    match markers.rules.alt(shapes) {
+        Rules::NOTHING => {
+            let message = "this tool format can't write any arguments that the schema allows";
+            Err(Error::new(ErrorKind::Unsupported, message))
+        }
+        any => Ok(any),
+    }
 }
 
-struct TagLowering<'a> {
-    rules: &'a mut Rules,
-    tags: Tags<'a>,
-    before: ExprId,
-    between: ExprId,
-    after: ExprId,
-    /// The names and the strings that their closing tags can end.
-    names: Rx,
+/// The names that their marker can end, and that can't be taken for the end of the arguments.
+fn names(markers: &mut Markers<'_>, tags: &Tags) -> Rx {
+    let mut names = markers.ending_at(&tags.name_end);
+    for lead in [tags.before.clone(), [&*tags.separator, &tags.before].concat()] {
+        for rest in tags.closings.iter().filter_map(|closing| closing.strip_prefix(&lead)) {
+            if let Some(first) = rest.chars().next() {
+                names = markers.not_starting_with(names, &first.to_string());
+            }
+        }
+    }
+    names
+}
+
+/// A way to write a string as it is.
+struct RawForm {
+    open: ExprId,
+    close: ExprId,
+    /// The strings that can be written so, and then read back.
     strings: Rx,
+    is_bare: bool,
+}
+
+fn raw_forms(markers: &mut Markers<'_>, tags: &Tags, notation: &Notation) -> Result<Vec<RawForm>> {
+    let opens = tags.strings.iter().flat_map(|form| match form {
+        StringForm::Raw { open, .. } => vec![open.as_str()],
+        StringForm::Quoted => notation.quotes(),
+    });
+    let opens: Vec<_> = opens.collect();
+    let mut forms = Vec::new();
+    for form in &tags.strings {
+        let StringForm::Raw { open, close } = form else { continue };
+        let mut strings = markers.ending_at_any(&tags.value_ends(close));
+        // The parser goes by the longest opening that fits.
+        for longer in opens.iter().filter_map(|other| other.strip_prefix(open)) {
+            if !longer.is_empty() {
+                strings = markers.not_starting_with(strings, longer);
+            }
+        }
+        let is_bare = open.is_empty();
+        let (open, close) = (markers.exact(open)?, markers.exact(close)?);
+        forms.push(RawForm { open, close, strings, is_bare });
+    }
+    Ok(forms)
+}
+
+struct TagLowering<'a, 'b> {
+    markers: &'a mut Markers<'b>,
+    tags: &'a Tags,
+    before: ExprId,
+    betweens: [ExprId; TYPES.len()],
+    /// Only for a format that doesn't repeat the name there.
+    after: ExprId,
+    separator: ExprId,
+    names: Rx,
+    raw_forms: Vec<RawForm>,
     kinds: KindsByName,
 }
 
-impl TagLowering<'_> {
+impl TagLowering<'_, '_> {
     fn shape(&mut self, shape: &Arguments) -> Result<ExprId> {
         let mut members = Vec::new();
         for argument in &shape.declared {
-            self.rules.spend(argument.name.len())?;
-            if !self.rules.matches(self.names, &argument.name)? {
-                let message = format!(
-                    "the argument {:?} holds {:?}, which ends a name in this format",
-                    argument.name, self.tags.between
-                );
+            let name = &argument.name;
+            self.markers.rules.spend(name.len())?;
+            if !self.markers.rules.matches(self.names, name)? {
+                let message =
+                    format!("the argument {name:?} would be taken for a marker of this format");
                 return Err(Error::new(ErrorKind::Unsupported, message));
             }
-            let name = self.rules.literal(&argument.name);
-            match self.entry(name, &argument.values, self.kinds.get(&argument.name))? {
+            let after = self.tags.lower_after(self.markers, name, self.after)?;
+            let literal = self.markers.rules.literal(name);
+            match self.entry(literal, &argument.values, self.kinds.get(name), after)? {
                 Rules::NOTHING if argument.required => return Ok(Rules::NOTHING),
                 Rules::NOTHING => {}
                 entry => members.push(Member { entry, required: argument.required }),
             }
         }
-        let mut others = Vec::new();
-        for (names, values) in &shape.others {
-            let regexes = &mut self.rules.regexes;
-            let declared: Vec<_> =
-                self.kinds.declared.keys().map(|name| regexes.literal(name)).collect();
-            let (names, declared) = (regexes.and(&[*names, self.names]), regexes.alt(&declared));
-            let names = regexes.minus(names, declared);
-            let name = self.rules.text(names);
-            others.push(self.entry(name, values, self.kinds.others)?);
+        let other = if self.tags.repeats_name() { Rules::NOTHING } else { self.others(shape)? };
+        let (rules, separator) = (&mut *self.markers.rules, self.separator);
+        let (min, max) = (shape.min, shape.max);
+        if other == Rules::NOTHING && members.len() < min as usize {
+            return Ok(Rules::NOTHING);
         }
-
-        let other = Some(self.rules.alt(others)).filter(|&other| other != Rules::NOTHING);
-        if members.is_empty() {
-            return Ok(self.rules.repeat(other.unwrap_or(Rules::NOTHING), shape.min, shape.max));
-        }
-        let (separator, place) = (Rules::EMPTY, Place::in_json(""));
-        let entries =
-            Unordered { members, other, separator, min: shape.min, max: shape.max, place };
-        Ok(self.rules.add(Expr::Unordered(Box::new(entries))))
+        let may_be_empty = min == 0 && !members.iter().any(|member| member.required);
+        let some = if max == Some(0) {
+            Rules::NOTHING
+        } else if members.is_empty() {
+            let another = rules.seq([separator, other]);
+            let more = rules.repeat(another, min.saturating_sub(1), max.map(|max| max - 1));
+            rules.seq([other, more])
+        } else {
+            let (other, place) = ((other != Rules::NOTHING).then_some(other), Place::in_json(""));
+            let entries = Unordered { members, other, separator, min: min.max(1), max, place };
+            rules.add(Expr::Unordered(Box::new(entries)))
+        };
+        Ok(if may_be_empty { rules.optional(some) } else { some })
     }
 
-    fn entry(&mut self, name: ExprId, values: &Values, kinds: Kinds) -> Result<ExprId> {
-        let regexes = &mut self.rules.regexes;
-        let mut strings = regexes.and(&[values.strings, self.strings]);
-        let lookalikes = kinds.lookalikes();
-        if !lookalikes.is_empty() && strings != Rx::NOTHING {
-            let lookalikes = regexes.parse(&lookalikes, &mut self.rules.fuel)?;
-            strings = regexes.minus(strings, lookalikes);
+    /// One argument that the schema doesn't name.
+    fn others(&mut self, shape: &Arguments) -> Result<ExprId> {
+        let mut others = Vec::new();
+        for (names, values) in &shape.others {
+            let Rules { regexes, fuel, .. } = &mut *self.markers.rules;
+            let declared: Vec<_> =
+                self.kinds.declared.keys().map(|name| regexes.literal(name)).collect();
+            let (mut names, declared) =
+                (regexes.and(&[*names, self.names]), regexes.alt(&declared));
+            if self.tags.before.is_empty() {
+                let keywords = regexes.parse(KEYWORD, fuel)?;
+                names = regexes.and(&[names, keywords]);
+            }
+            let names = regexes.minus(names, declared);
+            let name = self.markers.rules.text(names);
+            others.push(self.entry(name, values, self.kinds.others, self.after)?);
         }
-        let mut ways =
-            vec![self.rules.text(strings), values.numbers, values.arrays, values.objects];
-        for (json, python) in WORDS.into_iter().filter(|(json, _)| values.words.contains(json)) {
-            ways.extend([self.rules.literal(json), self.rules.literal(python)]);
+        Ok(self.markers.rules.alt(others))
+    }
+
+    fn entry(
+        &mut self,
+        name: ExprId,
+        values: &Values,
+        kinds: Kinds,
+        after: ExprId,
+    ) -> Result<ExprId> {
+        let strings = self.strings(values, kinds.after(&self.tags.betweens[0], self.tags))?;
+        let rules = &mut *self.markers.rules;
+        let [nulls, booleans] = [&WORDS[..1], &WORDS[1..]].map(|words| {
+            let words = words.iter().filter(|(json, _)| values.words.contains(json));
+            let words: Vec<_> = words
+                .flat_map(|&(json, python)| [json, python])
+                .map(|w| rules.literal(w))
+                .collect();
+            rules.alt(words)
+        });
+        let by_type = [strings, values.numbers, booleans, nulls, values.arrays, values.objects];
+
+        // Types that have the same marker share it, so that the matcher follows it once.
+        let betweens = &self.tags.betweens;
+        let mut ways = Vec::new();
+        for first in (0..TYPES.len()).filter(|&at| !betweens[..at].contains(&betweens[at])) {
+            let alike = (first..TYPES.len()).filter(|&at| betweens[at] == betweens[first]);
+            let value = rules.alt(alike.map(|at| by_type[at]));
+            ways.push(rules.seq([self.betweens[first], value]));
         }
-        let value = self.rules.alt(ways);
-        Ok(self.rules.seq([self.before, name, self.between, value, self.after]))
+        let value = rules.alt(ways);
+        Ok(rules.seq([self.before, name, value, after]))
+    }
+
+    fn strings(&mut self, values: &Values, kinds: Kinds) -> Result<ExprId> {
+        let rules = &mut *self.markers.rules;
+        let mut ways = Vec::new();
+        for form in &self.raw_forms {
+            let mut strings = rules.regexes.and(&[values.strings, form.strings]);
+            let lookalikes = kinds.lookalikes();
+            if form.is_bare && !lookalikes.is_empty() && strings != Rx::NOTHING {
+                let lookalikes = rules.regexes.parse(&lookalikes, &mut rules.fuel)?;
+                strings = rules.regexes.minus(strings, lookalikes);
+            }
+            if !rules.is_empty(strings)? {
+                let text = rules.text(strings);
+                ways.push(rules.seq([form.open, text, form.close]));
+            }
+        }
+        if self.tags.strings.contains(&StringForm::Quoted) {
+            // A raw form may use the notation's own quote, but never JSON's.
+            let is_alone = self.raw_forms.iter().all(|form| form.is_bare);
+            ways.push(if is_alone { values.quoted_strings } else { values.json_strings });
+        }
+        Ok(rules.alt(ways))
+    }
+}
+
+impl Tags {
+    /// Matches what follows the value of `name`. That is `fixed`, unless the name is repeated.
+    pub(super) fn lower_after(
+        &self,
+        markers: &mut Markers<'_>,
+        name: &str,
+        fixed: ExprId,
+    ) -> Result<ExprId> {
+        if !self.repeats_name() {
+            return Ok(fixed);
+        }
+        // The name is text, even if it spells a special token.
+        let mut parts = Vec::new();
+        for marker in self.after("{name}").split("{name}") {
+            parts.extend([markers.exact(marker)?, markers.rules.literal(name)]);
+        }
+        parts.pop();
+        Ok(markers.rules.seq(parts))
     }
 }

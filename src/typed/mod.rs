@@ -8,6 +8,7 @@ mod keys;
 mod probe;
 #[cfg(test)]
 mod tests;
+mod tool;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -53,26 +54,8 @@ impl GrammarBuilder {
     /// See [`Grammar::for_type`].
     pub fn for_type<T: JsonSchema + DeserializeOwned>(&self) -> Result<Grammar> {
         let builder = self.clone().schema_options(self.schema_options.clone().strict(true));
-        let mut schema = schemars::schema_for!(T).to_value();
-        tighten(&mut schema, true);
-        let any = json!({"$ref": format!("#/$defs/{ANY}")});
-        schema["$defs"][ANY] = json!({
-            "type": ["null", "boolean", "number", "string", "array", "object"],
-            "minimum": -LARGEST_F64,
-            "maximum": LARGEST_F64,
-            "items": any,
-            "additionalProperties": any,
-        });
-        let read = |text: &str| {
-            deserialise::<T>(text)?;
-            // serde reads an enum's content in another way if it comes before its tag.
-            match self.schema_options.key_order {
-                KeyOrder::Any => deserialise::<T>(&probe::with_keys_reversed(text)),
-                KeyOrder::Schema => Ok(()),
-            }
-        };
-        let unreadable = ask_the_type(&mut schema, &builder, &read);
-        match (builder.compile(GrammarKind::JsonSchema, &formats::to_text(&schema)), unreadable) {
+        let (schema, unreadable) = tight_schema::<T>(&builder);
+        match (builder.compile(GrammarKind::JsonSchema, &schema), unreadable) {
             (Err(error), Some(pointer)) if error.kind() == ErrorKind::Unsatisfiable => {
                 let message = "serde can't read a 128-bit integer inside `flatten`, or inside an \
                                enum without an outer tag";
@@ -83,6 +66,33 @@ impl GrammarBuilder {
             (grammar, _) => grammar,
         }
     }
+}
+
+/// The text of a schema for just the values that `T` reads, and the place of a 128-bit integer that
+/// it can't read, if there is one.
+fn tight_schema<T: JsonSchema + DeserializeOwned>(
+    builder: &GrammarBuilder,
+) -> (String, Option<String>) {
+    let mut schema = schemars::schema_for!(T).to_value();
+    tighten(&mut schema, true);
+    let any = json!({"$ref": format!("#/$defs/{ANY}")});
+    schema["$defs"][ANY] = json!({
+        "type": ["null", "boolean", "number", "string", "array", "object"],
+        "minimum": -LARGEST_F64,
+        "maximum": LARGEST_F64,
+        "items": any,
+        "additionalProperties": any,
+    });
+    let read = |text: &str| {
+        deserialise::<T>(text)?;
+        // serde reads an enum's content in another way if it comes before its tag.
+        match builder.schema_options.key_order {
+            KeyOrder::Any => deserialise::<T>(&probe::with_keys_reversed(text)),
+            KeyOrder::Schema => Ok(()),
+        }
+    };
+    let unreadable = ask_the_type(&mut schema, builder, &read);
+    (formats::to_text(&schema), unreadable)
 }
 
 /// The error is serde's message, without its position.

@@ -27,7 +27,7 @@ impl Vocabulary {
     }
 
     /// Whether some special token's name starts with `text`.
-    #[cfg(feature = "llama")]
+    #[cfg(feature = "chat")]
     pub(crate) fn begins_special(&self, text: &str) -> bool {
         !self.tokens.starting_with(self.tokens.sorted_special(), text.as_bytes()).is_empty()
     }

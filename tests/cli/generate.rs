@@ -131,7 +131,7 @@ fn raw_prompts_choices_triggers_and_reasoning() {
         "--choice",
         "Paris",
     ]);
-    assert!(thought.stdout == "Paris" && thought.stderr.starts_with("<think>"), "{thought:?}");
+    assert_eq!((&*thought.stdout, &*thought.stderr), ("Paris", "The capital of France\n\n"));
 }
 
 #[test]
@@ -301,10 +301,10 @@ fn printed_calls_go_back_in_with_every_digit() {
     let model = support::tiny_model_path("full");
     let run = |args: &[&str], stdin: &str| {
         let common = ["generate", "-m", model.to_str().unwrap(), "-t", "1", "--json"];
-        folder.run(&[&common, args].concat(), stdin).expect(0)
+        folder.run(&[&common, args].concat(), stdin)
     };
     let args = ["--tools", "tools.json", "--tool-choice", "f", "--chat-template", "chatml"];
-    let printed = run(&args, "Go.").stdout;
+    let printed = run(&args, "Go.").expect(0).stdout;
     let calls = printed.split_once(r#""tool_calls":"#).unwrap().1.trim_end();
     let messages = format!(r#"[{{"role": "assistant", "tool_calls": {calls}]"#);
 
@@ -330,4 +330,48 @@ fn flags_replace_only_their_own_part_of_a_models_advice() {
     let advice = "--temp 1.5 --top-p 0.75 --min-p 0.125 --repeat-penalty 1.5 --repeat-last-n 4";
     assert_eq!(text("recommending", "--top-k 9"), text("full", &format!("--top-k 9 {advice}")));
     assert_ne!(text("recommending", "--top-k 9"), text("full", "--top-k 9"));
+}
+
+#[test]
+fn prefill_stop_strings_and_template_variables() {
+    let template =
+        "{{ lead }} {{ country.name }}{% for m in messages %}{{ m.content }}{% endfor %}";
+    let request = json!({
+        "messages": [{"role": "user", "content": " is"}],
+        "stop": ".",
+        "chat_template_kwargs": {"lead": "The flag of", "country": {"name": "France"}},
+    });
+    let folder = Folder::new()
+        .with("chat.json", include_str!("../cases/requests/prefill.json"))
+        .with("request.json", request.to_string())
+        .with("t.jinja", template);
+    let run = |args: &[&str]| generate(&folder, &[args, &["--temp", "0", "-n", "8"]].concat(), "");
+
+    let outcome = run(&["--messages", "chat.json", "--prefill", "--stop", "."]).expect(0);
+    assert_eq!((&*outcome.stdout, &*outcome.stderr), ("The capital of France is Paris", ""));
+    assert!(run(&["--messages", "chat.json"]).stderr.contains("--prefill"));
+    let choices = ["--choice", "It is Rome", "--choice", "No", "--prompt", "Hi", "--json"];
+    let result = &run(&[&choices[..], &["--prefill", "It"]].concat()).expect(0).json_lines()[0];
+    assert_eq!((&result["text"], &result["raw"]), (&json!("It is Rome"), &json!("It is Rome")));
+    let cut = run(&[&choices[..], &["--prefill", "It", "--stop", "R"]].concat()).expect(1);
+    assert_eq!(cut.json_lines()[0]["finish"], "stop_string");
+
+    let args = ["--messages", "request.json", "--chat-template", "t.jinja"];
+    let outcome = run(&[&args[..], &["--template-var", "lead=The capital of"]].concat());
+    assert_eq!(outcome.expect(0).stdout, " Paris");
+}
+
+#[test]
+fn a_request_with_tools_and_a_format_gives_a_call_or_an_answer() {
+    let folder =
+        Folder::new().with("r.json", include_str!("../cases/requests/tools-and-format.json"));
+    let run = |more: &[&str]| {
+        let args = [&["--messages", "r.json", "--temp", "0", "-n", "50"], more].concat();
+        let outcome = generate(&folder, &args, "").expect(0);
+        assert_eq!(outcome.stderr.matches("has no tools").count(), 1);
+        outcome.json_lines().remove(0)
+    };
+    let answer: Value = run(&["--tool-choice", "none"])["text"].as_str().unwrap().parse().unwrap();
+    assert!(answer["ok"].is_boolean());
+    assert_eq!(run(&["--tool-choice", "tide"])["tool_calls"][0]["name"], "tide");
 }

@@ -7,6 +7,7 @@ mod grammar_tools;
 mod matching;
 #[path = "../support/mod.rs"]
 mod support;
+mod tools;
 
 use std::io::Write;
 use std::process::{Child, Command, Stdio};

@@ -173,12 +173,16 @@ fn every_vendors_calls_and_results_are_read() {
     for faulty in [
         json!([{"id": "1", "arguments": a}]),
         json!([{"name": "f", "params": a}]),
-        json!([{"type": "custom", "custom": {"name": "f", "input": "text"}}]),
+        json!([{"type": "custom", "custom": {"input": "text"}}]),
         json!(["f"]),
         json!({"name": "f"}),
     ] {
         assert!(read(json!({"role": "assistant", "tool_calls": faulty})).is_err(), "{faulty}");
     }
+
+    let custom = json!({"type": "custom_tool_call", "call_id": "1", "name": "f", "input": "text"});
+    let as_function = ToolCall::new("1", "f", json!({"input": "text"}));
+    assert_eq!(read(custom).unwrap(), Message::tool_calls("", &[as_function]));
 
     let result = |id, text| json!({"type": "tool_result", "tool_use_id": id, "content": text});
     let request = conversation(json!([

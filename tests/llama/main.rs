@@ -4,6 +4,7 @@ mod backend;
 mod batch;
 mod budget;
 mod chat;
+mod families;
 mod forward;
 mod generator;
 mod heal;
@@ -17,6 +18,7 @@ mod samplers;
 mod support;
 mod templates;
 mod tools;
+mod turns;
 mod vocabularies;
 
 use std::sync::LazyLock;

@@ -24,12 +24,12 @@ fn reasoning_closes_within_its_budget_and_the_answer_follows() {
                 Event::Done(result) => {
                     let generation = result.unwrap();
                     assert!(generation.steered && generation.finish == Finish::Stop);
-                    let inner = thought
-                        .strip_prefix("<think>")
-                        .unwrap()
-                        .strip_suffix("</think>\n\n")
-                        .unwrap();
-                    assert_eq!(generation.reasoning.unwrap(), inner.trim());
+                    let inner = generation.raw.strip_prefix("<think>").unwrap();
+                    let (inner, _) = inner.split_once("</think>\n\n").unwrap();
+                    assert_eq!(
+                        (&*generation.reasoning.unwrap(), &*thought),
+                        (inner.trim(), inner.trim())
+                    );
                     assert!((5..=14).contains(&encode(model(), inner).len()), "{inner:?}");
                     assert_eq!(generation.text, answer);
                 }

@@ -74,8 +74,13 @@ fn conversations() -> Vec<Vec<Value>> {
     let thought = say("assistant", "<think>\nOld thoughts.\n</think>\n\nKEEP12 Four.");
     let half_thought = say("assistant", "Old thoughts.</think>KEEP12 Four.");
     let channel = say("assistant", "<|channel>thought\nOld thoughts.<channel|>KEEP12 Four.");
-    let reasoned = with(answer.clone(), "reasoning_content", json!("Old thoughts."));
-    let reasoned_call = with(only_call.clone(), "reasoning_content", json!("New thoughts."));
+    // We copy the reasoning to the field that a template reads, so Jinja2 gets it in each.
+    let with_reasoning = |message: &Value, text: &str| {
+        let fields = ["reasoning_content", "thinking", "reasoning"].into_iter();
+        fields.fold(message.clone(), |message, field| with(message, field, json!(text)))
+    };
+    let reasoned = with_reasoning(&answer, "Old thoughts.");
+    let reasoned_call = with_reasoning(&only_call, "New thoughts.");
     let thinking_call =
         calling("<think>\nNew thoughts.\n</think>\n\nKEEP13 I'll look.", &[&weather]);
     let (text_and_call, two_calls) =
@@ -160,7 +165,7 @@ fn templates() -> Vec<(String, String)> {
 }
 
 /// What Jinja2 gives for each template and input; see `scripts/render_templates.py`.
-fn jinja2(sources: &[&str], inputs: &[Value]) -> Vec<Vec<Value>> {
+pub fn jinja2(sources: &[&str], inputs: &[Value]) -> Vec<Vec<Value>> {
     let mut python = Command::new(support::python_path())
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/render_templates.py"))
         .stdin(Stdio::piped())

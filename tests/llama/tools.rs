@@ -167,8 +167,16 @@ fn gpt_oss() {
 }
 
 #[test]
+fn gemma_4() {
+    let model = tokenizer("gemma-4", Some("google-gemma-4-31B-it"));
+    assert_eq!(model.tool_format().ok(), ToolFormat::named("gemma4"));
+}
+
+#[test]
 fn an_unknown_format_is_refused() {
-    let error = tokenizer("gemma-4", Some("google-gemma-4-31B-it")).tool_format().unwrap_err();
+    let template = "{{ tools }}{% for m in messages %}{{ m.content }}{% for c in m.tool_calls %}\
+        {{ c.function.name }}{{ c.function.arguments.values() | join }}{% endfor %}{% endfor %}";
+    let error = ToolFormat::from_template(template, &Vocabulary::bytes()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Template);
 }
 

@@ -1,31 +1,39 @@
 //! `tokenmask check`
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use tokenmask::testing::{lint, lint_vocabulary};
 use tokenmask::{ErrorKind, Matcher, Vocabulary};
 
-use crate::load::GrammarArgs;
+use crate::input;
 use crate::report::{Answer, Failure, Problem, printable};
+use crate::tools::{Subject, SubjectArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The grammar's file, or - for stdin
-    grammar: PathBuf,
-    /// Also check that this model's vocabulary can spell the grammar's text
-    #[arg(long, value_name = "M.gguf")]
-    model: Option<PathBuf>,
+    #[arg(required_unless_present = "tools")]
+    grammar: Option<PathBuf>,
     #[command(flatten)]
-    options: GrammarArgs,
+    subject: SubjectArgs,
 }
 
 pub fn run(args: &Args) -> Result<Answer, Failure> {
-    let loaded = args.options.load(&args.grammar)?;
+    input::check_one_stdin(
+        args.grammar.iter().chain(&args.subject.calls.tools).map(|path| &**path),
+    )?;
+    let compile = &args.subject.options.compile;
+    let Subject { mut loaded, tools, vocabulary } = args.subject.load(args.grammar.as_deref())?;
     let problem = |error| Problem::from_error(&loaded.source, &error);
-    let mut findings = lint(&loaded.grammar).map_err(problem)?;
-    let vocabulary = args.model.as_deref().map(read_vocabulary).transpose()?;
+    // The rules around tools are ours, so their author has nothing to mend there.
+    let mut findings =
+        if tools.is_some() { Vec::new() } else { lint(&loaded.grammar).map_err(problem)? };
     if let Some(vocabulary) = &vocabulary {
+        if let Some((tools, format)) = &tools {
+            loaded.grammar =
+                compile.builder()?.tools(tools, format, vocabulary).map_err(problem)?;
+        }
         findings.extend(lint_vocabulary(&loaded.grammar, vocabulary).map_err(problem)?);
     }
     for finding in &findings {
@@ -34,7 +42,7 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
 
     let bytes = Vocabulary::bytes();
     let builder = Matcher::builder(vocabulary.as_ref().unwrap_or(&bytes), &loaded.grammar);
-    match builder.engine(args.options.compile.engine()).build() {
+    match builder.engine(compile.engine()).build() {
         Err(error) if error.kind() == ErrorKind::Vocabulary && vocabulary.is_none() => {
             let message = "the tokens that it names are checked only with --model";
             Problem::in_source(&loaded.source, error.place(), message).show_warning();
@@ -48,14 +56,4 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
     };
     writeln!(io::stdout(), "{}: {verdict}", printable(&loaded.source.name))?;
     Ok(Answer::Yes)
-}
-
-#[cfg(feature = "llama")]
-fn read_vocabulary(model: &Path) -> Result<Vocabulary, Problem> {
-    Ok(tokenmask::llama::Model::builder().vocabulary_only(true).load(model)?.vocabulary().clone())
-}
-
-#[cfg(not(feature = "llama"))]
-fn read_vocabulary(_: &Path) -> Result<Vocabulary, Problem> {
-    Err(Problem::new("--model needs a build with the `llama` feature"))
 }

@@ -71,7 +71,7 @@ pub enum Kind {
 pub struct Loaded {
     pub grammar: Grammar,
     pub source: Source,
-    engine: Engine,
+    pub engine: Engine,
 }
 
 fn parse_limit(setting: &str) -> Result<(Limit, u64), String> {

@@ -12,6 +12,7 @@ mod report;
 mod sample;
 mod schema;
 mod test;
+mod tools;
 
 use std::process::ExitCode;
 

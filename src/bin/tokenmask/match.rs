@@ -1,42 +1,57 @@
 //! `tokenmask match`
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use serde_json::Value;
 use tokenmask::Vocabulary;
 use tokenmask::testing::find_mismatch;
 
 use crate::input::{self, Source};
-use crate::load::GrammarArgs;
-use crate::report::{Answer, Failure, Problem};
+use crate::report::{Answer, Failure, Problem, note, printable};
+use crate::tools::SubjectArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The grammar's file, or - for stdin
-    grammar: PathBuf,
-    /// The text, matched byte for byte
-    #[arg(default_value = "-")]
-    file: PathBuf,
+    /// The grammar's file, or - for stdin; with --tools it may be left out
+    #[arg(required_unless_present = "tools")]
+    grammar: Option<PathBuf>,
+    /// The text, matched byte for byte [default: -]
+    file: Option<PathBuf>,
     /// Leave out the text's last line end, which `echo` and editors add
     #[arg(long)]
     chomp: bool,
     #[command(flatten)]
-    options: GrammarArgs,
+    subject: SubjectArgs,
 }
 
 pub fn run(args: &Args) -> Result<Answer, Failure> {
-    input::check_one_stdin([&*args.grammar, &*args.file])?;
-    let mut matcher = args.options.load(&args.grammar)?.matcher(&Vocabulary::bytes())?;
-    let bytes = input::read_bytes(&args.file)?;
+    let tools = args.subject.calls.tools.as_deref();
+    let (grammar, file) = match (args.grammar.as_deref(), args.file.as_deref()) {
+        (only, None) if tools.is_some() => (None, only),
+        both => both,
+    };
+    let file = file.unwrap_or(Path::new("-"));
+    input::check_one_stdin([grammar, tools, Some(file)].into_iter().flatten())?;
+    args.subject.check_model_is_used()?;
+    let subject = args.subject.load(grammar)?;
+    let mut matcher = subject.loaded.matcher(&Vocabulary::bytes())?;
+    let bytes = input::read_bytes(file)?;
     let chomped = bytes.strip_suffix(b"\r\n").or(bytes.strip_suffix(b"\n")).unwrap_or(&bytes);
     let text = if args.chomp { chomped } else { &bytes };
 
     let Some(mismatch) = find_mismatch(&mut matcher, text)? else {
         writeln!(io::stdout(), "match")?;
+        // Free text matches too, so only this shows whether the text was taken for calls.
+        if let Some((tools, format)) = &subject.tools {
+            let (text, calls) = tools.parse(format, &String::from_utf8_lossy(text))?;
+            let calls = serde_json::to_string(&calls).map_err(Problem::new)?;
+            note(printable(&format!("{{\"text\":{},\"tool_calls\":{calls}}}", Value::from(text))));
+        }
         return Ok(Answer::Yes);
     };
     writeln!(io::stdout(), "mismatch at {}: {mismatch}", mismatch.place())?;
-    let name = input::name_of(&args.file);
+    let name = input::name_of(file);
     let source = Source { name, text: String::from_utf8_lossy(text).into_owned() };
     let mut problem =
         Problem::in_source(&source, Some(mismatch.place()), "the text does not match");

@@ -6,13 +6,15 @@ use std::path::PathBuf;
 use serde_json::json;
 use tokenmask::testing::TextSampler;
 
-use crate::load::GrammarArgs;
+use crate::input;
 use crate::report::{Answer, Failure, Problem, printable};
+use crate::tools::SubjectArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The grammar's file, or - for stdin
-    grammar: PathBuf,
+    #[arg(required_unless_present = "tools")]
+    grammar: Option<PathBuf>,
     /// How many texts to make
     #[arg(short = 'n', long, value_name = "N", default_value_t = 10)]
     count: u64,
@@ -26,13 +28,17 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    options: GrammarArgs,
+    subject: SubjectArgs,
 }
 
 pub fn run(args: &Args) -> Result<Answer, Failure> {
-    let loaded = args.options.load(&args.grammar)?;
+    input::check_one_stdin(
+        args.grammar.iter().chain(&args.subject.calls.tools).map(|path| &**path),
+    )?;
+    args.subject.check_model_is_used()?;
+    let loaded = args.subject.load(args.grammar.as_deref())?.loaded;
     let problem = |error| Problem::from_error(&loaded.source, &error);
-    let sampler = TextSampler::with_engine(&loaded.grammar, args.options.compile.engine());
+    let sampler = TextSampler::with_engine(&loaded.grammar, args.subject.options.compile.engine());
     let mut sampler = sampler.map_err(problem)?.max_len(args.max_len);
     let mut seeds = args.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed);
     let is_terminal = io::IsTerminal::is_terminal(&io::stdout());

@@ -3,6 +3,7 @@
 mod json;
 mod strings;
 
+use std::collections::HashSet;
 use std::error::Error as _;
 
 use minijinja::syntax::SyntaxConfig;
@@ -25,6 +26,8 @@ impl Object for Escape {}
 pub(super) struct Jinja {
     source: String,
     compiled: Result<Environment<'static>, Error>,
+    /// The variables that it reads and doesn't set.
+    inputs: HashSet<String>,
 }
 
 /// The cause that tells `raise_exception`'s errors from the engine's own.
@@ -34,7 +37,14 @@ struct Raised;
 
 impl Jinja {
     pub(super) fn new(source: &str) -> Self {
-        Self { source: source.to_owned(), compiled: compile(source) }
+        let compiled = compile(source);
+        let chat = compiled.as_ref().ok().and_then(|compiled| compiled.get_template("chat").ok());
+        let inputs = chat.map(|chat| chat.undeclared_variables(false)).unwrap_or_default();
+        Self { source: source.to_owned(), compiled, inputs }
+    }
+
+    pub(super) fn reads(&self, variable: &str) -> bool {
+        self.inputs.contains(variable)
     }
 
     pub(super) fn source(&self) -> &str {

@@ -41,20 +41,50 @@ impl Reasoning {
 
 #[cfg(feature = "llama")]
 impl Reasoning {
-    /// Matches the reasoning alone.
-    pub(crate) fn grammar(&self, vocabulary: &Vocabulary) -> Result<Grammar> {
-        let mut rules = Rules::new(Limits::default());
-        rules.start = self.lower(&mut Markers { rules: &mut rules, vocabulary })?;
-        Grammar::from_rules(rules, Vec::new())
+    pub(crate) fn open(&self) -> &str {
+        &self.open
+    }
+
+    pub(crate) fn close(&self) -> &str {
+        &self.close
     }
 
     pub(crate) fn is_opened_by(&self, prompt: &str) -> bool {
-        !self.open.trim().is_empty() && prompt.trim_end().ends_with(self.open.trim())
+        ends_in(prompt, &self.open) && !self.is_closed_by(prompt)
     }
 
-    pub(crate) fn without_markers<'a>(&self, text: &'a str) -> &'a str {
-        let text = text.strip_prefix(&self.open).unwrap_or(text).trim_end();
-        text.strip_suffix(self.close.trim()).unwrap_or(text).trim()
+    pub(crate) fn is_closed_by(&self, prompt: &str) -> bool {
+        self.close.trim() != self.open.trim() && ends_in(prompt, &self.close)
+    }
+}
+
+#[cfg(feature = "llama")]
+fn ends_in(text: &str, marker: &str) -> bool {
+    !marker.trim().is_empty() && text.trim_end().ends_with(marker.trim())
+}
+
+#[cfg(feature = "llama")]
+impl Grammar {
+    /// Matches what comes before an answer: any reasoning, and then the marker `header`.
+    pub(crate) fn opening(
+        reasoning: Option<&Reasoning>,
+        header: &str,
+        vocabulary: &Vocabulary,
+    ) -> Result<Self> {
+        let mut rules = Rules::new(Limits::default());
+        let markers = &mut Markers { rules: &mut rules, vocabulary };
+        let reasoning = reasoning.map_or(Ok(Rules::EMPTY), |reasoning| reasoning.lower(markers))?;
+        let parts = [reasoning, markers.exact(header)?];
+        rules.start = rules.seq(parts);
+        Self::from_rules(rules, Vec::new())
+    }
+
+    /// Matches this grammar, and then a marker.
+    pub(crate) fn followed_by(&self, marker: &str, vocabulary: &Vocabulary) -> Result<Self> {
+        self.wrap(vocabulary, |markers, inner| {
+            let parts = [inner, markers.exact(marker)?];
+            Ok(markers.rules.seq(parts))
+        })
     }
 }
 

@@ -188,6 +188,7 @@ fn with_stack<T>(depth: usize, work: impl FnOnce() -> T) -> T {
 }
 
 /// Splits `text` after the array or object that it starts with.
+#[cfg(feature = "chat")]
 pub(crate) fn split_json(text: &str) -> Option<(&str, &str)> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
     values.next()?.ok()?;

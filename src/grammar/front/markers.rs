@@ -36,8 +36,13 @@ impl Markers<'_> {
 
     /// Matches free text that lacks the marker's trigger.
     pub(crate) fn free_text_without(&mut self, marker: &str) -> Result<ExprId> {
-        let free = self.lacking(self.trigger(marker)?.0);
+        let free = self.lacking_trigger(marker)?;
         Ok(self.rules.text(free))
+    }
+
+    /// The texts that lack the marker's trigger.
+    pub(crate) fn lacking_trigger(&mut self, marker: &str) -> Result<Rx> {
+        Ok(self.lacking(self.trigger(marker)?.0))
     }
 
     /// Matches free text up to the first trigger, and then the rest of the marker.
@@ -54,8 +59,17 @@ impl Markers<'_> {
         let goes_on = regexes.concat(ends_in_it, something);
         let spelled = regexes.minus(ends_in_it, goes_on);
         let mut ways = vec![self.rules.text(spelled)];
-        if let Piece::Token(token, name) = self.first_piece(trigger) {
-            let parts = [self.free_text_without(marker)?, self.token(token, name)?];
+        let lead = match self.first_piece(trigger) {
+            Piece::Text(text) => text,
+            Piece::Token(..) => "",
+        };
+        if let Piece::Token(token, name) = self.first_piece(&trigger[lead.len()..]) {
+            let free = self.lacking(trigger);
+            let regexes = &mut self.rules.regexes;
+            let literal = regexes.literal(lead);
+            let ends_in_lead = regexes.concat(anything, literal);
+            let free = regexes.and(&[free, ends_in_lead]);
+            let parts = [self.rules.text(free), self.token(token, name)?];
             ways.push(self.rules.seq(parts));
         }
         let parts = [self.rules.alt(ways), self.exact(rest)?];
@@ -73,16 +87,34 @@ impl Markers<'_> {
 
     /// The texts after which `marker` occurs for the first time, also counting overlaps.
     pub(crate) fn ending_at(&mut self, marker: &str) -> Rx {
-        let mut texts = self.lacking(marker);
+        self.ending_at_any(&[marker])
+    }
+
+    /// The texts that any of `markers` can follow with none of them starting inside the text.
+    pub(crate) fn ending_at_any(&mut self, markers: &[impl AsRef<str>]) -> Rx {
+        let markers = || markers.iter().map(AsRef::as_ref);
+        let lacking: Vec<_> = markers().map(|marker| self.lacking(marker)).collect();
         let regexes = &mut self.rules.regexes;
-        for (at, _) in
-            marker.char_indices().skip(1).filter(|&(at, _)| marker.starts_with(&marker[at..]))
-        {
-            let (anything, start) = (regexes.anything(), regexes.literal(&marker[..at]));
-            let overlapping = regexes.concat(anything, start);
-            texts = regexes.minus(texts, overlapping);
+        let mut texts = regexes.and(&lacking);
+        for marker in markers() {
+            for (at, _) in marker.char_indices().skip(1) {
+                let (start, rest) = marker.split_at(at);
+                if markers().any(|next| next.starts_with(rest) || rest.starts_with(next)) {
+                    let (anything, start) = (regexes.anything(), regexes.literal(start));
+                    let overlapping = regexes.concat(anything, start);
+                    texts = regexes.minus(texts, overlapping);
+                }
+            }
         }
         texts
+    }
+
+    /// Those of `texts` that don't start with `start`.
+    pub(crate) fn not_starting_with(&mut self, texts: Rx, start: &str) -> Rx {
+        let regexes = &mut self.rules.regexes;
+        let (literal, anything) = (regexes.literal(start), regexes.anything());
+        let starting = regexes.concat(literal, anything);
+        regexes.minus(texts, starting)
     }
 
     fn lacking(&mut self, text: &str) -> Rx {
@@ -94,6 +126,7 @@ impl Markers<'_> {
 
     /// Splits a marker into the part that ends free text, and the part that is then forced. The
     /// first is its first token or run of text; whitespace before it is left to the free text.
+    /// Punctuation alone is too common to end free text, so it takes the token after it along.
     fn trigger<'m>(&self, marker: &'m str) -> Result<(&'m str, &'m str)> {
         let marker = if marker.trim().is_empty() { marker } else { marker.trim_start() };
         let len = match self.first_piece(marker) {
@@ -102,6 +135,13 @@ impl Markers<'_> {
                     ErrorKind::InvalidArgument,
                     "a marker that ends free text is empty",
                 ));
+            }
+            Piece::Text(text)
+                if text.len() < marker.len() && !text.contains(char::is_alphanumeric) =>
+            {
+                let (Piece::Text(name) | Piece::Token(_, name)) =
+                    self.first_piece(&marker[text.len()..]);
+                text.len() + name.len()
             }
             Piece::Text(text) if !text.trim().is_empty() => text.trim_end().len(),
             Piece::Text(text) | Piece::Token(_, text) => text.len(),

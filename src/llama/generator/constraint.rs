@@ -1,11 +1,13 @@
 //! One request's matchers: first the reasoning's, then the answer's, each with its budget.
 //!
 //! Two matchers in turn, where one grammar could hold both, give the reasoning a budget of its own
-//! and put it before any grammar, Lark included.
+//! and put it before any grammar, Lark included. The first also has the markers that a template
+//! puts before an answer, so it may be there with no reasoning.
 
+use super::prompt::Prompt;
 use super::request::Settings;
 use crate::error::{Error, ErrorKind, Result};
-use crate::grammar::{Grammar, Reasoning};
+use crate::grammar::Grammar;
 use crate::mask::TokenMask;
 use crate::matcher::Matcher;
 use crate::vocab::{TokenId, Vocabulary};
@@ -15,7 +17,6 @@ pub(super) struct Constraint {
     thinking: Option<Matcher>,
     /// `None` for a free answer.
     answer: Option<Matcher>,
-    pub(super) reasoning: Option<Reasoning>,
     /// The tokens left, if the answer is to close within them.
     budget: Option<usize>,
     thinking_was_steered: bool,
@@ -28,23 +29,30 @@ impl Constraint {
         vocabulary: &Vocabulary,
         grammar: Option<&Grammar>,
         settings: &Settings,
-        prompt: &[TokenId],
+        prompt: &Prompt,
         limit: usize,
     ) -> Result<Self> {
         let matcher = |grammar: &Grammar| {
             Matcher::builder(vocabulary, grammar).engine(settings.engine).build()
         };
-        let reasoning = reasoning_after(prompt, vocabulary, settings.reasoning.as_ref());
-        let thinking = reasoning.as_ref().map(|reasoning| matcher(&reasoning.grammar(vocabulary)?));
+        let Prompt { reasoning, header, tokens, prefill, .. } = prompt;
+        let thinking = (reasoning.is_some() || !header.is_empty())
+            .then(|| matcher(&Grammar::opening(reasoning.as_ref(), header, vocabulary)?));
+        let mut answer = grammar.map(matcher).transpose()?;
+        if let Some(answer) = &mut answer {
+            take_up(answer, &tokens[tokens.len() - prefill.tokens..])?;
+        }
         let mut constraint = Self {
             thinking: thinking.transpose()?,
-            answer: grammar.map(matcher).transpose()?,
-            reasoning,
+            answer,
             budget: settings.steer.unwrap_or(true).then_some(limit),
             thinking_was_steered: false,
             heals_after_reasoning: settings.heals_after(b""),
         };
-        constraint.share_out(limit, settings.reasoning_budget)?;
+        // A free answer after fixed markers needs no budget: it is cut off wherever it is.
+        if reasoning.is_some() || grammar.is_some() {
+            constraint.share_out(limit, settings.reasoning_budget)?;
+        }
         Ok(constraint)
     }
 
@@ -66,8 +74,7 @@ impl Constraint {
         let markers = thinking.ending()?.len();
         let needed = markers + for_answer;
         if self.budget.is_some() && limit < needed {
-            let message =
-                format!("{limit} tokens are too few for the reasoning's markers and an answer");
+            let message = format!("{limit} tokens are too few for the markers and an answer");
             return Err(Error::new(ErrorKind::Budget, message)
                 .with_hint(format!("a budget of {needed} works")));
         }
@@ -88,7 +95,9 @@ impl Constraint {
     /// prompt's tokens to decode.
     pub(super) fn heal(&mut self, prompt: &[TokenId]) -> Result<usize> {
         match &mut self.answer {
-            Some(answer) if self.thinking.is_none() => answer.heal(prompt),
+            Some(answer) if self.thinking.is_none() && answer.tokens().is_empty() => {
+                answer.heal(prompt)
+            }
             _ => Ok(prompt.len()),
         }
     }
@@ -162,18 +171,21 @@ impl Constraint {
     }
 }
 
-/// The reasoning that is still to be written after this prompt.
-fn reasoning_after(
-    prompt: &[TokenId],
-    vocabulary: &Vocabulary,
-    asked: Option<&Reasoning>,
-) -> Option<Reasoning> {
-    let reasoning = asked.cloned().unwrap_or_else(Reasoning::think);
-    let tail = prompt[prompt.len().saturating_sub(64)..].iter();
-    let tail: Vec<_> = tail.filter_map(|&token| vocabulary.token_bytes(token)).collect();
-    if reasoning.is_opened_by(&String::from_utf8_lossy(&tail.concat())) {
-        Some(reasoning.already_open())
-    } else {
-        asked.cloned()
+/// Moves a matcher past the text that the caller has given it to continue.
+fn take_up(matcher: &mut Matcher, tokens: &[TokenId]) -> Result<()> {
+    for (index, &token) in tokens.iter().enumerate() {
+        match matcher.consume(token) {
+            Err(error) if error.kind() == ErrorKind::TokenRefused => {
+                let bytes = |&token: &TokenId| matcher.vocabulary().text_bytes(token);
+                let start: Vec<_> = tokens[..=index].iter().map(bytes).collect();
+                let start = String::from_utf8_lossy(&start.concat()).into_owned();
+                let message = format!(
+                    "the text to continue leaves the grammar: no output can start with {start:?}"
+                );
+                return Err(Error::new(ErrorKind::InvalidArgument, message));
+            }
+            consumed => consumed?,
+        }
     }
+    Ok(())
 }

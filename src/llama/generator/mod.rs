@@ -4,12 +4,15 @@ mod batch;
 mod builder;
 mod constraint;
 mod context;
+mod cutter;
 mod output;
 mod overlap;
+mod prompt;
 mod request;
 mod samplers;
 mod sampling;
 mod sequence;
+mod transcript;
 #[cfg(feature = "schemars")]
 mod typed;
 
@@ -74,7 +77,7 @@ impl Generator {
     }
 
     /// Runs one request, and passes each piece of the answer to `on_text`, which may cancel it.
-    /// Pieces are whole characters. For the reasoning as it comes, use [`Generator::batch`].
+    /// Pieces are whole characters. For reasoning and calls, use [`Generator::batch`].
     ///
     /// # Errors
     ///

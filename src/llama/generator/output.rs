@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
-use crate::error::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, Warning};
+use crate::llama::Message;
 use crate::mask::TokenMask;
 use crate::tools::ToolCall;
 use crate::vocab::TokenId;
 
-/// A request's result.
-#[derive(Clone, Debug, Default)]
+/// A request's result. It serialises, without its warnings.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Generation {
     /// The answer, without reasoning and tool calls. Special tokens in it appear by name.
@@ -17,6 +21,14 @@ pub struct Generation {
     pub reasoning: Option<String>,
     /// The tools that the model called. Only an output that has stopped is parsed for them.
     pub tool_calls: Vec<ToolCall>,
+    /// The turn as the model wrote it, with its reasoning, its calls and all their markers, and
+    /// without the end token. Like `text`, it begins with any [prefill](super::Request::prefill).
+    pub raw: String,
+    /// The [stop string](super::Request::stop) that ended the output, if one did.
+    pub stop_string: Option<String>,
+    /// The warnings of the request's tools and of their format.
+    #[serde(skip)]
+    pub warnings: Vec<Warning>,
     /// Why the output ended. Only with [`Finish::Stop`] does it match the grammar.
     pub finish: Finish,
     /// Whether a token budget changed a mask, to close the reasoning or the answer in time. The
@@ -41,8 +53,20 @@ pub struct Generation {
     pub steps: Vec<Step>,
 }
 
+impl Generation {
+    /// The assistant's message for this turn, with its reasoning and its calls.
+    pub fn to_message(&self) -> Message {
+        let message = Message::tool_calls(&*self.text, &self.tool_calls);
+        match self.reasoning.as_deref() {
+            None | Some("") => message,
+            Some(reasoning) => message.with_reasoning(reasoning),
+        }
+    }
+}
+
 /// Why an output ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Finish {
     /// It is complete. The budget may have shortened it; see [`Generation::overruled_at`].
@@ -52,10 +76,12 @@ pub enum Finish {
     /// The caller stopped it.
     #[default]
     Cancelled,
+    /// A stop string ended it where it doesn't match the grammar.
+    StopString,
 }
 
 /// Wall-clock times of one request. In a batch they include the others' share of each step.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Timings {
     /// From the request's start to the first logits.
@@ -68,7 +94,7 @@ pub struct Timings {
 }
 
 /// What the mask did to one token. Probabilities are the model's own, at temperature 1.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Step {
     /// The token that was sampled.
@@ -99,10 +125,30 @@ pub enum Event {
         /// Tokens in all.
         total: usize,
     },
-    /// More reasoning, markers included, in whole characters.
+    /// More of [`Generation::reasoning`], in whole characters.
     Reasoning(String),
-    /// More of the answer, tool calls included, in whole characters.
+    /// More of [`Generation::text`], in whole characters.
     Text(String),
+    /// A tool call begins. It is only valid once the request ends with [`Finish::Stop`].
+    #[non_exhaustive]
+    ToolCall {
+        /// Its position in [`Generation::tool_calls`].
+        index: usize,
+        /// Its id.
+        id: String,
+        /// The tool's name.
+        name: String,
+        /// The namespace that the tool is in, if any.
+        namespace: Option<String>,
+    },
+    /// More of a call's arguments. Its pieces together are one JSON object, whatever the format.
+    #[non_exhaustive]
+    ToolArguments {
+        /// The call's position in [`Generation::tool_calls`].
+        index: usize,
+        /// The next piece.
+        json: String,
+    },
     /// The request's last event.
     Done(Result<Generation>),
 }

@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value};
 
+use super::prompt::Prompt;
 use super::{Generation, Generator, Sampling};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::grammar::{Grammar, GrammarBuilder, Reasoning};
-use crate::llama::chat::Chat;
 use crate::llama::{Message, Model};
 use crate::matcher::Engine;
 use crate::tools::{ToolFormat, Tools};
@@ -24,9 +24,11 @@ pub struct Request<G = ()> {
 #[derive(Clone, Debug)]
 pub(super) struct Settings {
     /// With a raw prompt, there may be no messages, tools or variables.
-    raw: Option<String>,
-    messages: Vec<Message>,
-    variables: Map<String, Value>,
+    pub(super) raw: Option<String>,
+    pub(super) messages: Vec<Message>,
+    pub(super) variables: Map<String, Value>,
+    pub(super) prefill: bool,
+    pub(super) stops: Vec<String>,
     pub(super) grammar: Option<Grammar>,
     pub(super) grammar_options: Option<GrammarBuilder>,
     pub(super) tools: Option<Tools>,
@@ -56,6 +58,8 @@ impl Request {
             raw: None,
             messages: messages.into_iter().collect(),
             variables: Map::new(),
+            prefill: false,
+            stops: Vec::new(),
             grammar: None,
             grammar_options: None,
             tools: None,
@@ -84,7 +88,7 @@ impl Request {
     ///
     /// [`ErrorKind::Template`] if the template is missing or refuses the conversation.
     pub fn tokenize(&self, model: &Model) -> Result<Vec<TokenId>> {
-        self.settings.tokenize(model, self.settings.tool_format(model)?.as_ref())
+        Ok(Prompt::new(model, &self.settings, self.settings.tool_format(model)?.as_ref())?.tokens)
     }
 
     pub(super) fn on(self, generator: &mut Generator) -> Request<&mut Generator> {
@@ -108,7 +112,20 @@ impl<G> Request<G> {
         self.with(|settings| drop(settings.variables.insert(name.into(), value.into())))
     }
 
-    /// The grammar of the answer. With neither this nor tools, the answer is free.
+    /// Whether the model continues the last message, which must be the assistant's. The grammar
+    /// takes up from that message's text, and the [`Generation`] begins with it. Default: no.
+    pub fn prefill(self, prefill: bool) -> Self {
+        self.with(|settings| settings.prefill = prefill)
+    }
+
+    /// Adds a stop string: the output ends where its text first holds one, and the text doesn't
+    /// include it. Reasoning and tool calls are not searched.
+    pub fn stop(self, text: impl Into<String>) -> Self {
+        self.with(|settings| settings.stops.push(text.into()))
+    }
+
+    /// The grammar of the answer. Without one, the answer is free. With tools, the model either
+    /// calls them or gives such an answer.
     pub fn grammar(self, grammar: &Grammar) -> Self {
         self.with(|settings| settings.grammar = Some(grammar.clone()))
     }
@@ -129,8 +146,8 @@ impl<G> Request<G> {
         self.with(|settings| settings.tool_format = Some(format))
     }
 
-    /// Lets the model think in free text before its answer. If the template opens `<think>`
-    /// whatever it is told, [`Reasoning::think`] is on without this.
+    /// Lets the model think in free text before its answer. [`Model::reasoning`] gives its own
+    /// markers. If the template opens the reasoning whatever it is told, it is on without this.
     pub fn reasoning(self, reasoning: Reasoning) -> Self {
         self.with(|settings| settings.reasoning = Some(reasoning))
     }
@@ -228,36 +245,13 @@ impl Settings {
         self.tools.as_ref().map(|_| format()).transpose()
     }
 
-    pub(super) fn tokenize(
-        &self,
-        model: &Model,
-        format: Option<&ToolFormat>,
-    ) -> Result<Vec<TokenId>> {
-        let invalid = |message| Err(Error::new(ErrorKind::InvalidArgument, message));
-        let tokens = match &self.raw {
-            Some(_) if !self.messages.is_empty() || !self.variables.is_empty() => {
-                return invalid(
-                    "a raw prompt has no template, so it takes no system message or variables",
-                );
-            }
-            Some(text) => model.tokenize(text)?,
-            None if self.messages.is_empty() => return invalid("there are no messages"),
-            None => {
-                let mut variables = self.variables.clone();
-                variables.entry("enable_thinking").or_insert(self.reasoning.is_some().into());
-                let tools = self.tools.as_ref().zip(format);
-                model.tokenize_chat(Chat { messages: self.messages.clone(), tools, variables })?
-            }
-        };
-        if tokens.is_empty() { invalid("the prompt is empty") } else { Ok(tokens) }
-    }
-
     /// Adds a paragraph to what the user said last. A raw prompt stays as it is.
     #[cfg(feature = "schemars")]
     pub(super) fn tell(&mut self, paragraph: &str) {
-        match self.messages.last_mut() {
+        let end = self.messages.len().saturating_sub(self.prefill.into());
+        match self.messages[..end].last_mut() {
             Some(last) if last.role() == "user" => last.append(paragraph),
-            Some(_) => self.messages.push(Message::user(paragraph)),
+            Some(_) => self.messages.insert(end, Message::user(paragraph)),
             None => {}
         }
     }

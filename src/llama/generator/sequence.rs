@@ -5,14 +5,17 @@ use std::time::{Duration, Instant};
 
 use super::constraint::Constraint;
 use super::output::Utf8Stream;
+use super::prompt::Prompt;
 use super::request::Settings;
 use super::samplers::host_samplers;
+use super::transcript::Transcript;
 use super::{Event, Finish, Generation, Step};
 use crate::error::{Error, ErrorKind, Result};
+use crate::grammar::Grammar;
 use crate::llama::Model;
 use crate::llama::interop::chain::Chain;
 use crate::mask::TokenMask;
-use crate::tools::{ToolFormat, Tools};
+use crate::tools::{self, ToolFormat, ToolParser};
 use crate::vocab::TokenId;
 
 pub(super) struct Sequence {
@@ -24,7 +27,10 @@ pub(super) struct Sequence {
     /// Events that the caller has yet to get.
     pub(super) events: Vec<Event>,
     chain: Chain,
-    tools: Option<(Tools, ToolFormat)>,
+    transcript: Transcript,
+    /// What the text must match, as opposed to the whole output.
+    text_grammar: Option<Grammar>,
+    has_tools: bool,
     /// The prompt's last token, if healing took it off and the output has not begun.
     backed_up: Option<TokenId>,
     /// How many bytes before the answer's text have been left out of it.
@@ -43,23 +49,14 @@ impl Sequence {
         let vocabulary = model.vocabulary();
         let chain = Chain::new(host_samplers(&settings.sampling.unwrap_or_default(), model)?);
         let format = settings.tool_format(model)?;
-        let mut tokens = settings.tokenize(model, format.as_ref())?;
-        let tools = settings.tools.clone().zip(format);
-        let grammar = match (&tools, &settings.grammar) {
-            (Some(_), Some(_)) => {
-                let message = "a request takes a grammar or tools, not both";
-                return Err(Error::new(ErrorKind::InvalidArgument, message));
-            }
-            (Some((tools, format)), None) => Some(
-                settings
-                    .grammar_options
-                    .clone()
-                    .unwrap_or_default()
-                    .for_generating()
-                    .tools(tools, format, vocabulary)?,
-            ),
-            (None, grammar) => grammar.clone(),
-        };
+        if settings.stops.iter().any(String::is_empty) {
+            return Err(Error::new(ErrorKind::InvalidArgument, "a stop string is empty"));
+        }
+        let mut prompt = Prompt::new(model, &settings, format.as_ref())?;
+        let (grammar, parser) = output_grammar(model, &settings, format.as_ref(), &mut prompt)?;
+        let warnings = grammar.iter().filter(|_| parser.is_some()).flat_map(Grammar::warnings);
+        let warnings = warnings.cloned().collect();
+        let tokens = &prompt.tokens;
 
         let context_full = |detail: &str| {
             let message = format!(
@@ -73,13 +70,15 @@ impl Sequence {
         let room = room.ok_or_else(|| context_full(""))?;
         let limit = settings.max_tokens.map_or(room, |asked| asked.min(room));
         let mut constraint =
-            match Constraint::new(vocabulary, grammar.as_ref(), &settings, &tokens, limit) {
+            match Constraint::new(vocabulary, grammar.as_ref(), &settings, &prompt, limit) {
                 Err(error) if error.kind() == ErrorKind::Budget && limit == room => {
                     return Err(context_full(&format!(": {error}")));
                 }
                 constraint => constraint?,
             };
 
+        let mut transcript = Transcript::new(&prompt, parser, &settings.stops, grammar.is_some())?;
+        let mut tokens = prompt.tokens;
         let prompt_tokens = tokens.len();
         let mut backed_up = None;
         if settings.heals_after(vocabulary.text_bytes(tokens[prompt_tokens - 1]))
@@ -90,12 +89,16 @@ impl Sequence {
 
         Ok(Self {
             model: model.clone(),
-            result: Generation { prompt_tokens, ..Generation::default() },
+            result: Generation { prompt_tokens, warnings, ..Generation::default() },
             tokens,
             constraint,
-            events: Vec::new(),
+            events: transcript.take_events(),
             chain,
-            tools,
+            transcript,
+            text_grammar: (settings.grammar.as_ref())
+                .or(settings.tools.as_ref().and_then(|tools| tools.answer_grammar()))
+                .cloned(),
+            has_tools: format.is_some(),
             backed_up,
             skipped_bytes: 0,
             stream: Utf8Stream::default(),
@@ -139,7 +142,7 @@ impl Sequence {
     pub(super) fn overrules(&mut self, token: TokenId) -> Result<bool> {
         let is_refused = self.mask()?.is_some_and(|mask| !mask.is_allowed(token));
         if is_refused {
-            self.result.overruled_at.get_or_insert(self.result.text.len());
+            self.result.overruled_at.get_or_insert(self.transcript.text_length());
         }
         Ok(is_refused)
     }
@@ -172,7 +175,7 @@ impl Sequence {
             matcher.consume(token)?;
         }
         if self.model.vocabulary().end_tokens().contains(&token) {
-            return Ok(Some(Finish::Stop));
+            return self.conclude(Some(Finish::Stop));
         }
         self.append(&[token])?;
         let finish = self.run_ahead();
@@ -182,7 +185,22 @@ impl Sequence {
 
     /// Takes the forced tokens, and gives the finish if the model has nothing left to decide.
     pub(super) fn run_ahead(&mut self) -> Result<Option<Finish>> {
+        let finish = self.forward()?;
+        self.conclude(finish)
+    }
+
+    /// Passes on the events so far, and at the end those that were held back.
+    fn conclude(&mut self, finish: Option<Finish>) -> Result<Option<Finish>> {
+        if let Some(finish) = finish {
+            self.transcript.end(finish)?;
+        }
+        self.events.extend(self.transcript.take_events());
+        Ok(if self.transcript.has_stopped() { Some(Finish::Stop) } else { finish })
+    }
+
+    fn forward(&mut self) -> Result<Option<Finish>> {
         while self.fast_forward
+            && !self.transcript.has_stopped()
             && let Some(matcher) = self.constraint.matcher()
         {
             let mut forced =
@@ -224,14 +242,10 @@ impl Sequence {
         }
         tokens.iter().for_each(|&token| self.chain.accept(token));
         self.result.tokens.extend(tokens);
-        if !piece.is_empty() {
-            self.events.push(if self.constraint.is_thinking() {
-                self.result.reasoning.get_or_insert_default().push_str(&piece);
-                Event::Reasoning(piece)
-            } else {
-                self.result.text.push_str(&piece);
-                Event::Text(piece)
-            });
+        if self.constraint.is_thinking() {
+            self.transcript.push_opening(&piece);
+        } else {
+            self.transcript.push_answer(&piece)?;
         }
         self.constraint.advance(tokens.len())?;
         Ok(tokens.len())
@@ -245,11 +259,12 @@ impl Sequence {
         result.timings.prompt = first_logits - self.started;
         result.timings.generation = now - first_logits;
         result.timings.constraint += self.chain.masking;
-        if let (Some(text), Some(reasoning)) = (&mut result.reasoning, &self.constraint.reasoning) {
-            *text = reasoning.without_markers(text).to_owned();
-        }
-        if let (Some((tools, format)), Finish::Stop) = (&self.tools, finish) {
-            split_off_calls(&mut result, tools, format)?;
+        self.transcript.write_into(&mut result);
+        if result.stop_string.is_some() {
+            if self.text_grammar.is_some_and(|grammar| !tools::matches(&grammar, &result.text)) {
+                result.finish = Finish::StopString;
+            }
+        } else if self.has_tools && self.text_grammar.is_none() && finish == Finish::Stop {
             // Free text has no end of its own, so the budget can only cut it off.
             let was_cut = result.overruled_at.is_some() && result.tokens.len() >= self.limit;
             if was_cut && result.tool_calls.is_empty() {
@@ -260,12 +275,28 @@ impl Sequence {
     }
 }
 
-/// Moves the calls out of the text, and keeps `overruled_at` pointing into what is left.
-fn split_off_calls(result: &mut Generation, tools: &Tools, format: &ToolFormat) -> Result<()> {
-    let (text, calls) = tools.parse(format, &result.text)?;
-    // Text before calls starts where the output does. An answer loses the format's header.
-    let header = if calls.is_empty() { result.text.len() - text.len() } else { 0 };
-    result.overruled_at = result.overruled_at.map(|at| at.saturating_sub(header).min(text.len()));
-    (result.text, result.tool_calls) = (text, calls);
-    Ok(())
+/// The grammar of all that follows the reasoning and the prompt's header, and with tools its parser.
+fn output_grammar(
+    model: &Model,
+    settings: &Settings,
+    format: Option<&ToolFormat>,
+    prompt: &mut Prompt,
+) -> Result<(Option<Grammar>, Option<ToolParser>)> {
+    let vocabulary = model.vocabulary();
+    match (settings.tools.clone().zip(format), &settings.grammar) {
+        (Some((tools, format)), answer) => {
+            let tools = answer.iter().fold(tools, |tools, answer| tools.answer(answer));
+            let builder = settings.grammar_options.clone().unwrap_or_default().for_generating();
+            Ok((Some(builder.tools(&tools, format, vocabulary)?), Some(tools.parser(format)?)))
+        }
+        (None, Some(grammar)) if !prompt.answer_end.is_empty() && grammar.rules().is_some() => {
+            Ok((Some(grammar.followed_by(&prompt.answer_end, vocabulary)?), None))
+        }
+        (None, Some(grammar)) => {
+            // Nothing can be put after a Lark grammar, so an end token follows it directly.
+            prompt.answer_end.clear();
+            Ok((Some(grammar.clone()), None))
+        }
+        (None, None) => Ok((None, None)),
+    }
 }

@@ -1,12 +1,16 @@
 //! Requests for a Rust value.
 
+use std::ops::ControlFlow;
+
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::{Finish, Generation, Generator, Request};
+use super::{Event, Finish, Generation, Generator, Request};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::{Grammar, SchemaOptions, Whitespace};
 use crate::llama::chat::spaced_json;
+use crate::partial::partial_json;
 
 impl Generator {
     /// Runs one request for a value of type `T` (feature `schemars`).
@@ -31,27 +35,87 @@ impl Generator {
     /// As for [`Generator::typed`].
     pub fn typed_with_generation<T: JsonSchema + DeserializeOwned>(
         &mut self,
-        mut request: Request,
+        request: Request,
     ) -> Result<(T, Generation)> {
-        let spaced = || {
-            Grammar::builder()
-                .schema_options(SchemaOptions::default().whitespace(Whitespace::Spaced))
-        };
-        if request.settings.grammar.is_none() {
-            let options = request.settings.grammar_options.take().unwrap_or_else(spaced);
-            request = request.grammar(&options.for_generating().for_type::<T>()?);
-        }
-        let mut schema = schemars::schema_for!(T);
-        schema.remove("$schema");
-        let schema = spaced_json(schema.as_value());
-        request.settings.tell(&format!("Answer with JSON that follows this schema:\n{schema}"));
+        let (request, takes_overruled) = ask_for::<T>(request)?;
+        with_value(self.generate(request)?, takes_overruled)
+    }
 
-        let takes_overruled = request.settings.steer == Some(true);
-        let generation = self.generate(request)?;
-        match read_value(&generation, takes_overruled) {
-            Ok(value) => Ok((value, generation)),
-            Err(error) => Err(error.with_output(generation.text)),
-        }
+    /// [`Generator::typed`], which passes the [value so far](crate::partial_json) to `on_value`
+    /// whenever that changes.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Generator::typed`]. If `on_value` cancels the request, the output is cut off.
+    pub fn typed_stream<T: JsonSchema + DeserializeOwned>(
+        &mut self,
+        request: Request,
+        mut on_value: impl FnMut(&Value) -> ControlFlow<()>,
+    ) -> Result<T> {
+        let (request, takes_overruled) = ask_for::<T>(request)?;
+        let (mut text, mut latest) = (String::new(), None);
+        let generation = self.stream(request, |piece| {
+            text += piece;
+            match partial_json(&text).filter(|value| latest.as_ref() != Some(value)) {
+                Some(value) => on_value(latest.insert(value)),
+                None => ControlFlow::Continue(()),
+            }
+        })?;
+        with_value(generation, takes_overruled).map(|(value, _)| value)
+    }
+
+    /// [`Generator::typed`] for many requests, which run as in [`Generator::batch`]. The results
+    /// are in the order of the requests.
+    pub fn typed_batch<T: JsonSchema + DeserializeOwned>(
+        &mut self,
+        requests: impl IntoIterator<Item = Request>,
+    ) -> Vec<Result<T>> {
+        let mut batch = self.batch([]);
+        let start = |request| ask_for::<T>(request).map(|(one, takes)| (batch.push(one), takes));
+        let started: Vec<_> = requests.into_iter().map(start).collect();
+        let ended = batch.filter_map(|(index, event)| match event {
+            Event::Done(result) => Some((index, result)),
+            _ => None,
+        });
+        let mut ended: std::collections::HashMap<_, _> = ended.collect();
+        let results = started.into_iter().map(|started| {
+            let (index, takes_overruled) = started?;
+            let generation = ended.remove(&index).expect("every request ends with `Done`")?;
+            with_value(generation, takes_overruled).map(|(value, _)| value)
+        });
+        results.collect()
+    }
+}
+
+/// Gives the request `T`'s grammar and schema, and says whether it takes an overruled value.
+fn ask_for<T: JsonSchema + DeserializeOwned>(mut request: Request) -> Result<(Request, bool)> {
+    if request.settings.tools.is_some() {
+        let message = "a request for a typed value takes no tools, since a call is no value";
+        return Err(Error::new(ErrorKind::InvalidArgument, message)
+            .with_hint("pass `Grammar::for_type` and the tools to `generate`"));
+    }
+    let spaced = || {
+        Grammar::builder().schema_options(SchemaOptions::default().whitespace(Whitespace::Spaced))
+    };
+    if request.settings.grammar.is_none() {
+        let options = request.settings.grammar_options.take().unwrap_or_else(spaced);
+        request = request.grammar(&options.for_generating().for_type::<T>()?);
+    }
+    let mut schema = schemars::schema_for!(T);
+    schema.remove("$schema");
+    let schema = spaced_json(schema.as_value());
+    request.settings.tell(&format!("Answer with JSON that follows this schema:\n{schema}"));
+    let takes_overruled = request.settings.steer == Some(true);
+    Ok((request, takes_overruled))
+}
+
+fn with_value<T: DeserializeOwned>(
+    generation: Generation,
+    takes_overruled: bool,
+) -> Result<(T, Generation)> {
+    match read_value(&generation, takes_overruled) {
+        Ok(value) => Ok((value, generation)),
+        Err(error) => Err(error.with_output(generation.text)),
     }
 }
 

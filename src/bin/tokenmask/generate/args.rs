@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
 use tokenmask::llama::{Generator, Model, Sampling};
 
 use crate::input::Source;
 use crate::load::GrammarArgs;
 use crate::report::{Failure, Problem};
+use crate::tools::ToolArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,6 +27,12 @@ pub struct Args {
     /// A system message
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "raw")]
     pub system: Option<String>,
+    /// Continue the last message, which is the assistant's; or start the answer with TEXT
+    #[arg(long, value_name = "TEXT", conflicts_with = "raw")]
+    pub prefill: Option<Option<String>>,
+    /// Set a variable of the chat template, to JSON or else to text; may be repeated
+    #[arg(long = "template-var", value_name = "NAME=VALUE", value_parser = parse_variable, conflicts_with = "raw")]
+    pub variables: Vec<(String, Value)>,
     /// Continue the prompt as it is, with no chat template
     #[arg(long)]
     pub raw: bool,
@@ -37,6 +45,8 @@ pub struct Args {
 
     #[command(flatten)]
     pub output: OutputArgs,
+    #[command(flatten)]
+    pub calls: ToolArgs,
     #[command(flatten)]
     pub sampling: SamplingArgs,
     #[command(flatten)]
@@ -54,22 +64,13 @@ pub struct OutputArgs {
     /// Write exactly one of these texts; repeat it for each
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, group = "constraint")]
     pub choice: Vec<String>,
-    /// A JSON list of OpenAI-style or MCP tools that the model may call
-    #[arg(long, value_name = "FILE", group = "constraint")]
-    pub tools: Option<PathBuf>,
-    /// auto, required, none, or a tool's name [default: the file's, or auto]
-    #[arg(long, value_name = "CHOICE")]
-    pub tool_choice: Option<String>,
-    /// A built-in format's name, or a JSON file with one [default: the chat template's]
-    #[arg(long, value_name = "FORMAT")]
-    pub tool_format: Option<String>,
-    /// Allow only one tool call
-    #[arg(long)]
-    pub single_call: bool,
+    /// End the text where it first holds this; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub stop: Vec<String>,
     /// Write free text, and start the grammar only after this marker
     #[arg(long, value_name = "MARKER", allow_hyphen_values = true, conflicts_with = "tools")]
     pub trigger: Option<String>,
-    /// Think in <think>…</think> before the answer
+    /// Think before the answer, between the chat template's markers or else in <think>…</think>
     #[arg(long, group = "thinking")]
     pub reasoning: bool,
     /// Think between these markers before the answer
@@ -148,6 +149,14 @@ pub struct RuntimeArgs {
     /// Show llama.cpp's log, and the timings
     #[arg(short, long)]
     pub verbose: bool,
+}
+
+fn parse_variable(setting: &str) -> Result<(String, Value), String> {
+    let (name, value) = setting.split_once('=').ok_or("expected NAME=VALUE")?;
+    if ["", "messages", "tools"].contains(&name) {
+        return Err(format!("{name:?} is no variable that can be set"));
+    }
+    Ok((name.into(), value.parse().unwrap_or_else(|_| value.into())))
 }
 
 /// Applies a builder's setter if the flag was given.

@@ -1,20 +1,22 @@
 //! `tokenmask generate --batch`
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokenmask::llama::{Event, Message, Model, Request, Sampling};
 use tokenmask::testing::Case;
 use tokenmask::{ToolCall, Warning};
 
 use super::args::{Args, set};
+use super::conversation::Stops;
 use super::task::{Task, tool_warnings};
 use super::{Interrupt, exact, show};
 use crate::input::{Source, parse_json};
 use crate::report::{Answer, Failure, Problem, note};
+use crate::tools::parse_tools;
 
 /// One line of the file. What it leaves out comes from the flags.
 #[derive(Deserialize)]
@@ -29,9 +31,13 @@ struct Line {
     grammar: Option<Value>,
     tools: Option<Value>,
     tool_choice: Option<Value>,
+    parallel_tool_calls: Option<bool>,
     max_tokens: Option<usize>,
     seed: Option<u32>,
     temperature: Option<f32>,
+    prefill: Option<bool>,
+    stop: Option<Stops>,
+    chat_template_kwargs: Option<Map<String, Value>>,
 }
 
 /// What a result must repeat of its request, since results come in the order of their ending.
@@ -51,7 +57,9 @@ struct Tally {
 
 impl Tally {
     fn count(&mut self, result: &Value) {
-        if !result["overruled_at"].is_null() && result["finish"] != "cancelled" {
+        if !result["overruled_at"].is_null()
+            && ["stop", "length"].iter().any(|one| result["finish"] == *one)
+        {
             self.overruled += 1;
         } else if result["finish"] == "stop" {
             self.complete += 1;
@@ -93,6 +101,9 @@ pub fn run(args: &Args, task: &Task, source: &Source) -> Result<Answer, Failure>
         progress.suspend(|| writeln!(io::stdout(), "{line}"))
     };
 
+    // A result repeats the warnings of its tools, beside those that depend on their format.
+    let mut warned: HashSet<_> =
+        task.shown_warnings(args)?.iter().map(Warning::to_string).collect();
     let interrupt = Interrupt::watch()?;
     let (mut batch, mut lines, mut labels) = (generator.batch([]), source.lines(), HashMap::new());
     loop {
@@ -104,6 +115,7 @@ pub fn run(args: &Args, task: &Task, source: &Source) -> Result<Answer, Failure>
             let Some((line, text)) = lines.next() else { break };
             let mut label = Label { line, id: "null".into(), has_tools: false };
             let warn = |warning: &Warning| {
+                warned.insert(warning.to_string());
                 let problem = Problem::new(format!("{}, line {line}: {warning}", source.name));
                 progress.suspend(|| problem.show_warning());
             };
@@ -118,6 +130,11 @@ pub fn run(args: &Args, task: &Task, source: &Source) -> Result<Answer, Failure>
         {
             match result {
                 Ok(generation) => {
+                    for warning in &generation.warnings {
+                        if warned.insert(warning.to_string()) {
+                            progress.suspend(|| Problem::new(warning).show_warning());
+                        }
+                    }
                     let result = show::to_json(&generation, model.vocabulary(), label.has_tools);
                     write(label, result, &generation.tool_calls)?;
                 }
@@ -140,7 +157,7 @@ fn read_request(
     mut task: Task,
     args: &Args,
     model: &Model,
-    warn: impl Fn(&Warning),
+    mut warn: impl FnMut(&Warning),
 ) -> Result<Request, Problem> {
     let compile = &args.grammar_options.compile;
     let mut json =
@@ -160,27 +177,35 @@ fn read_request(
             let (kind, grammar) = (json!(kind).to_string(), exact::field(text, "grammar"));
             let case = exact::object([("name", "\"\""), ("kind", &kind), ("grammar", grammar)]);
             let grammar = case.parse::<Case>()?.grammar(&compile.builder()?)?;
-            grammar.warnings().iter().for_each(&warn);
+            grammar.warnings().iter().for_each(&mut warn);
             Ok::<_, Problem>(grammar)
         });
-        let tools = line.tools.map(|_| exact::tools(text));
+        let tools = line.tools.map(|_| parse_tools(text));
         (task.grammar, task.tools) = (grammar.transpose()?, tools.transpose()?);
         if let Some(tools) = &task.tools {
             tool_warnings(tools, args)?.iter().for_each(warn);
         }
-    } else if line.kind.is_some() || line.tool_choice.is_some() {
-        return Err(Problem::new("`kind` goes with `grammar`, and `tool_choice` with `tools`"));
+    } else if line.kind.is_some()
+        || line.tool_choice.is_some()
+        || line.parallel_tool_calls.is_some()
+    {
+        return Err(Problem::new(
+            "`kind` goes with `grammar`, and `tool_choice` and `parallel_tool_calls` with `tools`",
+        ));
     }
     label.has_tools = task.tools.is_some();
     task.system = line.system.or(task.system);
     task.max_tokens = line.max_tokens.or(task.max_tokens);
+    task.prefill = line.prefill.unwrap_or(task.prefill);
+    task.stops = line.stop.map_or(task.stops, Stops::into_list);
+    task.variables.extend(line.chat_template_kwargs.into_iter().flatten());
     if line.seed.is_some() || line.temperature.is_some() {
         let sampling = set(args.sampling.settings(), line.seed, Sampling::seed);
         task.sampling = Some(set(sampling, line.temperature, Sampling::temperature));
     }
     let prompt = match (line.prompt, line.messages) {
         (Some(text), None) => super::prompt(text, args),
-        (None, Some(messages)) => Request::messages(messages),
+        (None, Some(messages)) => super::conversation(messages, args),
         _ => return Err(Problem::new("a request needs either `prompt` or `messages`")),
     };
     task.request(prompt, args, model)

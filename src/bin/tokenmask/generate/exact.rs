@@ -2,10 +2,8 @@
 
 use std::collections::HashMap;
 
-use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Deserializer, Value};
-use tokenmask::{ErrorKind, Tools};
 
 /// The text of a field of the JSON object `text`, or `null` if it has none.
 pub fn field<'a>(text: &'a str, name: &str) -> &'a str {
@@ -17,19 +15,6 @@ pub fn field<'a>(text: &'a str, name: &str) -> &'a str {
 pub fn object<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let entries = fields.into_iter().map(|(name, value)| format!("{}:{value}", Value::from(name)));
     format!("{{{}}}", entries.collect::<Vec<_>>().join(","))
-}
-
-/// Reads tools from JSON text that has been checked against the `nesting` limit.
-pub fn tools(text: &str) -> tokenmask::Result<Tools> {
-    text.parse().or_else(|error: tokenmask::Error| {
-        if error.kind() != ErrorKind::Limit {
-            return Err(error);
-        }
-        // Only a parsed list may nest this deep. Compiling it warns of any number that is rounded.
-        let mut parser = Deserializer::from_str(text);
-        parser.disable_recursion_limit();
-        Tools::from_json(&Value::deserialize(&mut parser).map_err(|_| error)?)
-    })
 }
 
 /// Turns the arguments of each call in a list of messages into a string of their JSON, a form that

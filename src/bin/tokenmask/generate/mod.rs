@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use tokenmask::llama::{Event, Finish, Generation, Generator, Request};
+use tokenmask::llama::{Event, Finish, Generation, Generator, Message, Request};
 
 pub use self::args::Args;
 use self::conversation::Conversation;
@@ -51,7 +51,7 @@ pub fn run(mut args: Args) -> Result<Answer, Failure> {
     let stdin = Path::new("-");
     let input = args.batch.as_deref().or(args.messages.as_deref());
     let input = input.or(args.prompt.is_none().then_some(stdin));
-    let files = [input, args.output.grammar.as_deref(), args.output.tools.as_deref()];
+    let files = [input, args.output.grammar.as_deref(), args.calls.tools.as_deref()];
     input::check_one_stdin(files.into_iter().flatten())?;
 
     let conversation = args.messages.clone().map(|path| Conversation::read(&path, &mut args));
@@ -70,7 +70,7 @@ pub fn run(mut args: Args) -> Result<Answer, Failure> {
     let has_tools = task.tools.is_some();
     let is_free = !has_tools && task.grammar.is_none();
     let model = args.load_model()?;
-    let request = task.request(prompt, args, &model)?;
+    let request = task.clone().request(prompt, args, &model)?;
     let mut generator = args.generator(&model, 1)?;
 
     // Parsed calls are of more use to a script than a stream of their wire format.
@@ -86,15 +86,27 @@ pub fn run(mut args: Args) -> Result<Answer, Failure> {
     if args.runtime.verbose {
         note(show::timings(&generation));
     }
+    if !generation.warnings.is_empty() {
+        let shown = task.shown_warnings(args)?;
+        let unseen = generation.warnings.iter().filter(|warning| !shown.contains(warning));
+        unseen.for_each(|warning| Problem::new(warning).show_warning());
+    }
     interrupt.check()?;
     warn_if_short(&generation, args);
     // An output that the budget has overruled matches the grammar, even if it was cut off.
-    let is_valid = generation.finish == Finish::Stop || generation.overruled_at.is_some();
+    let is_valid = generation.finish == Finish::Stop
+        || generation.overruled_at.is_some() && generation.finish != Finish::StopString;
     Ok((is_valid || is_free).into())
 }
 
 fn prompt(text: String, args: &Args) -> Request {
-    if args.raw { Request::raw(text) } else { Request::prompt(text) }
+    if args.raw { Request::raw(text) } else { conversation(vec![Message::user(text)], args) }
+}
+
+/// The messages, and then the text of `--prefill`.
+fn conversation(messages: Vec<Message>, args: &Args) -> Request {
+    let begun = args.prefill.iter().flatten().map(Message::assistant);
+    Request::messages(messages.into_iter().chain(begun))
 }
 
 fn read_prompt(stdin: &Path) -> Result<String, Problem> {
@@ -118,12 +130,20 @@ fn generate(
 ) -> Result<Generation, Failure> {
     let mut stdout = io::stdout();
     let is_terminal = stdout.is_terminal();
-    let mut batch = generator.batch([request]);
+    let (mut batch, mut is_in_reasoning) = (generator.batch([request]), false);
     loop {
         if interrupt.is_set() {
             batch.cancel(0);
         }
-        match batch.next().expect("every request ends with `Done`").1 {
+        let (_, event) = batch.next().expect("every request ends with `Done`");
+        let is_reasoning = stream && matches!(event, Event::Reasoning(_));
+        if !matches!(event, Event::Prompt { .. })
+            && std::mem::replace(&mut is_in_reasoning, is_reasoning)
+            && !is_reasoning
+        {
+            note("\n");
+        }
+        match event {
             Event::Reasoning(text) if stream => {
                 drop(io::stderr().write_all(printable(&text).as_bytes()))
             }
@@ -145,6 +165,9 @@ fn generate(
 fn warn_if_short(generation: &Generation, args: &Args) {
     let tokens = generation.tokens.len();
     let problem = match (generation.finish, generation.overruled_at) {
+        (Finish::StopString, _) => {
+            Problem::new("a stop string ended the output where it doesn't match the grammar")
+        }
         (Finish::Length, _) if args.output.max_tokens == Some(tokens) => {
             Problem::new(format!("the output was cut off after {tokens} tokens"))
                 .with_hint("raise --max-tokens")

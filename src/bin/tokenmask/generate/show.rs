@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokenmask::llama::{Finish, Generation, Step};
+use tokenmask::llama::{Generation, Step};
 use tokenmask::{TokenId, ToolCall, Vocabulary};
 
 use super::exact;
@@ -16,12 +16,9 @@ pub fn to_json(generation: &Generation, vocabulary: &Vocabulary, has_tools: bool
     let ms = |time: Duration| time.as_micros() as f64 / 1e3;
     let mut object = json!({
         "text": generation.text,
+        "raw": generation.raw,
         "tokens": generation.tokens.len(),
-        "finish": match generation.finish {
-            Finish::Stop => "stop",
-            Finish::Length => "length",
-            _ => "cancelled",
-        },
+        "finish": generation.finish,
         "steered": generation.steered,
         "overruled_at": generation.overruled_at,
         "forced_tokens": generation.forced_tokens,
@@ -35,6 +32,9 @@ pub fn to_json(generation: &Generation, vocabulary: &Vocabulary, has_tools: bool
     });
     if let Some(reasoning) = &generation.reasoning {
         object["reasoning"] = json!(reasoning);
+    }
+    if let Some(stop) = &generation.stop_string {
+        object["stop_string"] = json!(stop);
     }
     if has_tools {
         object["tool_calls"] = json!(generation.tool_calls);

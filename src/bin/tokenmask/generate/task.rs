@@ -1,14 +1,13 @@
 //! From flags and files to a request.
 
-use std::path::Path;
-
+use serde_json::Value;
 use tokenmask::llama::{Model, Request, Sampling};
-use tokenmask::{Grammar, Reasoning, ToolChoice, ToolFormat, Tools, Vocabulary, Warning};
+use tokenmask::{Grammar, Reasoning, ToolFormat, Tools, Vocabulary, Warning};
 
 use super::args::{Args, set};
-use super::exact;
 use crate::input::Source;
 use crate::report::{Failure, Problem};
+use crate::tools::parse_tools;
 
 /// All of a request but its prompt. A line of a batch file may change some of it.
 #[derive(Clone)]
@@ -17,6 +16,10 @@ pub struct Task {
     pub tools: Option<Tools>,
     pub system: Option<String>,
     pub max_tokens: Option<usize>,
+    pub prefill: bool,
+    pub stops: Vec<String>,
+    /// Of two with the same name, the later holds.
+    pub variables: Vec<(String, Value)>,
     /// `None` where the graph's own settings hold.
     pub sampling: Option<Sampling>,
     tool_format: Option<ToolFormat>,
@@ -31,7 +34,7 @@ impl Task {
             None if output.choice.is_empty() => None,
             None => Some(Grammar::choice(&output.choice)?),
         };
-        let tools = output.tools.as_deref().map(|path| {
+        let tools = args.calls.tools.as_deref().map(|path| {
             let source = Source::read(path)?;
             source.json(&args.grammar_options.compile.limits())?;
             read_tools(&source, args)
@@ -42,32 +45,29 @@ impl Task {
             system: args.system.clone(),
             max_tokens: output.max_tokens,
             sampling: (!args.runtime.backend_sampling).then(|| args.sampling.settings()),
-            tool_format: output
-                .tool_format
-                .as_deref()
-                .map(|name| read_format(name, args))
-                .transpose()?,
+            prefill: args.prefill.is_some(),
+            stops: output.stop.clone(),
+            variables: args.variables.clone(),
+            tool_format: args.calls.format(&args.grammar_options.compile.limits())?,
         })
+    }
+
+    /// The warnings of its grammar and its tools, which were shown when those were read.
+    pub fn shown_warnings(&self, args: &Args) -> Result<Vec<Warning>, Problem> {
+        let Some(tools) = &self.tools else { return Ok(Vec::new()) };
+        let of_grammar = self.grammar.iter().flat_map(Grammar::warnings).cloned();
+        Ok(tool_warnings(tools, args)?.into_iter().chain(of_grammar).collect())
     }
 
     pub fn request(self, prompt: Request, args: &Args, model: &Model) -> Result<Request, Problem> {
         let output = &args.output;
-        let has_tool_flags =
-            output.tool_choice.is_some() || output.tool_format.is_some() || output.single_call;
-        if has_tool_flags && self.tools.is_none() && args.batch.is_none() {
-            return Err(Problem::new(
-                "--tool-choice, --tool-format and --single-call need --tools",
-            ));
-        }
+        args.calls.check_has_tools(self.tools.is_some() || args.batch.is_some())?;
         let grammar = match (self.grammar, &output.trigger) {
             (Some(grammar), Some(trigger)) => Some(grammar.lazy(trigger, model.vocabulary())?),
             (None, Some(_)) => return Err(Problem::new("--trigger needs a grammar")),
             (grammar, None) => grammar,
         };
-        let tools = self.tools.map(|tools| {
-            let tools = set(tools, output.tool_choice.as_deref().map(choice), Tools::choice);
-            set(tools, output.single_call.then_some(false), Tools::parallel)
-        });
+        let tools = self.tools.map(|tools| args.calls.apply(tools));
         if tools.is_some() && self.tool_format.is_none() {
             model.tool_format().map_err(|error| {
                 let hint = error
@@ -78,16 +78,22 @@ impl Task {
         }
         let reasoning = match &output.reasoning_markers[..] {
             [open, close] => Some(Reasoning::new(open, close)),
-            _ => (output.reasoning || output.reasoning_budget.is_some()).then(Reasoning::think),
+            _ => (output.reasoning || output.reasoning_budget.is_some())
+                .then(|| model.reasoning().unwrap_or_else(Reasoning::think)),
         };
 
         let mut request = prompt
+            .prefill(self.prefill)
             .steer(!output.no_steer)
             .heal(!output.no_heal)
             .fast_forward(!output.no_fast_forward)
             .explain(args.explain)
             .grammar_options(args.grammar_options.compile.builder()?)
             .engine(args.grammar_options.compile.engine());
+        request = self.stops.into_iter().fold(request, Request::stop);
+        for (name, value) in self.variables {
+            request = request.template_variable(&name, value);
+        }
         request = set(request, self.system, Request::system);
         request = set(request, grammar.as_ref(), Request::grammar);
         request = set(request, tools.as_ref(), Request::tools);
@@ -101,7 +107,7 @@ impl Task {
 
 /// Reads the tools in a file of valid JSON, and shows the warnings of their schemas.
 pub fn read_tools(source: &Source, args: &Args) -> Result<Tools, Problem> {
-    let tools = exact::tools(&source.text).map_err(|error| Problem::from_error(source, &error))?;
+    let tools = parse_tools(&source.text).map_err(|error| Problem::from_error(source, &error))?;
     for warning in tool_warnings(&tools, args)? {
         Problem::in_source(source, warning.place(), warning.message()).show_warning();
     }
@@ -112,24 +118,5 @@ pub fn read_tools(source: &Source, args: &Args) -> Result<Tools, Problem> {
 pub fn tool_warnings(tools: &Tools, args: &Args) -> Result<Vec<Warning>, Problem> {
     let builder = args.grammar_options.compile.builder()?;
     let grammar = builder.tools(tools, &ToolFormat::hermes(), &Vocabulary::bytes());
-    Ok(grammar.map(|grammar| grammar.warnings().to_vec()).unwrap_or_default())
-}
-
-fn choice(word: &str) -> ToolChoice {
-    match word {
-        "auto" => ToolChoice::Auto,
-        "required" => ToolChoice::Required,
-        "none" => ToolChoice::None,
-        name => ToolChoice::Named(name.into()),
-    }
-}
-
-fn read_format(name: &str, args: &Args) -> Result<ToolFormat, Problem> {
-    if let Some(format) = ToolFormat::named(name) {
-        return Ok(format);
-    }
-    let built_in = format!("the built-in formats are {}", ToolFormat::NAMES.join(", "));
-    let source = Source::read(Path::new(name)).map_err(|problem| problem.with_hint(built_in))?;
-    let json = source.json(&args.grammar_options.compile.limits())?;
-    serde_json::from_value(json).map_err(|error| Problem::in_source(&source, None, error))
+    Ok(grammar.as_ref().map_or(tools.warnings(), Grammar::warnings).to_vec())
 }

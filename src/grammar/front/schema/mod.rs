@@ -18,7 +18,7 @@ mod wrappers;
 use self::algebra::Algebra;
 use self::document::Documents;
 use self::emit::Emitter;
-pub(crate) use self::emit::{Arguments, Values, rare_forms};
+pub(crate) use self::emit::{Arguments, Notation, Values, json_escapes, rare_forms};
 #[cfg(feature = "schemars")]
 pub(crate) use self::formats::date as date_pattern;
 pub(crate) use self::options::Document;
@@ -51,18 +51,20 @@ pub(crate) fn lower_into(
 pub(crate) fn lower_object_into(
     rules: &mut Rules,
     input: Input<'_>,
+    notation: Notation,
     warnings: &mut Vec<Warning>,
 ) -> Result<ExprId> {
-    emit::run(read(rules, input, warnings)?, input.options, Emitter::root_objects)
+    emit::run(read(rules, input, warnings)?, input.options, |this| this.root_objects_in(notation))
 }
 
 /// The shapes of those objects, for a format that doesn't write them as JSON.
 pub(crate) fn arguments_into(
     rules: &mut Rules,
     input: Input<'_>,
+    notation: Notation,
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<Arguments>> {
-    emit::run(read(rules, input, warnings)?, input.options, Emitter::root_arguments)
+    emit::run(read(rules, input, warnings)?, input.options, |this| this.root_arguments(notation))
 }
 
 fn read<'a>(

@@ -1,5 +1,6 @@
 //! A tool's arguments: only the objects that a schema allows, as JSON or taken apart.
 
+use super::notation::{Notation, Respelling};
 use super::{Emitter, Shape};
 use crate::error::{Error, ErrorKind};
 use crate::grammar::front::schema::algebra::{Id, Set, Step};
@@ -22,9 +23,13 @@ pub(crate) struct Argument {
     pub(crate) values: Values,
 }
 
-/// An argument's values, by type. Strings are plain text, and the rest is JSON.
+/// An argument's values, by type. Arrays and objects are in the notation that was asked for.
 pub(crate) struct Values {
+    /// The strings as plain text.
     pub(crate) strings: Rx,
+    /// The same strings as JSON writes them, and as the notation does.
+    pub(crate) json_strings: ExprId,
+    pub(crate) quoted_strings: ExprId,
     /// Those of `null`, `true` and `false` that it may be.
     pub(crate) words: Vec<&'static str>,
     pub(crate) numbers: ExprId,
@@ -33,7 +38,12 @@ pub(crate) struct Values {
 }
 
 impl<'a> Emitter<'a> {
-    pub(in super::super) fn root_objects(&mut self) -> Step<ExprId> {
+    pub(in super::super) fn root_objects_in(&mut self, notation: Notation) -> Step<ExprId> {
+        let objects = self.root_objects()?;
+        self.respell(objects, &mut Respelling::new(notation))
+    }
+
+    fn root_objects(&mut self) -> Step<ExprId> {
         self.root()?;
         let id = self.algebra.root()?;
         let set = self.algebra.set(id)?;
@@ -45,7 +55,8 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    pub(in super::super) fn root_arguments(&mut self) -> Step<Vec<Arguments>> {
+    pub(in super::super) fn root_arguments(&mut self, notation: Notation) -> Step<Vec<Arguments>> {
+        let respelling = &mut Respelling::new(notation);
         self.root_objects()?;
         let id = self.algebra.root()?;
         let mut shapes = Vec::new();
@@ -65,7 +76,7 @@ impl<'a> Emitter<'a> {
                     max: plan.max,
                 };
                 for entry in plan.declared {
-                    let values = self.values_by_type(entry.value)?;
+                    let values = self.values_by_type(entry.value, respelling)?;
                     shape.declared.push(Argument {
                         name: entry.name.into(),
                         required: entry.required,
@@ -73,7 +84,7 @@ impl<'a> Emitter<'a> {
                     });
                 }
                 for (names, value) in plan.others {
-                    shape.others.push((names, self.values_by_type(value)?));
+                    shape.others.push((names, self.values_by_type(value, respelling)?));
                 }
                 shapes.push(shape);
             }
@@ -81,7 +92,7 @@ impl<'a> Emitter<'a> {
         Ok(shapes)
     }
 
-    fn values_by_type(&mut self, id: Id) -> Step<Values> {
+    fn values_by_type(&mut self, id: Id, respelling: &mut Respelling) -> Step<Values> {
         let set = self.algebra.set(id)?;
         let (mut numbers, mut arrays) = (Vec::new(), Vec::new());
         self.scalars(&Set { numbers: set.numbers.clone(), ..Set::default() }, &mut numbers)?;
@@ -91,16 +102,22 @@ impl<'a> Emitter<'a> {
         }
         let words = [(Set::NULL, "null"), (Set::TRUE, "true"), (Set::FALSE, "false")];
         let strings = set.strings.language(&mut self.rules().regexes);
+        let mut json_strings = Vec::new();
+        self.scalars(&Set { strings: set.strings.clone(), ..Set::default() }, &mut json_strings)?;
+        let (json_strings, arrays) = (self.rules().alt(json_strings), self.rules().alt(arrays));
+        let objects = self.objects_of(&set)?;
         Ok(Values {
             strings: self.written(strings)?,
+            json_strings,
+            quoted_strings: self.respell(json_strings, respelling)?,
             words: words
                 .into_iter()
                 .filter(|(bit, _)| set.words & bit != 0)
                 .map(|(_, word)| word)
                 .collect(),
             numbers: self.rules().alt(numbers),
-            arrays: self.rules().alt(arrays),
-            objects: self.objects_of(&set)?,
+            arrays: self.respell(arrays, respelling)?,
+            objects: self.respell(objects, respelling)?,
         })
     }
 

@@ -9,6 +9,7 @@ mod cardinality;
 mod digits;
 mod explain;
 mod layout;
+mod notation;
 mod numbers;
 mod objects;
 mod plan;
@@ -21,6 +22,7 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use self::arguments::{Arguments, Values};
 use self::layout::Layout;
+pub(crate) use self::notation::{Notation, json_escapes};
 pub(crate) use self::rare::rare_forms;
 use super::algebra::{Algebra, Approximation, Id, Language, Range, Set, Step, Stop};
 use super::document::NodeId;
@@ -45,6 +47,7 @@ pub(super) fn run<'a, T>(
         texts: FxHashMap::default(),
         ranges: FxHashMap::default(),
         spelled: FxHashMap::default(),
+        decoded: FxHashMap::default(),
         character: None,
         entries: FxHashMap::default(),
         layouts: FxHashMap::default(),
@@ -91,6 +94,8 @@ pub(super) struct Emitter<'a> {
     ranges: FxHashMap<Range, Rx>,
     /// From languages of decoded strings to their ordinary JSON spelling.
     spelled: FxHashMap<Rx, Rx>,
+    /// From JSON strings with their quotes to the languages that they spell. Literals are left out.
+    decoded: FxHashMap<Rx, Rx>,
     /// Any one character of a string, in any spelling.
     character: Option<Rx>,
     entries: FxHashMap<(Rx, Id, Depth, Option<NodeId>), ExprId>,

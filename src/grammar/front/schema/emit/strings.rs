@@ -31,6 +31,7 @@ impl Emitter<'_> {
             }
             None => self.spell_ordinarily(language),
         };
+        self.decoded.insert(rx, language);
         if language == self.algebra.anything {
             self.named_text("string", rx)
         } else {
@@ -42,7 +43,9 @@ impl Emitter<'_> {
     pub(super) fn spell_ordinarily(&mut self, language: Rx) -> Rx {
         let regexes = &mut self.algebra.rules.regexes;
         let inside = regexes.map_sets(language, &mut self.spelled, &mut ordinary);
-        in_quotes(regexes, inside)
+        let rx = in_quotes(regexes, inside);
+        self.decoded.insert(rx, language);
+        rx
     }
 
     pub(super) fn quoted(&mut self, text: &str) -> Step<Rx> {

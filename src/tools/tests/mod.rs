@@ -1,3 +1,6 @@
+mod requests;
+mod styles;
+
 use serde_json::{Value, json};
 
 use crate::testing::find_mismatch;

@@ -1,0 +1,192 @@
+//! A request's prompt, and where in the model's turn that leaves off.
+//!
+//! A turn has up to four parts: the reasoning, the header of an answer, the answer or the calls,
+//! and a marker after an answer. The template says how each is written.
+
+use super::request::Settings;
+use crate::chat::TurnStyle;
+use crate::error::{Error, ErrorKind, Result};
+use crate::grammar::ir::rules::Expr;
+use crate::grammar::{Grammar, Reasoning};
+use crate::llama::chat::Chat;
+use crate::llama::{Message, Model};
+use crate::tools::ToolFormat;
+use crate::vocab::TokenId;
+
+/// How many of the prompt's last tokens are searched for a marker.
+const TAIL_TOKENS: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Prompt {
+    pub(super) tokens: Vec<TokenId>,
+    /// The reasoning that is still to be written.
+    pub(super) reasoning: Option<Reasoning>,
+    /// The markers that are still to be written after that, before the answer's grammar starts.
+    pub(super) header: String,
+    /// What follows an answer. With tools, their format has this.
+    pub(super) answer_end: String,
+    pub(super) prefill: Prefill,
+}
+
+/// The start of the model's turn, if the caller has given it. The prompt ends in it.
+#[derive(Default)]
+pub(super) struct Prefill {
+    pub(super) reasoning: Option<String>,
+    /// The reasoning and the markers that come before the answer's grammar starts.
+    pub(super) opening: String,
+    /// What that grammar takes up from, and how many of the prompt's tokens it is.
+    pub(super) text: String,
+    pub(super) tokens: usize,
+}
+
+fn invalid(message: &str) -> Error {
+    Error::new(ErrorKind::InvalidArgument, message)
+}
+
+impl Prompt {
+    /// `format` is given if there are tools.
+    pub(super) fn new(
+        model: &Model,
+        settings: &Settings,
+        format: Option<&ToolFormat>,
+    ) -> Result<Self> {
+        let (messages, begun) = match (settings.prefill, settings.messages.split_last()) {
+            (false, _) => (&settings.messages[..], None),
+            (true, Some((last, others))) if last.as_answer().is_some() => {
+                (others, last.as_answer())
+            }
+            (true, _) => {
+                return Err(invalid(
+                    "only a last message that is the assistant's, and has no calls, can be continued",
+                ));
+            }
+        };
+        let mut prompt =
+            Self { tokens: tokenize(model, settings, messages, format)?, ..Self::default() };
+        let style = settings.raw.is_none().then(|| model.turn_style()).flatten();
+        let own = style.and_then(TurnStyle::reasoning);
+        if let (Some(own), Some(_)) = (&own, &settings.reasoning) {
+            reopen(model, &mut prompt.tokens, own);
+        }
+        let tail = tail_of(model, &prompt.tokens);
+        let known = [settings.reasoning.clone(), own.clone(), Some(Reasoning::think())];
+        let opened = known.into_iter().flatten().find(|markers| markers.is_opened_by(&tail));
+        prompt.reasoning = opened.map(Reasoning::already_open).or(settings.reasoning.clone());
+        let is_closed = own.as_ref().is_some_and(|own| own.is_closed_by(&tail));
+        if begun.is_some_and(|(_, reasoning)| reasoning.is_some()) && !is_closed {
+            prompt.reasoning = prompt.reasoning.or(own).or(Some(Reasoning::think()));
+        }
+        // A grammar that names tokens spells out the whole turn itself.
+        if let Some(style) = style.filter(|_| !settings.grammar.as_ref().is_some_and(names_tokens))
+        {
+            if prompt.reasoning.is_none() && !is_closed {
+                prompt.header.clone_from(&style.frame.no_reasoning);
+            }
+            if format.is_none() {
+                let header = &style.frame.header;
+                if !prompt.reasoning.as_ref().is_some_and(|own| own.close().ends_with(header)) {
+                    prompt.header += header;
+                }
+                prompt.answer_end.clone_from(&style.frame.end);
+            }
+        }
+        if let Some((text, reasoning)) = begun {
+            if settings.reasoning.is_some() && reasoning.is_none() {
+                return Err(invalid("the message to continue is already past its reasoning")
+                    .with_hint("give it a `reasoning_content`, or ask for no reasoning"));
+            }
+            prompt.add_prefill(model, text, reasoning, format)?;
+        }
+        Ok(prompt)
+    }
+
+    fn add_prefill(
+        &mut self,
+        model: &Model,
+        text: &str,
+        reasoning: Option<&str>,
+        format: Option<&ToolFormat>,
+    ) -> Result<()> {
+        let mut opening = String::new();
+        if let Some(markers) = self.reasoning.take() {
+            let thought = reasoning.unwrap_or_default();
+            self.tokens.extend(model.encode_inner(markers.open(), true));
+            self.tokens.extend(model.encode_text(thought)?);
+            self.tokens.extend(model.encode_inner(markers.close(), true));
+            opening = [markers.open(), thought, markers.close()].concat();
+        }
+        self.tokens.extend(model.encode_inner(&self.header, true));
+        opening += &std::mem::take(&mut self.header);
+
+        let before = self.tokens.len();
+        // With no text, the model is still free to call a tool.
+        let header = format.filter(|_| !text.is_empty()).map_or("", |format| &format.answer);
+        self.tokens.extend(model.encode_inner(header, true));
+        self.tokens.extend(model.encode_text(text)?);
+        self.prefill = Prefill {
+            reasoning: reasoning.map(str::to_owned),
+            opening,
+            text: [header, text].concat(),
+            tokens: self.tokens.len() - before,
+        };
+        Ok(())
+    }
+}
+
+fn tail_of(model: &Model, tokens: &[TokenId]) -> String {
+    let tail = tokens[tokens.len().saturating_sub(TAIL_TOKENS)..].iter();
+    let bytes: Vec<_> = tail.filter_map(|&token| model.vocabulary().token_bytes(token)).collect();
+    String::from_utf8_lossy(&bytes.concat()).into_owned()
+}
+
+/// Takes the closing marker off a prompt that ends in an empty reasoning. Some templates write one
+/// even when they are asked to think, since they go by a variable of their own.
+fn reopen(model: &Model, tokens: &mut Vec<TokenId>, markers: &Reasoning) {
+    let whole = tail_of(model, tokens);
+    let Some(open) = whole.trim_end().strip_suffix(markers.close().trim()) else { return };
+    if !markers.is_opened_by(open) {
+        return;
+    }
+    let (extra, mut removed) = (whole.len() - open.len(), Vec::new());
+    while removed.len() < extra
+        && let Some(token) = tokens.pop()
+    {
+        removed.splice(..0, model.vocabulary().token_bytes(token).unwrap_or_default().to_vec());
+    }
+    // One token may hold the end of the opening marker too.
+    let kept = String::from_utf8_lossy(&removed[..removed.len().saturating_sub(extra)]);
+    tokens.extend(model.encode_inner(&kept, true));
+}
+
+fn names_tokens(grammar: &Grammar) -> bool {
+    let is_token = |expr: &Expr| matches!(expr, Expr::Token(_));
+    grammar.rules().is_some_and(|rules| rules.exprs().iter().any(is_token))
+}
+
+fn tokenize(
+    model: &Model,
+    settings: &Settings,
+    messages: &[Message],
+    format: Option<&ToolFormat>,
+) -> Result<Vec<TokenId>> {
+    let tokens = match &settings.raw {
+        Some(_) if !messages.is_empty() || !settings.variables.is_empty() => {
+            return Err(invalid(
+                "a raw prompt has no template, so it takes no system message or variables",
+            ));
+        }
+        Some(text) => model.tokenize(text)?,
+        None if messages.is_empty() => return Err(invalid("there are no messages")),
+        None => {
+            let has_reasoning =
+                |last: &Message| last.as_answer().is_some_and(|(_, own)| own.is_some());
+            let thinks = settings.reasoning.is_some()
+                || settings.prefill && settings.messages.last().is_some_and(has_reasoning);
+            let mut variables = settings.variables.clone();
+            variables.entry("enable_thinking").or_insert(thinks.into());
+            let tools = settings.tools.as_ref().zip(format);
+            model.tokenize_chat(Chat { messages: messages.to_vec(), tools, variables })?
+        }
+    };
+    if tokens.is_empty() { Err(invalid("the prompt is empty")) } else { Ok(tokens) }
+}

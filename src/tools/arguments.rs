@@ -1,0 +1,59 @@
+//! From a schema to the rules for arguments in one format's style.
+
+use super::ToolFormat;
+use super::layout::{Layout, Notation, Style};
+use super::tagged;
+use crate::error::{Result, Warning};
+use crate::grammar::front::markers::Markers;
+use crate::grammar::front::schema::{self, Input, Whitespace};
+use crate::grammar::ir::rules::ExprId;
+
+/// The keys that need no quotes, where keys have none. They end at the first colon.
+const BARE_KEY: &str = r#"[^:"}\s]([^:]*[^:\s])?"#;
+
+impl ToolFormat {
+    /// Matches the objects that a schema allows, as this format writes `{arguments}`.
+    #[allow(dead_code, reason = "for front ends that name a style, and have no tools")]
+    pub(crate) fn lower_arguments(
+        &self,
+        markers: &mut Markers<'_>,
+        input: Input<'_>,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<ExprId> {
+        Layout::of(self)?.style.lower(markers, input, warnings)
+    }
+}
+
+impl Style {
+    pub(super) fn lower(
+        &self,
+        markers: &mut Markers<'_>,
+        input: Input<'_>,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<ExprId> {
+        let mut options = input.options.clone();
+        let notation = match &self.notation {
+            Notation::Json => schema::Notation::Json,
+            Notation::Python => schema::Notation::Python,
+            Notation::Delimited(quote) => {
+                // Whitespace beside a key with no quotes would be a part of it.
+                options.whitespace = Whitespace::Compact;
+                let keys = markers.rules.regexes.parse(BARE_KEY, &mut markers.rules.fuel)?;
+                let first = quote.chars().take(1).collect::<String>();
+                schema::Notation::Delimited {
+                    quote: markers.exact(quote)?,
+                    strings: markers.ending_at(quote),
+                    bare_keys: markers.not_starting_with(keys, &first),
+                }
+            }
+        };
+        let input = Input { options: &options, ..input };
+        match &self.tags {
+            None => schema::lower_object_into(markers.rules, input, notation, warnings),
+            Some(tags) => {
+                let shapes = schema::arguments_into(markers.rules, input, notation, warnings)?;
+                tagged::lower(markers, tags, &self.notation, &shapes, warnings)
+            }
+        }
+    }
+}
