@@ -12,6 +12,9 @@ use super::{Message, Renderer, ids};
 use crate::error::{Error, Place, Result};
 use crate::tools::{ToolFormat, Tools};
 
+/// Instructions for one rendering. It stops a template that loops; 500 tools take under 1%.
+const FUEL: u64 = 200_000_000;
+
 /// How much of a message's text an error quotes, in characters.
 const EXCERPT_LENGTH: usize = 30;
 
@@ -69,7 +72,7 @@ impl<'a> Job<'a> {
         let Conversation { turns, tools } = form.apply(conversation, &self.format);
         let messages = turns.into_iter().map(|turn| turn.0).collect();
         let variables = self.variables.as_object().cloned().unwrap_or_default();
-        self.renderer.run(messages, tools, variables, &self.escape)
+        self.renderer.run(messages, tools, variables, &self.escape, FUEL)
     }
 
     fn source(&self) -> &str {

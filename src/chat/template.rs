@@ -92,12 +92,17 @@ impl Template {
         matches!(&self.kind, Kind::Jinja { plain, for_tools: None } if plain.reads("functions") && !plain.reads("tools"))
     }
 
-    fn render(&self, variables: &Map<String, Value>, escape: &Escape) -> Result<String, Failure> {
+    fn render(
+        &self,
+        variables: &Map<String, Value>,
+        escape: &Escape,
+        fuel: u64,
+    ) -> Result<String, Failure> {
         match &self.kind {
             Kind::Jinja { for_tools: Some(for_tools), .. } if variables["tools"].is_array() => {
-                for_tools.render(variables, escape)
+                for_tools.render(variables, escape, fuel)
             }
-            Kind::Jinja { plain, .. } => plain.render(variables, escape),
+            Kind::Jinja { plain, .. } => plain.render(variables, escape, fuel),
             Kind::Function(render) => {
                 // Such functions would write any other role as the model's own turn.
                 let messages = variables["messages"].as_array().into_iter().flatten();
@@ -112,13 +117,15 @@ impl Template {
 }
 
 impl Renderer<'_> {
-    /// Runs the template once. `given` are the variables that differ from the defaults.
+    /// Runs the template once. `given` are the variables that differ from the defaults, and `fuel`
+    /// bounds its instructions.
     pub(super) fn run(
         &self,
         messages: Vec<Value>,
         tools: Option<Vec<Value>>,
         given: Map<String, Value>,
         escape: &Escape,
+        fuel: u64,
     ) -> Result<String, Failure> {
         let mut variables = Map::from_iter([
             ("add_generation_prompt".into(), true.into()),
@@ -135,7 +142,7 @@ impl Renderer<'_> {
         variables.extend(given);
         variables.insert("messages".into(), messages.into());
         variables.insert("tools".into(), tools.into());
-        self.template.render(&variables, escape)
+        self.template.render(&variables, escape, fuel)
     }
 }
 

@@ -118,7 +118,7 @@ impl Tools {
                 return Err(invalid(at, &format!("no tool is named {name:?}")));
             }
         }
-        Ok(Self { allowed: Some(allowed.into()), ..self })
+        Ok(Self { allowed: Some(Arc::new(allowed.into_iter().collect())), ..self })
     }
 }
 

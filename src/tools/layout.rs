@@ -70,6 +70,8 @@ pub(super) struct Tags {
     pub(super) strings: Vec<StringForm>,
     /// The markers that can follow the last argument.
     pub(super) closings: Vec<String>,
+    /// What ends a value if `after` is empty: the separator, or the end of the call.
+    ends: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -243,14 +245,16 @@ impl Tags {
         if betweens.iter().any(is_start_of_another) {
             return Err(invalid("needs fixed text after `{type}`"));
         }
+        let closings: Vec<_> = closings.into_iter().flatten().map(str::to_owned).collect();
         Ok(Self {
+            ends: outer_ends(format, &closings),
             before: before.into(),
             name_end: name_end.into(),
             betweens,
             after: after.into(),
             separator: format.argument_separator.clone(),
             strings: string_forms(&format.strings)?,
-            closings: closings.into_iter().flatten().map(str::to_owned).collect(),
+            closings,
         })
     }
 
@@ -269,12 +273,26 @@ impl Tags {
         if !fixed.is_empty() {
             return vec![[close, fixed].concat()];
         }
-        let separator = Some(self.separator.trim_end()).filter(|trimmed| !trimmed.is_empty());
-        let ends = self.closings.iter().map(String::as_str);
-        ends.chain([separator.unwrap_or(&self.separator)])
-            .map(|end| [close, end].concat())
-            .collect()
+        self.ends.iter().map(|end| [close, end].concat()).collect()
     }
+}
+
+/// A closing such as `)` is common in text, so it counts only with the character after the call.
+fn outer_ends(format: &ToolFormat, closings: &[String]) -> Vec<String> {
+    let separator = &format.argument_separator;
+    let mut ends =
+        vec![if separator.trim().is_empty() { separator } else { separator.trim_end() }.to_owned()];
+    for (closing, call) in closings.iter().zip(&format.calls) {
+        let followers =
+            format.separator.iter().chain([&format.end]).map(|next| next.chars().next());
+        match followers.collect::<Option<Vec<_>>>() {
+            Some(firsts) if call.ends_with(&format!("{{arguments}}{closing}")) => {
+                ends.extend(firsts.iter().map(|first| format!("{closing}{first}")));
+            }
+            _ => ends.push(closing.clone()),
+        }
+    }
+    ends
 }
 
 fn string_forms(forms: &[String]) -> Result<Vec<StringForm>> {

@@ -1,5 +1,6 @@
 //! The tools that a model may call.
 
+use std::collections::HashSet;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -36,7 +37,7 @@ pub struct Tools {
     pub(super) list: Arc<[Arc<Tool>]>,
     pub(super) choice: ToolChoice,
     /// The names of the only tools that may be called, though the model sees them all.
-    pub(super) allowed: Option<Arc<[String]>>,
+    pub(super) allowed: Option<Arc<HashSet<String>>>,
     pub(super) parallel: bool,
     pub(super) answer: Option<Grammar>,
     pub(super) warnings: Arc<[Warning]>,

@@ -55,26 +55,20 @@ const HOSTED: [&str; 23] = [
     "xsearch",
 ];
 
-/// What a tool may have beside its arguments. If it has no arguments, any other field may be those.
-const OTHER_FIELDS: [&str; 18] = [
+/// The lists and objects that a tool may have beside its arguments.
+const OTHER_FIELDS: [&str; 12] = [
     "_meta",
     "allowed_callers",
     "annotations",
-    "behavior",
     "cache_control",
-    "defer_loading",
     "description",
     "execution",
     "icons",
     "input_examples",
-    "name",
     "outputSchema",
     "output_schema",
     "response",
     "responseJsonSchema",
-    "strict",
-    "title",
-    "type",
 ];
 
 #[derive(Default)]
@@ -268,7 +262,11 @@ fn find_parameters<'a>(tool: &Node<'a>, name: &str) -> Result<Option<Node<'a>>> 
 fn check_fields(tool: &Node<'_>, name: &str, also: &[&str]) -> Result<()> {
     let mut fields = tool.json.value.as_object().into_iter().flatten();
     let is_known = |key: &str| OTHER_FIELDS.contains(&key) || also.contains(&key);
-    match fields.find(|(key, value)| !value.is_null() && !value.is_boolean() && !is_known(key)) {
+    let may_be_schema = |value: &Value| match value {
+        Value::String(text) => text.trim_start().starts_with('{'),
+        _ => value.is_object() || value.is_array(),
+    };
+    match fields.find(|(key, value)| may_be_schema(value) && !is_known(key)) {
         None => Ok(()),
         Some((key, _)) => {
             let message = format!("the tool {name:?} has {key:?}, but no `parameters`");

@@ -104,7 +104,7 @@ fn turns() -> Vec<Vec<ToolCall>> {
         vec![note(json!({"extra": extra, "owners": owners, "text": "x"}))],
         vec![note(json!({"extra": {}, "owners": [], "pinned": false, "text": "123"}))],
         vec![note(json!({"text": "naïve 日本語 🦀", "unit": "°C"}))],
-        vec![note(json!({"text": " \"a\" it's\n\t<b>&amp;</b> C:\\new {\"k\": [1]}, \n"}))],
+        vec![note(json!({"text": " \"a\" it's f('x')\n\t<b>&amp;</b> C:\\new {\"k\": [1]}, \n"}))],
         vec![note(json!({"text": "null"}))],
         vec![note(json!({"text": "one"})), empty],
     ]

@@ -181,6 +181,16 @@ fn an_unknown_format_is_refused() {
 }
 
 #[test]
+fn a_faulty_or_endless_template_has_no_format() {
+    let endless = "{% for a in range(9999) %}{% for b in range(9999) %}{% for c in range(9999) %}\
+        {% endfor %}{% endfor %}{% endfor %}";
+    for template in [endless, "{% for", "{{ raise_exception('No.') }}"] {
+        let error = ToolFormat::from_template(template, &Vocabulary::bytes()).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Template);
+    }
+}
+
+#[test]
 fn a_template_without_tools_still_shows_tools_calls_and_results() {
     let call = ToolCall::new("1", "get_weather", json!({"city": "Oslo"}));
     let history = [

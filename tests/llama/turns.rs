@@ -146,6 +146,11 @@ fn prefill_continues_the_last_message_inside_the_grammar() {
         let model = tokenizer("gpt-2", Some(template));
         assert!(spell(&model, &messages("It is").tokenize(&model).unwrap()).ends_with(end));
     }
+    let model = tokenizer("gpt-2", Some("openai-gpt-oss-120b"));
+    let begun = json!({"role": "assistant", "reasoning_content": "Easy.", "content": "It is"});
+    let request = Request::messages([Message::user("Hi"), serde_json::from_value(begun).unwrap()]);
+    let end = "analysis<|message|>Easy.<|end|><|start|>assistant<|channel|>final<|message|>It is";
+    assert!(spell(&model, &request.prefill(true).tokenize(&model).unwrap()).ends_with(end));
 }
 
 #[test]

@@ -15,6 +15,9 @@ pub(super) const THOUGHT: &str = "zqthought";
 pub(super) const TOOL: &str = "zqtool";
 pub(super) const IDS: [&str; 3] = ["zqidfirst", "zqidother", "zqidthird"];
 
+/// Instructions for one rendering. There are a few hundred renderings, each of a few short messages.
+const FUEL: u64 = 500_000;
+
 /// No template writes this much around a short message, in bytes. It bounds the comparisons.
 const MAX_TURN: usize = 8 << 10;
 
@@ -64,7 +67,7 @@ impl<'a> Probe<'a> {
             ("enable_thinking".into(), self.thinks.into()),
         ]);
         let tools = self.has_tools.then(|| vec![tool()]);
-        match self.renderer.run(messages, tools, variables, &escape) {
+        match self.renderer.run(messages, tools, variables, &escape, FUEL) {
             Ok(rendered) => Ok(escape.unmark(&rendered)),
             Err(failure) => Err(failure.error().clone()),
         }

@@ -14,9 +14,6 @@ pub(crate) use self::json::spaced_json;
 use super::escape_special::Escape;
 use super::template::{Failure, template_error};
 
-/// Instructions for one rendering. It stops a template that loops; 500 tools take under 1%.
-const FUEL: u64 = 200_000_000;
-
 /// The variable through which our filters and methods reach the rendering's [`Escape`]. It is not
 /// an identifier, so no template can read or set it.
 const ESCAPE_VARIABLE: &str = "tokenmask escape";
@@ -55,14 +52,16 @@ impl Jinja {
         &self,
         variables: &serde_json::Map<String, serde_json::Value>,
         escape: &Escape,
+        fuel: u64,
     ) -> Result<String, Failure> {
         let describe = |error: &Error| {
             let cause = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
             let line = error.line().map(|line| format!(" at its line {line}")).unwrap_or_default();
             template_error(format!("the chat template failed{line}: {}", escape.unmark(&cause)))
         };
-        let environment =
-            self.compiled.as_ref().map_err(|error| Failure::Fatal(describe(error)))?;
+        let mut environment =
+            self.compiled.as_ref().map_err(|error| Failure::Fatal(describe(error)))?.clone();
+        environment.set_fuel(Some(fuel));
         let context = variables.iter().map(|(name, value)| (&name[..], Value::from(Serde(value))));
         let context = context.chain([(ESCAPE_VARIABLE, Value::from_object(escape.clone()))]);
         let context = Value::from_pairs(context);
@@ -81,7 +80,6 @@ impl Jinja {
 fn compile(source: &str) -> Result<Environment<'static>, Error> {
     let mut environment = Environment::new();
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
-    environment.set_fuel(Some(FUEL));
 
     // Where minijinja's tests differ from Jinja2's.
     environment.add_test("iterable", |value: &Value| !value.is_none() && value.try_iter().is_ok());

@@ -12,6 +12,8 @@ pub(super) struct Cutter {
     has_begun: bool,
     held: String,
     stopped_at: Option<String>,
+    /// What came after that stop, in the same piece.
+    rest: String,
 }
 
 impl Cutter {
@@ -28,6 +30,10 @@ impl Cutter {
         self.stopped_at.as_deref()
     }
 
+    pub(super) fn take_rest(&mut self) -> String {
+        std::mem::take(&mut self.rest)
+    }
+
     pub(super) fn held_back(&self) -> usize {
         self.held.len()
     }
@@ -42,6 +48,7 @@ impl Cutter {
         let found = self.stops.iter().filter_map(|stop| Some((self.held.find(stop)?, stop)));
         if let Some((at, stop)) = found.min_by_key(|&(at, stop)| (at + stop.len(), at)) {
             self.stopped_at = Some(stop.clone());
+            self.rest = self.held[at + stop.len()..].into();
             self.held.truncate(at);
             return self.flush();
         }

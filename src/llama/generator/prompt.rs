@@ -21,6 +21,8 @@ pub(super) struct Prompt {
     pub(super) tokens: Vec<TokenId>,
     /// The reasoning that is still to be written.
     pub(super) reasoning: Option<Reasoning>,
+    /// The reasoning that a model may begin by itself, if no grammar stops it.
+    pub(super) unasked_reasoning: Option<Reasoning>,
     /// The markers that are still to be written after that, before the answer's grammar starts.
     pub(super) header: String,
     /// What follows an answer. With tools, their format has this.
@@ -65,17 +67,17 @@ impl Prompt {
             Self { tokens: tokenize(model, settings, messages, format)?, ..Self::default() };
         let style = settings.raw.is_none().then(|| model.turn_style()).flatten();
         let own = style.and_then(TurnStyle::reasoning);
-        if let (Some(own), Some(_)) = (&own, &settings.reasoning) {
+        let has_reasoning = begun.is_some_and(|(_, reasoning)| reasoning.is_some());
+        let asked = (settings.reasoning.clone())
+            .or_else(|| has_reasoning.then(|| own.clone().unwrap_or_else(Reasoning::think)));
+        if let (Some(own), Some(_)) = (&own, &asked) {
             reopen(model, &mut prompt.tokens, own);
         }
         let tail = tail_of(model, &prompt.tokens);
-        let known = [settings.reasoning.clone(), own.clone(), Some(Reasoning::think())];
+        let known = [asked.clone(), own.clone(), Some(Reasoning::think())];
         let opened = known.into_iter().flatten().find(|markers| markers.is_opened_by(&tail));
-        prompt.reasoning = opened.map(Reasoning::already_open).or(settings.reasoning.clone());
+        prompt.reasoning = opened.map(Reasoning::already_open).or(asked);
         let is_closed = own.as_ref().is_some_and(|own| own.is_closed_by(&tail));
-        if begun.is_some_and(|(_, reasoning)| reasoning.is_some()) && !is_closed {
-            prompt.reasoning = prompt.reasoning.or(own).or(Some(Reasoning::think()));
-        }
         // A grammar that names tokens spells out the whole turn itself.
         if let Some(style) = style.filter(|_| !settings.grammar.as_ref().is_some_and(names_tokens))
         {
@@ -96,6 +98,8 @@ impl Prompt {
                     .with_hint("give it a `reasoning_content`, or ask for no reasoning"));
             }
             prompt.add_prefill(model, text, reasoning, format)?;
+        } else if prompt.reasoning.is_none() && prompt.header.is_empty() {
+            prompt.unasked_reasoning = own;
         }
         Ok(prompt)
     }

@@ -6,11 +6,13 @@ use super::cutter::Cutter;
 use super::prompt::Prompt;
 use super::{Event, Finish, Generation};
 use crate::error::Result;
+use crate::grammar::Reasoning;
 use crate::tools::{ToolEvent, ToolParser};
 
 pub(super) struct Transcript {
     /// With how many bytes of its opening marker are still to come.
     thinking: Option<(Cutter, usize)>,
+    unasked: Unasked,
     parser: Option<ToolParser>,
     /// Ends the text at the caller's stop strings, and at the marker that follows an answer.
     cutter: Cutter,
@@ -23,6 +25,21 @@ pub(super) struct Transcript {
     events: Vec<Event>,
 }
 
+/// How far a free answer is through reasoning that the model has begun by itself.
+enum Unasked {
+    /// The output so far is this, which may be the start of the opening marker.
+    Possible(Reasoning, String),
+    Inside,
+    /// Only whitespace has followed the closing marker.
+    JustClosed,
+    Past,
+}
+
+fn reasoning_cutter(markers: &Reasoning) -> Cutter {
+    let close = Some(markers.close().trim()).filter(|close| !close.is_empty());
+    Cutter::new(vec![close.unwrap_or(markers.close()).into()], "").trimming()
+}
+
 impl Transcript {
     pub(super) fn new(
         prompt: &Prompt,
@@ -30,15 +47,19 @@ impl Transcript {
         stops: &[String],
         has_grammar: bool,
     ) -> Result<Self> {
-        let thinking = prompt.reasoning.as_ref().map(|markers| {
-            let close = Some(markers.close().trim()).filter(|close| !close.is_empty());
-            let stops = vec![close.unwrap_or(markers.close()).into()];
-            (Cutter::new(stops, "").trimming(), markers.open().len())
-        });
+        let thinking = prompt
+            .reasoning
+            .as_ref()
+            .map(|markers| (reasoning_cutter(markers), markers.open().len()));
+        let unasked = match prompt.unasked_reasoning.clone().filter(|_| !has_grammar) {
+            Some(markers) => Unasked::Possible(markers, String::new()),
+            None => Unasked::Past,
+        };
         let end = &prompt.answer_end;
         let own_stop = (!has_grammar && !end.is_empty()).then(|| end.trim().to_owned());
         let mut transcript = Self {
             thinking,
+            unasked,
             parser,
             cutter: Cutter::default(),
             own_stop,
@@ -69,10 +90,41 @@ impl Transcript {
         self.raw += piece;
         let events = match &mut self.parser {
             Some(parser) => parser.push(piece)?,
-            None => vec![ToolEvent::Text(piece.into())],
+            None => vec![ToolEvent::Text(self.without_unasked_reasoning(piece.into()))],
         };
         self.add(events);
         Ok(())
+    }
+
+    /// Gives what is text of a piece of a free answer.
+    fn without_unasked_reasoning(&mut self, mut piece: String) -> String {
+        if let Unasked::Possible(markers, start) = &mut self.unasked {
+            *start += &piece;
+            let open = markers.open().trim();
+            if let Some(inside) = start.trim_start().strip_prefix(open) {
+                self.thinking = Some((reasoning_cutter(markers), 0));
+                (piece, self.unasked) = (inside.into(), Unasked::Inside);
+            } else if open.starts_with(start.trim_start()) {
+                return String::new();
+            } else {
+                (piece, self.unasked) = (std::mem::take(start), Unasked::Past);
+            }
+        }
+        if let (Unasked::Inside, Some((cutter, _))) = (&self.unasked, &mut self.thinking) {
+            let sure = cutter.push(&piece);
+            piece = cutter.take_rest();
+            if cutter.stopped_at().is_some() {
+                self.unasked = Unasked::JustClosed;
+            }
+            self.add_reasoning(sure);
+        }
+        if matches!(self.unasked, Unasked::JustClosed) {
+            piece = piece.trim_start().into();
+            if !piece.is_empty() {
+                self.unasked = Unasked::Past;
+            }
+        }
+        piece
     }
 
     /// Whether a stop string or the answer's own marker has ended the output.
@@ -88,6 +140,9 @@ impl Transcript {
 
     /// Lets out all that is held back.
     pub(super) fn end(&mut self, finish: Finish) -> Result<()> {
+        if let Unasked::Possible(_, start) = std::mem::replace(&mut self.unasked, Unasked::Past) {
+            self.add(vec![ToolEvent::Text(start)]);
+        }
         if let Some((cutter, _)) = self.thinking.as_mut().filter(|_| self.reasoning.is_some()) {
             let rest = cutter.end();
             self.add_reasoning(rest);
@@ -157,5 +212,33 @@ impl Transcript {
     fn add_text(&mut self, piece: String) {
         self.text += &piece;
         self.events.extend((!piece.is_empty()).then_some(Event::Text(piece)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reasoning_that_the_model_begins_by_itself_is_not_text() {
+        let prompt = Prompt { unasked_reasoning: Some(Reasoning::think()), ..Prompt::default() };
+        for (output, reasoning, text) in [
+            ("\n<think>\nA <b>.\n</think>\n\nYes. </think>", Some("A <b>."), "Yes. </think>"),
+            ("<think>Cut </th", Some("Cut </th"), ""),
+            (" <thing> <think>", None, " <thing> <think>"),
+            ("<thi", None, "<thi"),
+        ] {
+            for size in [1, 3, 99] {
+                let mut transcript = Transcript::new(&prompt, None, &[], false).unwrap();
+                for piece in output.as_bytes().chunks(size) {
+                    transcript.push_answer(str::from_utf8(piece).unwrap()).unwrap();
+                }
+                transcript.end(Finish::Length).unwrap();
+                let mut result = Generation::default();
+                transcript.write_into(&mut result);
+                assert_eq!((result.reasoning.as_deref(), &*result.text), (reasoning, text));
+                assert_eq!(result.raw, output);
+            }
+        }
     }
 }

@@ -271,7 +271,7 @@ impl ToolParser {
     /// A matcher on bytes for a turn that is an answer.
     fn answer_matcher(&self, grammar: &Grammar) -> Result<Matcher> {
         let bytes = Vocabulary::bytes();
-        if self.format.answer_end.is_empty() {
+        if self.format.answer_end.is_empty() && grammar.rules().is_some() {
             return Matcher::new(&bytes, grammar);
         }
         let answer = self.tools.clone().choice(ToolChoice::None);
