@@ -57,6 +57,8 @@ pub enum ErrorKind {
     Sampling,
     /// A fault in this crate or in a dependency.
     Internal,
+    /// A [`Cancel`](crate::Cancel) stopped the work.
+    Cancelled,
 }
 
 /// Where in the input an [`Error`] or a [`Warning`] points.

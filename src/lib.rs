@@ -24,6 +24,7 @@
 //!
 //! The `llama` module runs GGUF models, and [`testing`] tests grammars with no model.
 
+mod cancel;
 #[cfg(feature = "chat")]
 mod chat;
 mod error;
@@ -43,17 +44,20 @@ mod mask;
 mod matcher;
 mod memory;
 mod partial;
+mod sampling;
 pub mod testing;
 mod tools;
 #[cfg(feature = "schemars")]
 mod typed;
 mod vocab;
 
+pub use cancel::Cancel;
 pub use error::{Error, ErrorKind, Place, Result, Warning};
 pub use grammar::*;
 pub use limits::{Limit, Limits};
 pub use mask::TokenMask;
 pub use matcher::{Engine, Matcher, MatcherBuilder};
 pub use partial::partial_json;
+pub use sampling::{LogProbabilities, Picker, Sampling};
 pub use tools::{ToolCall, ToolChoice, ToolEvent, ToolFormat, ToolParser, Tools};
 pub use vocab::{TokenId, Vocabulary, VocabularyBuilder};

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::cancel;
 use crate::error::{Error, ErrorKind, Result};
 
 /// One of the [`Limits`]. Each counts size or work, never time, so a refusal repeats on every
@@ -112,7 +113,7 @@ impl Limits {
 
     /// A full tank for one of the two limits on work.
     pub(crate) fn fuel(&self, limit: Limit) -> Fuel {
-        Fuel { limit, capacity: self.get(limit), spent: 0 }
+        Fuel { limit, capacity: self.get(limit), spent: 0, next_check: 0 }
     }
 }
 
@@ -122,12 +123,28 @@ pub(crate) struct Fuel {
     limit: Limit,
     capacity: u64,
     spent: u64,
+    /// Once more than this is spent, the limit and the thread's [`Cancel`](crate::Cancel) are looked at.
+    next_check: u64,
 }
 
 impl Fuel {
+    /// The steps between two looks at the thread's [`Cancel`](crate::Cancel).
+    const STEPS_PER_CHECK: u64 = 4096;
+
+    #[inline]
     pub(crate) fn spend(&mut self, steps: usize) -> Result<()> {
         self.charge(steps);
-        if self.spent > self.capacity { Err(self.limit.exceeded(self.capacity)) } else { Ok(()) }
+        if self.spent > self.next_check { self.check() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn check(&mut self) -> Result<()> {
+        if self.spent > self.capacity {
+            return Err(self.limit.exceeded(self.capacity));
+        }
+        cancel::check()?;
+        self.next_check = self.capacity.min(self.spent.saturating_add(Self::STEPS_PER_CHECK));
+        Ok(())
     }
 
     /// Counts work in code that can't fail; the next [`Fuel::spend`] reports an overrun.

@@ -1,7 +1,7 @@
 //! Replays MaskBench's accepted texts on Llama 3's vocabulary, beside plain llguidance.
 //!
 //! `--every N` takes each Nth schema, `--glrmask` adds that engine on each tenth of those, and
-//! `--only PART` runs one of `steps`, `threads`, `long` and `memory`.
+//! `--only PART` runs one of `steps`, `budget`, `threads`, `long` and `memory`.
 
 mod corpus;
 mod engines;
@@ -46,8 +46,13 @@ fn main() -> tokenmask::Result<()> {
             println!("{row}: we are slower on {slower} of {all}");
         }
     }
+    if value_of("--only").as_deref() == Some("budget") {
+        cases.iter().for_each(|case| _ = bench.run_with_budget(case));
+        bench.table.print();
+    }
 
     let keys = [
+        ("budget_mean", "step, budget (peer: ours, none)", Statistic::Mean),
         ("request_mean", "request, cold", Statistic::Mean),
         ("request_warm_mean", "request, warm", Statistic::Mean),
         ("request_empty_cache_mean", "request, empty cache", Statistic::Mean),

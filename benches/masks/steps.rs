@@ -13,6 +13,8 @@ use crate::table::Table;
 /// The keywords that may need a guard. llguidance refuses nearly all schemas that do.
 const GUARDED: [&str; 2] = ["\"uniqueItems\":true", "\"minProperties\""];
 
+const BUDGET: usize = 4096;
+
 /// The costlier rows take only each Nth schema.
 const INDENTED_EVERY: usize = 4;
 const GLRMASK_EVERY: usize = 10;
@@ -59,6 +61,8 @@ impl Request {
 pub struct Bench {
     ours: Ours,
     prepared: Ours,
+    /// Without a budget, and with one.
+    budgets: [Ours; 2],
     any_order: Ours,
     indented: Ours,
     indented_prepared: Ours,
@@ -77,6 +81,7 @@ impl Bench {
         Self {
             ours: ours(),
             prepared: ours(),
+            budgets: [ours(), ours()],
             any_order: Ours::new(vocabulary, Grammar::builder().schema_options(any_order)),
             indented: ours(),
             indented_prepared: ours(),
@@ -101,6 +106,7 @@ impl Bench {
 
     /// Adds nothing unless both engines take the schema and its first text.
     pub fn run(&mut self, case: &Case) -> Option<()> {
+        self.run_with_budget(case);
         let (text, schema) = (&case.texts[0], &case.schema());
         let (ours, our_matcher) = Request::run(&self.ours, schema, text, &mut self.mask)?;
         if GUARDED.iter().any(|keyword| case.source.contains(keyword)) {
@@ -125,6 +131,31 @@ impl Bench {
             self.run_indented(case);
         }
         self.run_prepared(case, &peer)
+    }
+
+    /// Ours with a budget, beside ours with none, on every schema that we take. The two take turns to go
+    /// first, since the second finds the text in the CPU's cache.
+    pub fn run_with_budget(&mut self, case: &Case) -> Option<()> {
+        let (text, mask) = (&case.texts[0], &mut self.mask);
+        let mut run = |side: usize| {
+            let (schema, start) = (case.unseen(["none", "budget"][side]), Instant::now());
+            let mut matcher = self.budgets[side].compile(&schema)?;
+            matcher.set_budget([None, Some(BUDGET)][side]).ok()?;
+            matcher.fill_mask(mask).ok()?;
+            Some(Request { start: micros(start), steps: Ours::replay(&matcher, text, mask)? })
+        };
+        let (none, with) = match text.len() % 2 {
+            // A text that doesn't fit would be steered, and so not followed.
+            _ if text.len() > BUDGET * 9 / 10 => return None,
+            0 => (run(0)?, run(1)?),
+            _ => run(1).zip(run(0)).map(|(with, none)| (none, with))?,
+        };
+        self.add(
+            ["step, budget (peer: ours, none)", "request, budget (peer: ours, none)"],
+            &with,
+            &none,
+        );
+        Some(())
     }
 
     fn add(&mut self, [step_row, request_row]: [&'static str; 2], ours: &Request, peer: &Request) {

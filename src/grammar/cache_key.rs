@@ -16,7 +16,7 @@ pub(super) fn write_exact(json: Json<'_>, out: &mut Vec<u8>) {
 /// Appends an encoding of `value`. Two values get the same bytes only if they are equal and have
 /// their keys in the same order. The encoding is about as long as the JSON text. It is written with
 /// an explicit stack, because `serde_json` would recurse as deep as the value is.
-pub(super) fn write_value(value: &Value, out: &mut Vec<u8>) {
+pub(crate) fn write_value(value: &Value, out: &mut Vec<u8>) {
     // UTF-8 has no byte from 0xF8 on.
     let write = |out: &mut Vec<u8>, tag: u8, text: &str| {
         out.push(0xF8 + tag);

@@ -84,8 +84,11 @@ impl GrammarBuilder {
     }
 
     fn llguidance_lark(&self, source: &str) -> Result<Grammar> {
-        let (lark, warnings) = Lark::new(source, self.start_rule.as_deref(), self.limits)?;
-        Ok(Grammar { form: Form::Lark(lark.into()), warnings: warnings.into() })
+        let key = Source::Lark { text: source.into(), start_rule: self.start_rule.clone() };
+        intern::find_or(key, self.limits, || {
+            let (lark, warnings) = Lark::new(source, self.start_rule.as_deref(), self.limits)?;
+            Ok(Grammar { form: Form::Lark(lark.into()), warnings: warnings.into() })
+        })
     }
 
     fn python_lark(&self, source: &str) -> Result<Grammar> {

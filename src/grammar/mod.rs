@@ -6,10 +6,10 @@
 pub(crate) mod back;
 mod builder;
 mod builtin;
-mod cache_key;
+pub(crate) mod cache_key;
 mod dialect;
 pub(crate) mod front;
-mod intern;
+pub(crate) mod intern;
 pub(crate) mod ir;
 mod kind;
 
@@ -30,8 +30,8 @@ use crate::error::{Result, Warning};
 
 /// A compiled set of texts, for any vocabulary.
 ///
-/// A clone is cheap. Matchers on one grammar share what they work out. Compiling the same schema,
-/// GBNF or regex again finds the first result, for as long as that is in use or in a cache.
+/// A clone is cheap. Matchers on one grammar share what they work out. Compiling the same
+/// source again finds the first result, for as long as that is in use or in a cache.
 ///
 /// ```
 /// use tokenmask::{ErrorKind, Grammar};

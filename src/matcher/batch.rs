@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Matcher;
+use crate::cancel;
 use crate::error::{Error, ErrorKind, Result};
 
 /// A cached mask takes microseconds. A thread takes tens of them to start, and must warm a cache of
@@ -92,7 +93,10 @@ fn fill_in_parallel(mut rows: Vec<Row<'_>>, threads: usize) {
     let helpers = threads.min(jobs.len()) - 1;
     let jobs = Mutex::new(jobs);
     let next_job = || jobs.lock().unwrap_or_else(PoisonError::into_inner).pop();
-    let work = || std::iter::from_fn(next_job).flatten().for_each(fill);
+    let switches = cancel::active();
+    let work = || {
+        cancel::obeying(switches.clone(), || std::iter::from_fn(next_job).flatten().for_each(fill))
+    };
     thread::scope(|scope| {
         for _ in 0..helpers {
             // If no thread can be had, the others take its rows.

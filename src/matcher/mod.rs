@@ -323,7 +323,9 @@ impl Matcher {
     /// [`ErrorKind::Budget`], naming a budget that works, if no ending that short is found; and as
     /// for [`ending`](Self::ending).
     pub fn set_budget(&mut self, tokens: Option<usize>) -> Result<()> {
-        if let Some(tokens) = tokens {
+        if let Some(tokens) = tokens
+            && !self.earley()?.try_start_budget(tokens)?
+        {
             let ending = self.ending()?;
             if ending.len() > tokens {
                 let message = format!(

@@ -1,6 +1,7 @@
 //! Tool calls: the list of tools, wire formats, their grammar, and the parser for its output.
 
 mod arguments;
+mod cache_key;
 mod call;
 mod choice;
 mod custom;
@@ -28,7 +29,7 @@ use crate::error::Result;
 use crate::grammar::front::markers::Markers;
 use crate::grammar::front::schema::{KeyOrder, SchemaOptions};
 use crate::grammar::ir::rules::Rules;
-use crate::grammar::{Grammar, GrammarBuilder};
+use crate::grammar::{Grammar, GrammarBuilder, intern};
 use crate::matcher::Matcher;
 use crate::vocab::Vocabulary;
 
@@ -62,6 +63,16 @@ impl GrammarBuilder {
     ///
     /// As for [`Grammar::tools`].
     pub fn tools(
+        &self,
+        tools: &Tools,
+        format: &ToolFormat,
+        vocabulary: &Vocabulary,
+    ) -> Result<Grammar> {
+        let source = cache_key::source(tools, format, &self.schema_options, vocabulary);
+        intern::find_or(source, self.limits, || self.compile_tools(tools, format, vocabulary))
+    }
+
+    fn compile_tools(
         &self,
         tools: &Tools,
         format: &ToolFormat,

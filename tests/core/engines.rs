@@ -65,7 +65,7 @@ fn a_regex_means_what_it_does_to_llguidance() {
         r"(\[a*\]){0,3}",
     ];
     for (seed, pattern) in (0..60).zip(patterns.iter().cycle()) {
-        let as_lark = Grammar::lark(&format!("start: /{pattern}/")).unwrap();
+        let as_lark = Grammar::lark(&format!("%llguidance {{}}\nstart: /{pattern}/")).unwrap();
         let mut theirs = matcher(&vocabulary, &as_lark, tokenmask::Engine::Llguidance);
         let mut ours =
             matcher(&vocabulary, &Grammar::regex(pattern).unwrap(), tokenmask::Engine::Auto);

@@ -1,7 +1,10 @@
 //! Grammars and matchers, on small vocabularies.
 
+mod bounds;
 mod budget;
 mod builtin;
+mod cancel;
+mod counts;
 mod engines;
 #[path = "../support/extremes.rs"]
 mod extremes;

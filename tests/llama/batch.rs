@@ -1,9 +1,9 @@
 //! Many requests on one context.
 
-use tokenmask::llama::{Event, Finish, Request};
+use tokenmask::llama::{Event, Finish, Request, Sampling};
 use tokenmask::{ErrorKind, Grammar};
 
-use crate::{builder, generator, greedy, run_all};
+use crate::{builder, generator, greedy, run_all, tiny_generator, tiny_model};
 
 const SYSTEM: &str = "You are a geography teacher. You answer each question in one short sentence.";
 
@@ -91,4 +91,28 @@ fn a_failure_or_a_cancellation_leaves_the_others_whole() {
         [text(1), text(5)],
         ["The capital of France is Paris.", "The capital of Japan is Tokyo."]
     );
+}
+
+#[test]
+fn short_prompts_start_in_the_same_step_and_threads_change_no_output() {
+    let model = tiny_model("full");
+    let outputs = [false, true].map(|overlap| {
+        let mut generator = tiny_generator(&model).parallel(6).overlap(overlap).build().unwrap();
+        let request = |index: usize| {
+            let grammar = Grammar::regex(&format!("[a-z]{{{}}}", 8 + index % 3)).unwrap();
+            Request::raw(format!("{index} goes")).sampling(Sampling::greedy()).grammar(&grammar)
+        };
+        let batch = generator.batch((0..20).map(request));
+        let (mut first, mut texts) = (Vec::new(), vec![String::new(); 20]);
+        for (index, event) in batch {
+            match event {
+                Event::Text(_) if first.len() < 6 => first.push(index),
+                Event::Done(result) => texts[index] = result.unwrap().text,
+                _ => {}
+            }
+        }
+        assert!(overlap || first == [0, 1, 2, 3, 4, 5], "{first:?}");
+        texts
+    });
+    assert_eq!(outputs[0], outputs[1]);
 }

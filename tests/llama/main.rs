@@ -11,6 +11,7 @@ mod heal;
 mod models;
 mod numbers;
 mod overruled;
+mod picker;
 mod reasoning;
 mod recommendations;
 mod samplers;

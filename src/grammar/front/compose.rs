@@ -1,10 +1,11 @@
 //! Small grammars, and free text around a grammar.
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::grammar::Grammar;
 use crate::grammar::front::markers::Markers;
+use crate::grammar::intern::{self, Source};
 use crate::grammar::ir::rules::{ExprId, Rules};
-use crate::limits::Limits;
+use crate::grammar::{Form, Grammar};
+use crate::limits::{Limit, Limits};
 use crate::vocab::Vocabulary;
 
 /// The markers around a model's reasoning.
@@ -71,17 +72,25 @@ impl Grammar {
         header: &str,
         vocabulary: &Vocabulary,
     ) -> Result<Self> {
-        let mut rules = Rules::new(Limits::default());
-        let markers = &mut Markers { rules: &mut rules, vocabulary };
-        let reasoning = reasoning.map_or(Ok(Rules::EMPTY), |reasoning| reasoning.lower(markers))?;
-        let parts = [reasoning, markers.exact(header)?];
-        rules.start = rules.seq(parts);
-        Self::from_rules(rules, Vec::new())
+        let key = format!("{reasoning:?} {header:?}").into();
+        intern::find_or(
+            Source::with_markers("opening", key, vocabulary, &[]),
+            Limits::default(),
+            || {
+                let mut rules = Rules::new(Limits::default());
+                let markers = &mut Markers { rules: &mut rules, vocabulary };
+                let reasoning =
+                    reasoning.map_or(Ok(Rules::EMPTY), |reasoning| reasoning.lower(markers))?;
+                let parts = [reasoning, markers.exact(header)?];
+                rules.start = rules.seq(parts);
+                Self::from_rules(rules, Vec::new())
+            },
+        )
     }
 
     /// Matches this grammar, and then a marker.
     pub(crate) fn followed_by(&self, marker: &str, vocabulary: &Vocabulary) -> Result<Self> {
-        self.wrap(vocabulary, |markers, inner| {
+        self.wrap(("followed by", marker.into()), vocabulary, |markers, inner| {
             let parts = [inner, markers.exact(marker)?];
             Ok(markers.rules.seq(parts))
         })
@@ -100,18 +109,24 @@ impl Grammar {
     ///
     /// [`ErrorKind::Unsatisfiable`] if there are none, and [`ErrorKind::Limit`].
     pub fn choice(options: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let mut rules = Rules::new(Limits::default());
-        let mut literals = Vec::new();
+        let (mut fuel, mut texts) = (Limits::default().fuel(Limit::CompileWork), Vec::new());
         for option in options {
-            rules.spend(option.as_ref().len())?;
-            literals.push(rules.regexes.literal(option.as_ref()));
+            fuel.spend(1 + option.as_ref().len())?;
+            texts.push(option.as_ref().to_owned());
         }
-        if literals.is_empty() {
+        if texts.is_empty() {
             return Err(Error::new(ErrorKind::Unsatisfiable, "there is nothing to choose from"));
         }
-        let any = rules.regexes.alt(&literals);
-        rules.start = rules.text(any);
-        Self::from_rules(rules, Vec::new())
+        intern::find_or(Source::Choice(texts.clone()), Limits::default(), || {
+            let (mut rules, mut literals) = (Rules::new(Limits::default()), Vec::new());
+            for text in &texts {
+                rules.spend(text.len())?;
+                literals.push(rules.regexes.literal(text));
+            }
+            let any = rules.regexes.alt(&literals);
+            rules.start = rules.text(any);
+            Self::from_rules(rules, Vec::new())
+        })
     }
 
     /// Matches free text and, if `trigger` comes, this grammar after it.
@@ -123,7 +138,7 @@ impl Grammar {
     /// [`ErrorKind::Unsupported`] for a Lark grammar, which can say this itself with a `[lazy]`
     /// rule, and [`ErrorKind::InvalidArgument`] for a trigger that is empty or ends the output.
     pub fn lazy(&self, trigger: &str, vocabulary: &Vocabulary) -> Result<Self> {
-        self.wrap(vocabulary, |markers, inner| {
+        self.wrap(("lazy", trigger.into()), vocabulary, |markers, inner| {
             let triggered = [markers.free_text_then(trigger)?, inner];
             let ways = [markers.free_text_without(trigger)?, markers.rules.seq(triggered)];
             Ok(markers.rules.alt(ways))
@@ -139,26 +154,39 @@ impl Grammar {
     ///
     /// As for [`Grammar::lazy`].
     pub fn after_reasoning(&self, reasoning: &Reasoning, vocabulary: &Vocabulary) -> Result<Self> {
-        self.wrap(vocabulary, |markers, inner| {
-            let parts = [reasoning.lower(markers)?, inner];
-            Ok(markers.rules.seq(parts))
-        })
+        self.wrap(
+            ("after reasoning", format!("{reasoning:?}").into()),
+            vocabulary,
+            |markers, inner| {
+                let parts = [reasoning.lower(markers)?, inner];
+                Ok(markers.rules.seq(parts))
+            },
+        )
     }
 
+    /// `what` and `key` must tell each `around` from all others.
     fn wrap(
         &self,
+        (what, key): (&'static str, Vec<u8>),
         vocabulary: &Vocabulary,
         around: impl FnOnce(&mut Markers<'_>, ExprId) -> Result<ExprId>,
     ) -> Result<Self> {
         // Lark's `%ignore` and greedy lexer would reach into the free text, and change both.
-        let mut rules = self.rules().cloned().ok_or_else(|| {
-            Error::new(ErrorKind::Unsupported, "free text can't be put before a Lark grammar")
-                .with_hint("write it into the grammar, as a `[lazy]` rule")
-        })?;
-        let inner = rules.start;
-        rules.start = around(&mut Markers { rules: &mut rules, vocabulary }, inner)?;
-        rules.greedy_safe = false;
-        Self::from_rules(rules, self.warnings().to_vec())
+        let Form::Program(program) = &self.form else {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "free text can't be put before a Lark grammar",
+            )
+            .with_hint("write it into the grammar, as a `[lazy]` rule"));
+        };
+        let source = Source::with_markers(what, key, vocabulary, &[self]);
+        intern::find_or(source, program.rules.limits, || {
+            let mut rules = program.rules.clone();
+            let inner = rules.start;
+            rules.start = around(&mut Markers { rules: &mut rules, vocabulary }, inner)?;
+            rules.greedy_safe = false;
+            Self::from_rules(rules, self.warnings().to_vec())
+        })
     }
 }
 

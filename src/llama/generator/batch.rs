@@ -3,18 +3,27 @@
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::fmt;
+use std::sync::{Mutex, PoisonError};
+use std::thread;
 use std::time::Instant;
 
 use super::context::Context;
-use super::request::Settings;
+use super::queue::{Queue, Starter};
 use super::sequence::Sequence;
 use super::{Event, Finish, Generation, Generator, Request};
 use crate::error::{ErrorKind, Result};
 use crate::llama::interop::BackendMask;
 use crate::llama::interop::sampler::logits_at;
+use crate::vocab::TokenId;
 
 /// In-graph `dist` rarely misses, so several misses in a row mean unusable logits.
 const MAX_REDRAWS: u32 = 4;
+
+/// A prompt waits for an earlier one to be decoded if it can then reuse this many more tokens.
+const WORTH_WAITING_FOR: usize = 16;
+
+/// Picking from this many logits takes several times as long as starting a thread.
+const LOGITS_PER_THREAD: usize = 2_000_000;
 
 /// Requests that share a [`Generator`]'s context, as an iterator over their events.
 ///
@@ -25,7 +34,7 @@ const MAX_REDRAWS: u32 = 4;
 pub struct Batch<'a> {
     generator: &'a mut Generator,
     added: usize,
-    waiting: VecDeque<(usize, Settings)>,
+    waiting: Queue,
     running: Vec<Running>,
     events: VecDeque<(usize, Event)>,
 }
@@ -36,32 +45,35 @@ struct Running {
     sequence: Sequence,
     /// Where its logits are in the current batch, if it has any.
     output: Option<i32>,
+    /// The token that the host has picked from those logits.
+    picked: Option<Result<TokenId>>,
+    has_prompt_ended: bool,
     redraws: u32,
     outcome: Option<Result<Finish>>,
 }
 
 impl<'a> Batch<'a> {
     pub(super) fn new(generator: &'a mut Generator) -> Self {
-        Self {
-            generator,
-            added: 0,
-            waiting: VecDeque::new(),
-            running: Vec::new(),
-            events: VecDeque::new(),
-        }
+        let starter = Starter {
+            model: generator.model.clone(),
+            context_size: generator.context_size,
+            samples_in_graph: !generator.backend_masks.is_empty(),
+        };
+        let ahead = if generator.overlap.is_enabled() { generator.context.slots() } else { 0 };
+        let waiting = Queue::new(starter, ahead);
+        Self { generator, added: 0, waiting, running: Vec::new(), events: VecDeque::new() }
     }
 
     /// Adds a request, also while others run, and gives its index.
     pub fn push(&mut self, request: Request) -> usize {
-        self.waiting.push_back((self.added, request.settings));
+        self.waiting.push(self.added, request.settings);
         self.added += 1;
         self.added - 1
     }
 
     /// Ends a request with [`Finish::Cancelled`] and its output so far, unless it has ended.
     pub fn cancel(&mut self, index: usize) {
-        if let Ok(at) = self.waiting.binary_search_by_key(&index, |(index, _)| *index) {
-            self.waiting.remove(at);
+        if self.waiting.remove(index) {
             self.report(index, Ok(Generation::default()));
         } else if let Some(running) = self.running.iter_mut().find(|running| running.index == index)
         {
@@ -74,20 +86,41 @@ impl<'a> Batch<'a> {
         self.events.push_back((index, Event::Done(result)));
     }
 
-    /// Starts the next request, if there is a slot. Prompts are decoded one after another, so that
-    /// each can reuse what it shares with those before it.
+    /// Starts requests while there are free slots, and room for their prompts in the next decode.
     fn admit(&mut self) {
-        let context = &mut self.generator.context;
-        let is_free = |slot: &usize| self.running.iter().all(|running| running.slot != *slot);
-        let free: Vec<_> = (0..context.slots()).filter(is_free).collect();
-        if free.is_empty() || self.running.iter().any(|running| !running.sequence.has_sampled()) {
-            return;
+        while self.running.len() < self.generator.context.slots()
+            && self.tokens_to_decode() < self.generator.context.batch_size()
+            && let Some((index, sequence)) = self.waiting.pop(self.running.is_empty())
+        {
+            match sequence {
+                Ok(sequence) if self.gains_by_waiting(&sequence.tokens) => {
+                    return self.waiting.put_back(index, sequence);
+                }
+                Ok(sequence) => self.start(index, sequence),
+                Err(error) => return self.report(index, Err(error)),
+            }
         }
-        let Some((index, settings)) = self.waiting.pop_front() else { return };
-        let mut sequence = match self.generator.start(settings) {
-            Ok(sequence) => sequence,
-            Err(error) => return self.report(index, Err(error)),
+    }
+
+    fn tokens_to_decode(&self) -> usize {
+        let held = |running: &Running| self.generator.context.held(running.slot);
+        self.running.iter().map(|it| it.sequence.tokens.len().saturating_sub(held(it))).sum()
+    }
+
+    /// Whether a prompt shares much more with one that is still to be decoded than with any that has been.
+    fn gains_by_waiting(&self, prompt: &[TokenId]) -> bool {
+        let context = &self.generator.context;
+        let coming = self.running.iter().filter(|it| !it.has_prompt_ended && it.outcome.is_none());
+        let shared = |it: &Running| {
+            it.sequence.tokens.iter().zip(prompt).take_while(|(a, b)| a == b).count()
         };
+        let Some(later) = coming.map(shared).max() else { return false };
+        let now = (0..context.slots()).map(|slot| context.shared(slot, prompt)).max();
+        context.can_copy() && later >= now.unwrap_or(0) + WORTH_WAITING_FOR
+    }
+
+    fn start(&mut self, index: usize, mut sequence: Sequence) {
+        sequence.started = Instant::now();
         let outcome = sequence.run_ahead().transpose();
 
         // The slot with the least to lose, and then the most to give.
@@ -96,18 +129,28 @@ impl<'a> Batch<'a> {
             let shared = context.shared(slot, &sequence.tokens);
             (context.held(slot) - shared, Reverse(shared))
         };
-        let slot = free.into_iter().min_by_key(cost).unwrap_or_default();
+        let is_free = |slot: &usize| self.running.iter().all(|running| running.slot != *slot);
+        let slot = (0..context.slots()).filter(is_free).min_by_key(cost).unwrap_or_default();
         if outcome.is_none() {
             context.reuse(slot, &sequence.tokens);
             sequence.result.reused_tokens = context.held(slot).min(sequence.result.prompt_tokens);
         }
-        self.running.push(Running { index, slot, sequence, output: None, redraws: 0, outcome });
+        self.running.push(Running {
+            index,
+            slot,
+            sequence,
+            output: None,
+            picked: None,
+            has_prompt_ended: false,
+            redraws: 0,
+            outcome,
+        });
     }
 
     /// Decodes one batch, and samples for each sequence that got logits.
     fn step(&mut self) {
         let Generator { context, overlap, backend_masks, .. } = &mut *self.generator;
-        // In order of age, so that the one prompt takes only the room that the others leave.
+        // In order of age, so that prompts take only the room that the others leave.
         for running in &mut self.running {
             running.output = context.add(running.slot, &running.sequence.tokens);
             if let (Some(input), Some(_)) = (backend_masks.get(running.slot), running.output) {
@@ -120,11 +163,42 @@ impl<'a> Batch<'a> {
         let mut sequences: Vec<_> =
             self.running.iter_mut().map(|running| &mut running.sequence).collect();
         let decoded = overlap.decode(context, &mut sequences);
+        if decoded.is_ok() && backend_masks.is_empty() {
+            self.pick_on_host();
+        }
 
         for running in self.running.iter_mut().filter(|running| running.outcome.is_none()) {
             running.outcome =
                 decoded.clone().and_then(|()| running.sample(self.generator)).transpose();
         }
+    }
+
+    /// Picks a token for each sequence that got logits, on several threads if there are many.
+    fn pick_on_host(&mut self) {
+        let mut rows = Vec::new();
+        for running in self.running.iter_mut().filter(|running| running.outcome.is_none()) {
+            match running.output.map(|output| logits_at(self.generator.context.llama(), output)) {
+                Some(Ok(logits)) => rows.push((running, logits)),
+                Some(Err(error)) => running.picked = Some(Err(error)),
+                None => {}
+            }
+        }
+        let logits: usize = rows.iter().map(|(_, logits)| logits.len()).sum();
+        let threads = self.generator.threads.min(logits / LOGITS_PER_THREAD);
+        let rows = Mutex::new(rows);
+        let next_row = || rows.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let work = || {
+            while let Some((running, logits)) = next_row() {
+                running.picked = Some(running.sequence.pick(logits));
+            }
+        };
+        thread::scope(|scope| {
+            for _ in 1..threads {
+                // If no thread can be had, the others take its rows.
+                let _ = thread::Builder::new().spawn_scoped(scope, work);
+            }
+            work();
+        });
     }
 
     /// Passes on the sequences' events, and retires those that have ended.
@@ -156,24 +230,24 @@ impl Running {
 
     fn sample(&mut self, generator: &mut Generator) -> Result<Option<Finish>> {
         let Generator { context, backend_masks, .. } = generator;
-        if !self.sequence.has_sampled() {
+        if !self.has_prompt_ended {
+            self.has_prompt_ended = self.output.is_some();
             let total = self.sequence.result.prompt_tokens;
             // Healing may have taken the last token off the prompt.
             let decoded = if self.output.is_some() { total } else { context.held(self.slot) };
             self.sequence.events.push(Event::Prompt { decoded: decoded.min(total), total });
         }
         let Some(output) = self.output else { return Ok(None) };
-        let token =
-            match backend_masks.get(self.slot).map(|mask| mask.sampled(context.llama(), output)) {
-                None => self.sequence.pick(logits_at(context.llama(), output)?)?,
-                Some(Err(error))
-                    if error.kind() == ErrorKind::Sampling && self.redraws < MAX_REDRAWS =>
-                {
-                    self.redraws += 1;
-                    return self.draw_again(context);
-                }
-                Some(token) => token?.0 as u32,
-            };
+        if let Some(picked) = self.picked.take() {
+            return self.sequence.accept(picked?);
+        }
+        let token = match backend_masks[self.slot].sampled(context.llama(), output) {
+            Err(error) if error.kind() == ErrorKind::Sampling && self.redraws < MAX_REDRAWS => {
+                self.redraws += 1;
+                return self.draw_again(context);
+            }
+            token => token?.0 as u32,
+        };
         if self.sequence.overrules(token)? {
             return self.draw_again(context);
         }
@@ -192,10 +266,11 @@ impl Iterator for Batch<'_> {
     type Item = (usize, Event);
 
     fn next(&mut self) -> Option<Self::Item> {
-        while self.events.is_empty() && !(self.waiting.is_empty() && self.running.is_empty()) {
+        while self.events.is_empty() && self.waiting.len() + self.running.len() > 0 {
             self.admit();
             self.collect();
             if !self.running.is_empty() {
+                self.waiting.work_ahead();
                 self.step();
                 self.collect();
             }

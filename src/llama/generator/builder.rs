@@ -70,8 +70,8 @@ impl GeneratorBuilder {
         Self { threads: Some(threads), ..self }
     }
 
-    /// Whether a second thread may prepare the grammar while the prompt is decoded, and compute
-    /// slow masks while tokens are. Default: if llama.cpp's threads leave a CPU free.
+    /// Whether other threads may work while llama.cpp decodes. They make the next requests of a batch
+    /// ready, prepare the grammar during the prompt, and compute slow masks. Default: if llama.cpp's threads leave a CPU free.
     pub fn overlap(self, overlap: bool) -> Self {
         Self { overlap: Some(overlap), ..self }
     }
@@ -122,6 +122,7 @@ impl GeneratorBuilder {
         Ok(Generator {
             context: Context::new(Arc::clone(&self.model.llama), &shape, chains)?,
             overlap: Overlap::new(self.overlap.unwrap_or(threads < cpus)),
+            threads,
             model: self.model,
             context_size,
             backend_masks,

@@ -59,8 +59,13 @@ impl Constraint {
     fn share_out(&mut self, limit: usize, reasoning_budget: Option<usize>) -> Result<()> {
         let mut for_answer = 0;
         if let (Some(answer), Some(_)) = (&mut self.answer, self.budget) {
-            match answer.ending() {
-                Ok(ending) => for_answer = ending.len(),
+            // Without reasoning to share the tokens with, a budget that is far needs no ending yet.
+            let needed = match self.thinking {
+                Some(_) => answer.ending().map(|ending| ending.len()),
+                None => answer.set_budget(self.budget).map(|()| 0),
+            };
+            match needed {
+                Ok(tokens) => for_answer = tokens,
                 // Some Lark grammars have no ending that can be found. They run, unsteered.
                 Err(error)
                     if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::DeadEnd) =>
@@ -70,7 +75,7 @@ impl Constraint {
                 Err(error) => return Err(error),
             }
         }
-        let Some(thinking) = &mut self.thinking else { return self.start_answer() };
+        let Some(thinking) = &mut self.thinking else { return Ok(()) };
         let markers = thinking.ending()?.len();
         let needed = markers + for_answer;
         if self.budget.is_some() && limit < needed {

@@ -72,6 +72,16 @@ impl Context {
         self.slots.len()
     }
 
+    /// The most tokens in one decode.
+    pub(super) fn batch_size(&self) -> usize {
+        self.llama.n_batch() as usize
+    }
+
+    /// Whether one slot can take over the start of another's tokens.
+    pub(super) fn can_copy(&self) -> bool {
+        !matches!(self.memory, Memory::Recurrent)
+    }
+
     pub(super) fn held(&self, slot: usize) -> usize {
         self.slots[slot].len()
     }

@@ -8,9 +8,9 @@ mod cutter;
 mod output;
 mod overlap;
 mod prompt;
+mod queue;
 mod request;
 mod samplers;
-mod sampling;
 mod sequence;
 mod transcript;
 #[cfg(feature = "schemars")]
@@ -25,12 +25,10 @@ use self::context::Context;
 pub use self::output::{Event, Finish, Generation, Step, Timings};
 use self::overlap::Overlap;
 pub use self::request::Request;
-use self::request::Settings;
-pub use self::sampling::Sampling;
-use self::sequence::Sequence;
 use super::Model;
 use super::interop::BackendMask;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
+pub use crate::sampling::Sampling;
 
 /// A llama.cpp context that answers [`Request`]s.
 ///
@@ -40,6 +38,8 @@ pub struct Generator {
     context: Context,
     context_size: usize,
     overlap: Overlap,
+    /// llama.cpp's CPU threads, which are free between two decodes.
+    threads: usize,
     /// One for each slot with backend sampling, and else none.
     backend_masks: Vec<BackendMask>,
 }
@@ -68,9 +68,9 @@ impl Generator {
     ///
     /// # Errors
     ///
-    /// Before any decoding: [`ErrorKind::Template`], [`ErrorKind::ContextFull`] if the prompt
-    /// leaves no room for the shortest output, and [`ErrorKind::Budget`] if `max_tokens` doesn't.
-    /// Later: [`ErrorKind::Model`], [`ErrorKind::Sampling`], and those of
+    /// Before any decoding: [`ErrorKind::Template`](crate::ErrorKind), [`ErrorKind::ContextFull`](crate::ErrorKind) if the prompt
+    /// leaves no room for the shortest output, and [`ErrorKind::Budget`](crate::ErrorKind) if `max_tokens` doesn't.
+    /// Later: [`ErrorKind::Model`](crate::ErrorKind), [`ErrorKind::Sampling`](crate::ErrorKind), and those of
     /// [`Matcher::compute_mask`](crate::Matcher::compute_mask). The generator stays usable.
     pub fn generate(&mut self, request: Request) -> Result<Generation> {
         self.stream(request, |_| ControlFlow::Continue(()))
@@ -104,15 +104,6 @@ impl Generator {
             batch.push(request);
         }
         batch
-    }
-
-    fn start(&self, settings: Settings) -> Result<Sequence> {
-        if !self.backend_masks.is_empty() && (settings.sampling.is_some() || settings.explain) {
-            let message =
-                "with backend sampling, a request can't have its own sampling or be explained";
-            return Err(Error::new(ErrorKind::InvalidArgument, message));
-        }
-        Sequence::new(&self.model, settings, self.context_size)
     }
 }
 

@@ -88,9 +88,12 @@ pub struct Timings {
     pub prompt: Duration,
     /// From there to the end.
     pub generation: Duration,
-    /// What the grammar took of that: computing masks or waiting for them, applying them,
+    /// What the grammar took of that: computing masks or waiting for them,
     /// consuming tokens and finding forced text.
     pub constraint: Duration,
+    /// The time inside llama.cpp's decode calls, from the start to the end. A call that serves several
+    /// requests is divided evenly among them.
+    pub decode: Duration,
 }
 
 /// What the mask did to one token. Probabilities are the model's own, at temperature 1.

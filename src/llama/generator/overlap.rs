@@ -28,6 +28,10 @@ impl Overlap {
         Self { enabled, recent_cost: Duration::ZERO }
     }
 
+    pub(super) fn is_enabled(&self) -> bool {
+        self.enabled
+    }
+
     /// Decodes the batch, and leaves each sequence's matcher with its next mask. An error in a mask
     /// comes again when that sequence asks for it, and so fails only that sequence.
     pub(super) fn decode(
@@ -39,10 +43,10 @@ impl Overlap {
         let has_prompt =
             sequences.iter_mut().any(|one| !one.has_sampled() && one.constraint.answer().is_some());
         let mut decode = || {
-            let decoded = context.decode();
-            (decoded, Instant::now())
+            let (start, decoded) = (Instant::now(), context.decode());
+            (decoded, start.elapsed(), Instant::now())
         };
-        let ((decoded, decoded_at), cost) =
+        let ((decoded, decode_time, decoded_at), cost) =
             if self.enabled && (has_prompt || self.recent_cost > WORTH_A_THREAD) {
                 thread::scope(|scope| {
                     let worker = thread::Builder::new().spawn_scoped(scope, || {
@@ -64,8 +68,11 @@ impl Overlap {
         if !has_prompt {
             self.recent_cost = (self.recent_cost * 3 + cost) / 4;
         }
-        let waited = decoded_at.elapsed();
-        sequences.iter_mut().for_each(|sequence| sequence.charge(waited));
+        let (waited, share) = (decoded_at.elapsed(), decode_time / sequences.len() as u32);
+        for sequence in sequences {
+            sequence.charge(waited);
+            sequence.result.timings.decode += share;
+        }
         decoded
     }
 }

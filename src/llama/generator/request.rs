@@ -36,6 +36,7 @@ pub(super) struct Settings {
     pub(super) reasoning: Option<Reasoning>,
     pub(super) reasoning_budget: Option<usize>,
     pub(super) sampling: Option<Sampling>,
+    pub(super) logit_bias: Vec<(TokenId, f32)>,
     pub(super) max_tokens: Option<usize>,
     /// `None` steers too, but `typed` then refuses an output that the budget has overruled.
     pub(super) steer: Option<bool>,
@@ -67,6 +68,7 @@ impl Request {
             reasoning: None,
             reasoning_budget: None,
             sampling: None,
+            logit_bias: Vec::new(),
             max_tokens: None,
             steer: None,
             heal: true,
@@ -161,6 +163,12 @@ impl<G> Request<G> {
     /// How tokens are chosen. Default: as the model's file recommends; see [`Sampling`].
     pub fn sampling(self, sampling: Sampling) -> Self {
         self.with(|settings| settings.sampling = Some(sampling))
+    }
+
+    /// Adds `bias` to a token's logit at each step, in place of any earlier bias for it. −∞ bans the token.
+    /// No bias can bring back a token that the grammar refuses, or keep out text that it forces.
+    pub fn logit_bias(self, token: TokenId, bias: f32) -> Self {
+        self.with(|settings| settings.logit_bias.push((token, bias)))
     }
 
     /// The most tokens of output, reasoning included and the end token not. Default: the room

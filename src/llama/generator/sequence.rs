@@ -7,14 +7,15 @@ use super::constraint::Constraint;
 use super::output::Utf8Stream;
 use super::prompt::Prompt;
 use super::request::Settings;
-use super::samplers::host_samplers;
+use super::samplers::host_chooser;
 use super::transcript::Transcript;
 use super::{Event, Finish, Generation, Step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Grammar;
 use crate::llama::Model;
-use crate::llama::interop::chain::Chain;
+use crate::llama::interop::chooser::Chooser;
 use crate::mask::TokenMask;
+use crate::sampling::likeliest;
 use crate::tools::{self, ToolFormat, ToolParser};
 use crate::vocab::TokenId;
 
@@ -26,7 +27,7 @@ pub(super) struct Sequence {
     pub(super) result: Generation,
     /// Events that the caller has yet to get.
     pub(super) events: Vec<Event>,
-    chain: Chain,
+    chain: Chooser,
     transcript: Transcript,
     /// What the text must match, as opposed to the whole output.
     text_grammar: Option<Grammar>,
@@ -39,7 +40,7 @@ pub(super) struct Sequence {
     limit: usize,
     fast_forward: bool,
     explain: bool,
-    started: Instant,
+    pub(super) started: Instant,
     first_logits: Option<Instant>,
 }
 
@@ -47,7 +48,8 @@ impl Sequence {
     pub(super) fn new(model: &Model, settings: Settings, context_size: usize) -> Result<Self> {
         let started = Instant::now();
         let vocabulary = model.vocabulary();
-        let chain = Chain::new(host_samplers(&settings.sampling.unwrap_or_default(), model)?);
+        let sampling = settings.sampling.unwrap_or_default();
+        let chain = host_chooser(&sampling, &settings.logit_bias, model)?;
         let format = settings.tool_format(model)?;
         if settings.stops.iter().any(String::is_empty) {
             return Err(Error::new(ErrorKind::InvalidArgument, "a stop string is empty"));
@@ -151,12 +153,7 @@ impl Sequence {
     pub(super) fn pick(&mut self, logits: &[f32]) -> Result<TokenId> {
         self.first_logits.get_or_insert_with(Instant::now);
         if let Some(mask) = self.contested_mask()? {
-            mask.check_len(logits)?;
-            let logit = |&token: &TokenId| logits[token as usize];
-            // Of equals, `min_by` gives the first, as greedy sampling does.
-            if let Some(likeliest) = mask.iter().min_by(|a, b| logit(b).total_cmp(&logit(a))) {
-                self.overrules(likeliest)?;
-            }
+            self.overrules(likeliest(logits, &mask)?)?;
         }
         let mask = self.constraint.matcher().map(|matcher| matcher.compute_mask()).transpose()?;
         let mask = self.model.suppression.apply(mask);
@@ -258,7 +255,7 @@ impl Sequence {
         let first_logits = self.first_logits.unwrap_or(now);
         result.timings.prompt = first_logits - self.started;
         result.timings.generation = now - first_logits;
-        result.timings.constraint += self.chain.masking;
+        result.timings.constraint += self.chain.masking();
         self.transcript.write_into(&mut result);
         if result.stop_string.is_some() {
             if self.text_grammar.is_some_and(|grammar| !tools::matches(&grammar, &result.text)) {

@@ -1,8 +1,9 @@
 //! The mask as a tensor in llama.cpp's graph.
 #![allow(unsafe_code)]
 
+use std::array;
 use std::ffi::CStr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use llama_cpp_2::context::LlamaContext;
 use llama_cpp_2::sampling::LlamaSampler;
@@ -26,25 +27,38 @@ pub struct BackendMask(Arc<Mutex<Option<TokenMask>>>);
 
 struct InGraph {
     mask: BackendMask,
-    /// The current graph's input, which is added to the logits.
-    tensor: Option<Tensor>,
-    bias: Vec<f32>,
+    inputs: Option<Inputs>,
+    /// The mask's bytes, each widened to the type of an index.
+    rows: Vec<i32>,
 }
 
-struct Tensor(*mut sys::ggml_tensor);
+/// For each byte of a mask, what to add to the logits of its eight tokens.
+///
+/// ggml has no operation on bits. But it can gather rows, so the graph looks each byte up in this table. That
+/// uploads an eighth of what a float for each token would.
+static TABLE: LazyLock<[[f32; 8]; 256]> = LazyLock::new(|| {
+    array::from_fn(|byte| array::from_fn(|bit| [f32::NEG_INFINITY, 0.0][byte >> bit & 1]))
+});
 
-// SAFETY: the tensor belongs to the context that owns this sampler, and is touched only during
+/// The current graph's inputs.
+#[derive(Clone, Copy)]
+struct Inputs {
+    table: *mut sys::ggml_tensor,
+    rows: *mut sys::ggml_tensor,
+}
+
+// SAFETY: the tensors belong to the context that owns this sampler, and are touched only during
 // that context's decode, which takes `&mut`.
-unsafe impl Send for Tensor {}
-// SAFETY: nothing reads the pointer through a shared reference.
-unsafe impl Sync for Tensor {}
+unsafe impl Send for Inputs {}
+// SAFETY: nothing reads the pointers through a shared reference.
+unsafe impl Sync for Inputs {}
 
 impl BackendMask {
     /// Makes the sampler for the chain, and the handle that feeds it.
     pub fn new() -> (LlamaSampler, Self) {
         // Until the first `set`, no token may get out.
         let mask = Self(Arc::new(Mutex::new(Some(TokenMask::none(0)))));
-        (into_sampler(InGraph { mask: mask.clone(), tensor: None, bias: Vec::new() }), mask)
+        (into_sampler(InGraph { mask: mask.clone(), inputs: None, rows: Vec::new() }), mask)
     }
 
     /// Sets the mask for the next decode.
@@ -84,7 +98,7 @@ impl BackendMask {
 
 impl Clone for InGraph {
     fn clone(&self) -> Self {
-        Self { mask: self.mask.clone(), tensor: None, bias: Vec::new() }
+        Self { mask: self.mask.clone(), inputs: None, rows: Vec::new() }
     }
 }
 
@@ -122,30 +136,44 @@ unsafe extern "C" fn backend_apply(
     data: *mut sys::llama_sampler_data,
 ) {
     // SAFETY: called through `InGraph`'s table while the graph is built in `context`, with `data`
-    // holding one row of f32 logits; the new tensor has that row's shape.
+    // holding one row of f32 logits. The gathered rows have at least that many floats, and the view of
+    // them has the logits' shape.
     unsafe {
-        let bias = sys::ggml_dup_tensor(context, (*data).logits);
-        sys::ggml_set_input(bias);
+        let tokens = sys::ggml_nelements((*data).logits);
+        let table = sys::ggml_new_tensor_2d(context, sys::GGML_TYPE_F32, 8, 256);
+        let rows = sys::ggml_new_tensor_1d(context, sys::GGML_TYPE_I32, (tokens + 7) / 8);
+        sys::ggml_set_input(table);
+        sys::ggml_set_input(rows);
+        let bias = sys::ggml_view_1d(context, sys::ggml_get_rows(context, table, rows), tokens, 0);
         (*data).logits = sys::ggml_add(context, (*data).logits, bias);
-        state::<InGraph>(sampler).tensor = Some(Tensor(bias));
+        state::<InGraph>(sampler).inputs = Some(Inputs { table, rows });
     }
 }
 
 unsafe extern "C" fn backend_set_input(sampler: *mut sys::llama_sampler) {
     // SAFETY: called through `InGraph`'s table.
-    let InGraph { mask, tensor, bias } = unsafe { state::<InGraph>(sampler) };
-    let Some(Tensor(tensor)) = *tensor else { return };
-    bias.clear();
-    // SAFETY: the tensor is the current graph's, since `backend_reset` forgets each earlier one.
-    bias.resize(unsafe { sys::ggml_nelements(tensor) } as usize, 0.0);
-    if mask.lock().as_ref().is_some_and(|mask| mask.apply(bias).is_err()) {
-        bias.fill(f32::NEG_INFINITY);
+    let InGraph { mask, inputs, rows } = unsafe { state::<InGraph>(sampler) };
+    let Some(inputs) = *inputs else { return };
+    // SAFETY: the tensors are the current graph's, since `backend_reset` forgets each earlier one's.
+    let count = unsafe { sys::ggml_nelements(inputs.rows) } as usize;
+    rows.clear();
+    match &*mask.lock() {
+        None => rows.resize(count, 0xFF),
+        // A mask for a larger vocabulary is some other model's, so it allows nothing.
+        Some(mask) if mask.len() > count * 8 => {}
+        Some(mask) => {
+            rows.extend(mask.words().iter().flat_map(|it| it.to_le_bytes().map(i32::from)))
+        }
     }
-    // SAFETY: llama.cpp allocates the graph before it sets inputs, and `bias` is the tensor's size.
-    unsafe { sys::ggml_backend_tensor_set(tensor, bias.as_ptr().cast(), 0, size_of_val(&bias[..])) }
+    rows.resize(count, 0);
+    // SAFETY: llama.cpp allocates the graph before it sets inputs, and each source has its tensor's size.
+    unsafe {
+        sys::ggml_backend_tensor_set(inputs.table, TABLE.as_ptr().cast(), 0, size_of_val(&*TABLE));
+        sys::ggml_backend_tensor_set(inputs.rows, rows.as_ptr().cast(), 0, size_of_val(&rows[..]));
+    }
 }
 
 unsafe extern "C" fn backend_reset(sampler: *mut sys::llama_sampler) {
     // SAFETY: called through `InGraph`'s table.
-    unsafe { state::<InGraph>(sampler) }.tensor = None;
+    unsafe { state::<InGraph>(sampler) }.inputs = None;
 }

@@ -10,6 +10,7 @@ use llama_cpp_2::token::data_array::LlamaTokenDataArray;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::mask::TokenMask;
+use crate::sampling::nothing_to_sample;
 use crate::vocab::TokenId;
 
 /// llama.cpp's logits are read-only, so they are masked in a copy, this many at a time. A buffer for
@@ -104,10 +105,6 @@ pub(super) fn check_sampled(id: i32, mask: Option<&TokenMask>) -> Result<TokenId
             format!("the samplers picked token {id}, which the mask refuses"),
         )
     })
-}
-
-pub(super) fn nothing_to_sample() -> Error {
-    Error::new(ErrorKind::Sampling, "the allowed tokens' logits are all −∞, or one is NaN")
 }
 
 /// Adds the logits that are not −∞, of the tokens from `first` on. Gives whether those are finite.

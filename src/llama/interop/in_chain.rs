@@ -10,10 +10,10 @@ use llama_cpp_2::token::data::LlamaTokenData;
 use llama_cpp_sys_2::llama_sampler_i;
 
 use super::candidates::refuse_candidates;
-use super::chain::nothing_to_sample;
 use super::custom::{Custom, host_interface, into_sampler};
 use crate::error::{Error, ErrorKind, Result};
 use crate::matcher::Matcher;
+use crate::sampling::nothing_to_sample;
 use crate::vocab::TokenId;
 
 /// Makes a sampler to put in place of `LlamaSampler::grammar`, at the head of a chain.

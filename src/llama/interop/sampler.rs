@@ -7,11 +7,13 @@ use llama_cpp_2::sampling::LlamaSampler;
 use llama_cpp_2::token::LlamaToken;
 
 use super::chain::Chain;
+use super::chooser::Chooser;
 use crate::error::{Error, ErrorKind, Result};
 use crate::llama::Model;
 use crate::matcher::Matcher;
+use crate::sampling::Picker;
 
-/// A matcher, followed by llama.cpp's samplers, for one sequence.
+/// A matcher, followed by a [`Picker`] or by llama.cpp's samplers, for one sequence.
 ///
 /// The mask sees all logits first, and the samplers see only the allowed tokens. Every call that
 /// gives a token has checked and accepted it, so there is no `accept` to forget or to repeat.
@@ -27,13 +29,18 @@ use crate::matcher::Matcher;
 #[derive(Clone, Debug)]
 pub struct Sampler {
     matcher: Matcher,
-    chain: Chain,
+    chooser: Chooser,
 }
 
 impl Sampler {
-    /// The last of `samplers` must select a token, as `dist` and `greedy` do.
+    /// Picks with the usual settings, several times as fast as llama.cpp's samplers would.
+    pub fn with_picker(matcher: Matcher, picker: Picker) -> Self {
+        Self { matcher, chooser: Chooser::Picker(picker.into()) }
+    }
+
+    /// Picks with any of llama.cpp's samplers. The last must select a token, as `dist` and `greedy` do.
     pub fn new(matcher: Matcher, samplers: impl IntoIterator<Item = LlamaSampler>) -> Self {
-        Self { matcher, chain: Chain::new(samplers) }
+        Self { matcher, chooser: Chooser::Chain(Chain::new(samplers)) }
     }
 
     /// Samples from the logits of the token at `index` in the last batch; −1 is the last one.
@@ -54,9 +61,9 @@ impl Sampler {
     /// samplers select no allowed token; [`ErrorKind::InvalidArgument`] for too few logits; and
     /// those of [`Matcher::compute_mask`]. The matcher is then as it was.
     pub fn sample_logits(&mut self, logits: &[f32]) -> Result<LlamaToken> {
-        let token = self.chain.pick(logits, Some(self.matcher.compute_mask()?))?;
+        let token = self.chooser.pick(logits, Some(self.matcher.compute_mask()?))?;
         self.matcher.consume(token)?;
-        self.chain.accept(token);
+        self.chooser.accept(token);
         Ok(LlamaToken(token as i32))
     }
 
@@ -93,14 +100,14 @@ impl Sampler {
     /// Those of [`Matcher::compute_mask`].
     pub fn fast_forward(&mut self, model: &Model) -> Result<Vec<LlamaToken>> {
         let tokens = model.fast_forward(&mut self.matcher)?;
-        tokens.iter().for_each(|&token| self.chain.accept(token));
+        tokens.iter().for_each(|&token| self.chooser.accept(token));
         Ok(tokens.into_iter().map(|token| LlamaToken(token as i32)).collect())
     }
 
     /// Starts a new output: resets the matcher and the samplers.
     pub fn reset(&mut self) {
         self.matcher.reset();
-        self.chain.reset();
+        self.chooser.reset();
     }
 
     /// The matcher, which has consumed every token given so far.

@@ -86,8 +86,9 @@ use std::sync::Arc;
 
 use self::bound::BoundGrammar;
 use self::budget::{Ending, Fit, KnownEndings};
-use self::state::MatcherState;
+use self::state::{Call, MatcherState};
 use super::lead::Lead;
+use crate::cancel;
 use crate::error::{ErrorKind, Result};
 use crate::grammar::ir::program::Program;
 use crate::limits::{Limit, Limits};
@@ -133,7 +134,7 @@ impl Earley {
             call.write_mask(mask)?;
             let Some(left) = left else { return Ok(false) };
             let (position, kept) = (call.position(), self.endings.kept_at(self.len));
-            let outcome = call.budget().apply(position, left, kept, mask)?;
+            let outcome = call.budget()?.apply(position, left, kept, mask)?;
             self.endings.set_witnesses(outcome.witnesses);
             Ok(outcome.has_removed_tokens)
         })
@@ -142,20 +143,19 @@ impl Earley {
     /// Takes a token that isn't an end token, or changes nothing and gives `false`.
     pub(super) fn consume(&mut self, token: TokenId, left: Option<usize>) -> Result<bool> {
         self.state.call(|call| {
+            let Some(next) = call.after(token)? else { return Ok(false) };
             let mut fit = Fit::ByBound;
-            if let Some(left) = left {
-                let (position, kept) = (call.position(), self.endings.kept_at(self.len));
-                fit = call.budget().fit_after(
-                    position,
-                    token,
-                    left,
-                    kept,
-                    self.endings.witnesses(),
-                )?;
-            }
-            // This comes last, since the search for an ending invalidates the positions after this one.
-            if matches!(fit, Fit::No) || !call.advance(token)? {
-                return Ok(false);
+            match left {
+                Some(left) if left == 0 || !call.budget()?.is_far(next, left - 1)? => {
+                    let (position, kept) = (call.position(), self.endings.kept_at(self.len));
+                    let witnesses = self.endings.witnesses();
+                    fit = call.budget()?.fit_after(position, token, left, kept, witnesses)?;
+                    // The search for an ending has invalidated `next`.
+                    if matches!(fit, Fit::No) || !call.advance(token)? {
+                        return Ok(false);
+                    }
+                }
+                _ => call.go_to(token, next),
             }
             self.len += 1;
             self.is_accepting = call.is_accepting();
@@ -172,15 +172,11 @@ impl Earley {
         if len == self.len {
             return Ok(());
         }
-        if !self.state.try_rewind(self.len - len) {
-            self.state.restart(self.state.lead().clone());
-            for &token in &tokens[..len] {
-                let is_taken = self.state.call(|call| call.advance(token))?;
-                debug_assert!(is_taken, "a token that was consumed once is consumed again");
-            }
-        }
+        self.state.rewind(len);
         self.len = len;
-        self.is_accepting = self.state.call(|call| Ok(call.is_accepting()))?;
+        // A rewind that failed would lose the text, so it can't be cancelled.
+        let is_accepting = || self.state.call(|call| Ok(call.is_accepting()));
+        self.is_accepting = cancel::obeying(Vec::new(), is_accepting)?;
         Ok(())
     }
 
@@ -195,10 +191,24 @@ impl Earley {
     pub(super) fn ending(&mut self) -> Result<Option<Vec<TokenId>>> {
         let found = self.state.call(|call| {
             let position = call.position();
-            call.budget().ending(position)
+            call.budget()?.ending(position)
         })?;
         let known = found.into_iter().chain(self.endings.kept_at(self.len));
         Ok(known.min_by_key(Ending::len).map(Vec::from_iter))
+    }
+
+    /// Starts a new budget without looking for an ending, if the text is empty and a bound shows that one
+    /// fits. Later in a text, a rollback could go to where no bound holds.
+    pub(super) fn try_start_budget(&mut self, tokens: usize) -> Result<bool> {
+        let is_far = |call: &mut Call| {
+            let position = call.position();
+            call.budget()?.is_far(position, tokens)
+        };
+        let is_started = self.len == 0 && self.state.call(is_far)?;
+        if is_started {
+            self.endings = KnownEndings::default();
+        }
+        Ok(is_started)
     }
 
     /// Starts a new budget, in which `ending` is known to fit.

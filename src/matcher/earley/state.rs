@@ -21,6 +21,7 @@ pub(super) struct MatcherState {
     lead: Lead,
     handle: CacheHandle,
     tracker: Tracker,
+    tokens: Vec<TokenId>,
     /// The cursor after each token. Without guards it stays empty.
     cursors: Vec<Cursor>,
 }
@@ -32,12 +33,9 @@ impl MatcherState {
             grammar: Arc::new(grammar),
             lead: Lead::default(),
             tracker: Tracker::default(),
+            tokens: Vec::new(),
             cursors: Vec::new(),
         }
-    }
-
-    pub(super) fn lead(&self) -> &Lead {
-        &self.lead
     }
 
     pub(super) fn cache_id(&self) -> Option<usize> {
@@ -48,16 +46,18 @@ impl MatcherState {
     pub(super) fn restart(&mut self, lead: Lead) {
         self.lead = lead;
         self.handle.release();
+        self.tokens.clear();
         self.cursors.clear();
     }
 
-    /// Takes back some tokens, unless the states before them were left behind in another cache.
-    pub(super) fn try_rewind(&mut self, tokens: usize) -> bool {
-        let is_done = self.handle.try_rewind(tokens);
-        if is_done {
-            self.cursors.truncate(self.cursors.len().saturating_sub(tokens));
+    /// Goes back to just after the first `len` tokens. If the state there was left behind in another cache,
+    /// the next call works it out again.
+    pub(super) fn rewind(&mut self, len: usize) {
+        if !self.handle.try_rewind(self.tokens.len() - len) {
+            self.handle.release();
         }
-        is_done
+        self.tokens.truncate(len);
+        self.cursors.truncate(len);
     }
 
     /// Works out likely masks from here on, until the fuel runs out.
@@ -72,15 +72,18 @@ impl MatcherState {
     /// Locks a cache, and runs `work` at the current position.
     pub(super) fn call<T>(&mut self, work: impl FnOnce(&mut Call) -> Result<T>) -> Result<T> {
         self.handle.run(&self.grammar, |locked| {
-            let Locked { mut parser, moves, budget, frontier, states } = locked;
-            if states.is_empty() {
-                states.push(parser.start_after(&self.lead)?);
+            let Locked { parser, search, budget, frontier, states } = locked;
+            let (tracker, tokens, cursors) =
+                (&mut self.tracker, &mut self.tokens, &mut self.cursors);
+            let state = states.last().copied().unwrap_or(StateId::DEAD);
+            let position = Position { state, cursor: cursors.last().copied().unwrap_or_default() };
+            let filter = UniqueFilter::new(tracker, search);
+            let mut call =
+                Call { position, parser, filter, budget, frontier, states, tokens, cursors };
+            if call.states.is_empty() {
+                call.replay(&self.lead).inspect_err(|_| call.states.clear())?;
             }
-            let cursor = self.cursors.last().copied().unwrap_or_default();
-            let position = Position { state: states[states.len() - 1], cursor };
-            let filter = UniqueFilter::new(&mut self.tracker, moves);
-            let cursors = &mut self.cursors;
-            work(&mut Call { position, parser, filter, budget, frontier, states, cursors })
+            work(&mut call)
         })
     }
 }
@@ -93,15 +96,31 @@ pub(super) struct Call<'a> {
     budget: &'a mut BudgetMemo,
     frontier: &'a mut Frontier,
     states: &'a mut Vec<StateId>,
+    tokens: &'a mut Vec<TokenId>,
     cursors: &'a mut Vec<Cursor>,
 }
 
 impl<'a> Call<'a> {
+    /// Works out the start state, and the state after each token that has been consumed.
+    fn replay(&mut self, lead: &Lead) -> Result<()> {
+        self.position =
+            Position { state: self.parser.start_after(lead)?, cursor: Cursor::default() };
+        self.states.push(self.position.state);
+        self.cursors.clear();
+        for index in 0..self.tokens.len() {
+            let next = self.filter.advance(&mut self.parser, self.position, self.tokens[index])?;
+            self.push(next.expect("a token that was consumed once is consumed again"));
+            // The limit on work is for one token.
+            self.parser.set_fuel(self.parser.grammar().fuel());
+        }
+        Ok(())
+    }
+
     pub(super) fn position(&self) -> Position {
         self.position
     }
 
-    pub(super) fn budget(&mut self) -> Budget<'_, 'a> {
+    pub(super) fn budget(&mut self) -> Result<Budget<'_, 'a>> {
         Budget::new(&mut self.parser, &mut self.filter, self.budget)
     }
 
@@ -123,17 +142,28 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
+    /// The position after a token, if the grammar allows it.
+    pub(super) fn after(&mut self, token: TokenId) -> Result<Option<Position>> {
+        self.filter.advance(&mut self.parser, self.position, token)
+    }
+
     /// Moves past a token, or stays and gives `false`.
     pub(super) fn advance(&mut self, token: TokenId) -> Result<bool> {
-        let Some(next) = self.filter.advance(&mut self.parser, self.position, token)? else {
-            return Ok(false);
-        };
+        Ok(self.after(token)?.map(|next| self.go_to(token, next)).is_some())
+    }
+
+    /// Moves past a token, to the position that the last call of [`Self::after`] gave for it.
+    pub(super) fn go_to(&mut self, token: TokenId, next: Position) {
+        self.tokens.push(token);
+        self.push(next);
+    }
+
+    fn push(&mut self, next: Position) {
         self.position = next;
         self.states.push(next.state);
         if self.parser.program().has_guards {
             self.cursors.push(next.cursor);
         }
-        Ok(true)
     }
 
     pub(super) fn forced_bytes(&mut self) -> Result<Vec<u8>> {

@@ -14,6 +14,7 @@ use toktrie::TokEnv;
 
 use self::lift::Lifting;
 pub(crate) use self::source::lazy_quantifier;
+use crate::cancel;
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::ir::program::Program;
 use crate::grammar::ir::regex::class_work;
@@ -97,6 +98,12 @@ impl Lark {
         self.approximate.get_or_init(|| self.lift(None, STATES_FOR_ENDINGS, |_| true)).clone()
     }
 
+    /// Whether a matcher or a vocabulary's cache has one of its programs.
+    pub(crate) fn has_program_in_use(&self) -> bool {
+        let programs = [&self.exact, &self.approximate].into_iter().filter_map(OnceLock::get);
+        programs.flatten().any(|program| Arc::strong_count(program) > 1)
+    }
+
     fn lift(
         &self,
         tokens: Option<TokEnv>,
@@ -117,7 +124,8 @@ impl Lark {
         let lift = AssertUnwindSafe(|| {
             Ok(lifting.lift(&grammar.optimize().compile(lexer, &parser_limits(&self.limits))?))
         });
-        self.with_stack(|| catch_unwind(lift)).ok()?.map(Arc::new)
+        // The result is kept for good, so it must not depend on one caller's `Cancel`.
+        cancel::obeying(Vec::new(), || self.with_stack(|| catch_unwind(lift))).ok()?.map(Arc::new)
     }
 
     /// An upper bound on the length of any chain of references. It counts colons, since each rule

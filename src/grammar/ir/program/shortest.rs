@@ -24,7 +24,8 @@ pub(crate) fn times(count: u32, each: Cost) -> Cost {
 }
 
 impl Program {
-    /// `price` is asked about [`Slot::Text`] and [`Slot::Token`].
+    /// `price` is asked about [`Slot::Text`], [`Slot::Token`] and [`Slot::Fresh`]. For a guarded symbol it
+    /// is also asked about [`Slot::Call`], and gives what that symbol costs on top of its steps.
     pub(crate) fn symbol_costs(
         &self,
         fuel: &mut Fuel,
@@ -47,7 +48,10 @@ impl Program {
             let alternatives = self.alternatives(symbol);
             fuel.spend(1 + alternatives.len())?;
             let each = alternatives.iter().map(|&slot| self.cost_from(slot, &costs, &price));
-            let cost = each.min().unwrap_or(NEVER);
+            let mut cost = each.min().unwrap_or(NEVER);
+            if self.symbols[symbol].guarded {
+                cost = plus(cost, price(Slot::Call(symbol)));
+            }
             if cost < costs[symbol] {
                 costs[symbol] = cost;
                 let users = &uses[uses.partition_point(|&(callee, _)| callee < symbol)..];
@@ -61,7 +65,7 @@ impl Program {
         Ok(costs)
     }
 
-    fn for_each_callee(&self, symbol: SymbolId, mut visit: impl FnMut(SymbolId)) {
+    pub(crate) fn for_each_callee(&self, symbol: SymbolId, mut visit: impl FnMut(SymbolId)) {
         for slot in self.alternatives(symbol).iter().flat_map(|&first| self.steps(first)) {
             match slot {
                 Slot::Call(callee) | Slot::Loop { body: callee, .. } => visit(callee),
@@ -92,11 +96,11 @@ impl Program {
         price: &impl Fn(Slot) -> Cost,
     ) -> Cost {
         match step {
-            Slot::Text(_) | Slot::Token(_) => price(step),
+            Slot::Text(_) | Slot::Token(_) | Slot::Fresh => price(step),
             Slot::Call(symbol) => costs[symbol],
             Slot::Loop { body, min, .. } => times(min, costs[body]),
             Slot::Open(set) => self.sets[set].cost(costs, 0, |_| false, false),
-            Slot::Fresh | Slot::End | Slot::Choose(_) | Slot::Took(..) => 0,
+            Slot::End | Slot::Choose(_) | Slot::Took(..) => 0,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::{CharSet, Multiple, Node, Regexes, Rx, SetId, first_bit};
+use super::{CharSet, Multiple, Node, Regexes, Rx, SetId};
 use crate::error::Result;
 use crate::limits::{Fuel, deeper};
 
@@ -34,8 +34,7 @@ impl Regexes {
     /// The rests of the matches of `rx` that start with `symbol`. The result may match nothing
     /// without being [`Rx::NOTHING`]: see [`Regexes::is_empty`].
     pub(crate) fn derive(&mut self, rx: Rx, symbol: u32, fuel: &mut Fuel) -> Result<Rx> {
-        let (word, bit) = first_bit(symbol);
-        if self.facts(rx).first[word] & bit == 0 {
+        if !self.facts(rx).can_start_with(symbol) {
             return Ok(Rx::NOTHING);
         }
         let (head, rest) = self.head_and_rest(rx);
@@ -72,11 +71,11 @@ impl Regexes {
                     tail = rest;
                 }
                 choices.push(self.derive(tail, symbol, fuel)?);
-                self.alt(&choices)
+                self.alt_with_counts(&choices)
             }
             Node::Alt(choices) => {
                 let choices = self.derive_each(&choices, symbol, fuel)?;
-                self.alt(&choices)
+                self.alt_with_counts(&choices)
             }
             Node::And(parts) => match self.derive_each(&parts, symbol, fuel)? {
                 live if live.len() == parts.len() => self.and(&live),

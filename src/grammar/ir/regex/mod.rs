@@ -5,7 +5,9 @@
 //! code points for symbols; the matcher keeps another, shared by all grammars, that has bytes.
 
 mod charset;
+mod counts;
 mod derive;
+mod lengths;
 mod multiple;
 mod rewrite;
 mod search;
@@ -20,6 +22,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub(crate) use self::charset::CharSet;
+pub(crate) use self::lengths::LengthBounds;
 pub(crate) use self::multiple::Multiple;
 pub(crate) use self::syntax::{WORK_PER_CLASS, class_work};
 pub(crate) use self::table::{Role, TableState};
@@ -80,6 +83,12 @@ pub(crate) struct Facts {
 }
 
 impl Facts {
+    /// It is `false` only if no match starts with this symbol.
+    pub(crate) fn can_start_with(&self, symbol: u32) -> bool {
+        let (word, bit) = first_bit(symbol);
+        self.first[word] & bit != 0
+    }
+
     /// It surely has infinitely many matches.
     pub(crate) fn is_endless(&self) -> bool {
         self.plain && self.max_len == UNBOUNDED

@@ -30,6 +30,10 @@ impl Multiple {
         Some(Self { remainder: remainder as u32, scale, ..self })
     }
 
+    pub(super) fn fraction_digits(self) -> u32 {
+        self.scale.into()
+    }
+
     /// How many more digits make a multiple, if any do.
     pub(super) fn fewest_digits(self) -> Option<u32> {
         let scale = u32::from(self.scale);

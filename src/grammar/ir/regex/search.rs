@@ -79,27 +79,31 @@ impl Regexes {
             return Ok(None);
         }
         let mut symbols = Vec::new();
-        self.write_shortest(rx, &mut symbols, fuel)?;
+        self.write_shortest(rx, usize::MAX, &mut symbols, fuel)?;
         Ok(symbols.into_iter().map(char::from_u32).collect())
     }
 
-    /// Appends a short match of `rx`, which must have one.
+    /// Appends a short match of `rx`, which must have one. It may stop once `out` has `enough` symbols.
     pub(crate) fn write_shortest(
         &mut self,
         rx: Rx,
+        enough: usize,
         out: &mut Vec<u32>,
         fuel: &mut Fuel,
     ) -> Result<()> {
         let mut pending = vec![rx];
-        while let Some(rx) = pending.pop() {
+        while out.len() < enough
+            && let Some(rx) = pending.pop()
+        {
             self.spend(fuel, 1)?;
             match self.node(rx).clone() {
                 _ if self.is_nullable(rx) => {}
                 Node::Set(id) => out.extend(self.char_set(id).example()),
                 Node::Concat(head, rest) => pending.extend([rest, head]),
                 Node::Repeat { item, min, .. } => {
-                    self.spend(fuel, min as usize)?;
-                    pending.extend(std::iter::repeat_n(item, min as usize));
+                    let turns = enough.min(min as usize);
+                    self.spend(fuel, turns)?;
+                    pending.extend(std::iter::repeat_n(item, turns));
                 }
                 Node::Alt(choices) => {
                     self.spend(fuel, choices.len() / 4)?;

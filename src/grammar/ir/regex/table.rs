@@ -4,7 +4,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{CharSet, Node, Regexes, Rx};
+use super::{CharSet, Node, Regexes, Rx, UNBOUNDED};
 
 /// How a lexeme behaves in llguidance's lexer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,15 +35,36 @@ impl TableState {
         self.0.role
     }
 
-    pub(super) fn distance(&self) -> u32 {
+    /// The fewest bytes to a match.
+    pub(crate) fn distance(&self) -> u32 {
         self.0.distances[self.1]
+    }
+
+    /// The greatest distance of any state of the table that has a match. It is unbounded if some state
+    /// gets closer only by bytes that `can_write` refuses.
+    pub(super) fn longest_distance(&self, can_write: impl Fn(u8) -> bool) -> u32 {
+        let is_writable = |set: &CharSet| set.example().is_some_and(|byte| can_write(byte as u8));
+        let needs = |(edges, &distance): (&Vec<(CharSet, usize)>, &u32)| {
+            let mut closer = edges.iter().filter(|(_, next)| self.0.distances[*next] < distance);
+            match distance {
+                0 | UNBOUNDED => 0,
+                _ if closer.any(|(set, _)| is_writable(set)) => distance,
+                _ => UNBOUNDED,
+            }
+        };
+        self.0.edges.iter().zip(&self.0.distances).map(needs).max().unwrap_or(0)
+    }
+
+    /// Disjoint sets of bytes, each with the state that it leads to.
+    pub(crate) fn edges(&self) -> impl Iterator<Item = (&CharSet, Self)> {
+        self.0.edges[self.1].iter().map(|(set, next)| (set, Self(Arc::clone(&self.0), *next)))
     }
 
     pub(super) fn sets(&self) -> impl Iterator<Item = &CharSet> {
         self.0.edges[self.1].iter().map(|(set, _)| set)
     }
 
-    pub(super) fn after(&self, symbol: u32) -> Option<Self> {
+    pub(crate) fn after(&self, symbol: u32) -> Option<Self> {
         let (_, target) = self.0.edges[self.1].iter().find(|(set, _)| set.contains(symbol))?;
         Some(Self(Arc::clone(&self.0), *target))
     }

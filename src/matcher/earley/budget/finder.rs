@@ -10,7 +10,7 @@ use super::ending::Ending;
 use crate::error::Result;
 use crate::grammar::ir::program::{Cost, NEVER};
 use crate::limits::Limit;
-use crate::matcher::earley::parser::{ActiveTerminal, Costs, Next, Parser, StateId, Unit};
+use crate::matcher::earley::parser::{ActiveTerminal, Costs, Next, Parser, StateId};
 use crate::matcher::earley::unique::{Goal, Move, Position, UniqueFilter};
 use crate::memory::map_bytes;
 use crate::vocab::TokenId;
@@ -22,124 +22,125 @@ const WORK_PER_MOVE: usize = 16;
 const SEGMENT_COST: Cost = 128;
 
 /// The endings of one chart's states.
+#[derive(Default)]
 pub(super) struct Finder {
-    costs: Costs,
-    /// Only in a context-free program.
+    /// For positions outside all guarded containers, which their state alone decides.
     endings: FxHashMap<StateId, Ending>,
     /// The memory of the segments in `endings`.
     segment_bytes: usize,
 }
 
-impl Default for Finder {
-    fn default() -> Self {
-        Self { costs: Costs::new(Unit::Tokens), endings: FxHashMap::default(), segment_bytes: 0 }
-    }
-}
-
 impl Finder {
-    /// In a context-free program, the ending that [`Self::find`] gives has at most this many tokens.
-    pub(super) fn cost(&mut self, parser: &mut Parser, state: StateId) -> Result<Cost> {
-        self.costs.of_state(parser, state)
-    }
-
-    /// The same for an ending that finishes this terminal first.
-    pub(super) fn cost_through(
-        &mut self,
-        parser: &mut Parser,
-        terminal: ActiveTerminal,
-    ) -> Result<Cost> {
-        self.costs.through(parser, terminal)
-    }
-
-    /// A short ending, though not always the shortest.
-    pub(super) fn find(
+    /// Searches for an ending in a program that is not context-free.
+    pub(super) fn search(
         &mut self,
         parser: &mut Parser,
         filter: &mut UniqueFilter,
         from: Position,
     ) -> Result<Option<Ending>> {
-        let program = parser.program();
-        let length = if program.is_context_free() {
-            self.cost(parser, from.state)?
-        } else {
-            filter.distance(parser, from.state)?
-        };
-        if length == NEVER {
+        if !from.cursor.is_on()
+            && let Some(known) = self.endings.get(&from.state)
+        {
+            return Ok(Some(known.clone()));
+        }
+        let length = filter.distance(parser, from.state)?;
+        if !can_be_written(parser, length)? {
             return Ok(None);
         }
-        // An ending that is too long to write out is refused before any of that work is done.
-        program
-            .rules
-            .limits
-            .check(Limit::MaskWork, (length as usize).saturating_mul(WORK_PER_MOVE))?;
-        if program.is_context_free() {
-            return self.cheapest_ending(parser, from.state);
-        }
         let Some(moves) = filter.search(parser, from, Goal::End)? else { return Ok(None) };
-        Ok(spell(parser, &moves)?.as_deref().map(Ending::from))
+        let Some(tokens) = spell(parser, &moves)? else { return Ok(None) };
+        if from.cursor.is_on() {
+            return Ok(Some(tokens[..].into()));
+        }
+        Ok(Some(self.remember(from.state, &tokens, Ending::default())))
     }
 
-    /// Spells segment after segment, until it reaches a state whose ending is known.
-    fn cheapest_ending(
+    /// The ending of a state in a context-free program. It has at most as many tokens as `costs` say.
+    ///
+    /// This spells segment after segment, until it reaches a state whose ending is known.
+    pub(super) fn read_off(
         &mut self,
         parser: &mut Parser,
+        costs: &mut Costs,
         mut state: StateId,
     ) -> Result<Option<Ending>> {
+        let length = costs.of_state(parser, state)?;
+        if !can_be_written(parser, length)? {
+            return Ok(None);
+        }
         let mut segments = Vec::new();
         while !parser.is_accepting(state) && !self.endings.contains_key(&state) {
-            let Some((tokens, next)) = self.segment(parser, state)? else { return Ok(None) };
+            let Some((tokens, next)) = segment(parser, costs, state)? else { return Ok(None) };
             segments.push((state, tokens));
             state = next;
         }
-        let mut ending = self.endings.get(&state).cloned().unwrap_or_default();
-        for (state, tokens) in segments.into_iter().rev() {
-            ending = ending.preceded_by(&tokens);
-            self.segment_bytes += Ending::SEGMENT_BYTES + size_of_val(&tokens[..]);
-            self.endings.insert(state, ending.clone());
-        }
-        Ok(Some(ending))
+        let last = self.endings.get(&state).cloned().unwrap_or_default();
+        let prepend = |then, (state, tokens): (_, Vec<_>)| self.remember(state, &tokens, then);
+        Ok(Some(segments.into_iter().rev().fold(last, prepend)))
     }
 
-    /// The tokens of the cheapest terminals from `state` on, and the state that they lead to.
-    ///
-    /// It stops where the remaining cost falls below a multiple of [`SEGMENT_COST`]. Two endings that
-    /// run together therefore stop at the same state, and share all segments after it.
-    fn segment(
-        &mut self,
-        parser: &mut Parser,
-        mut state: StateId,
-    ) -> Result<Option<(Vec<TokenId>, StateId)>> {
-        let mut moves = Vec::new();
-        let floor = self.cost(parser, state)? / SEGMENT_COST * SEGMENT_COST;
-        while !parser.is_accepting(state) {
-            let Some((cost, next)) = self.costs.cheapest(parser, state)? else { return Ok(None) };
-            if cost < floor {
-                break;
-            }
-            let context = match next {
-                Next::Token(active) => {
-                    let token = parser.grammar().token_terminal(active.terminal).iter().next();
-                    moves.extend(token.map(Move::Token));
-                    active.context
-                }
-                Next::Terminal(active) => {
-                    moves.extend(parser.shortest_text(active.rest)?.into_iter().map(Move::Byte));
-                    active.context
-                }
-            };
-            parser.spend(8)?;
-            state = parser.resume(&[context], false)?;
-        }
-        Ok(spell(parser, &moves)?.map(|tokens| (tokens, state)))
+    fn remember(&mut self, state: StateId, tokens: &[TokenId], then: Ending) -> Ending {
+        let ending = then.preceded_by(tokens);
+        self.segment_bytes += Ending::SEGMENT_BYTES + size_of_val(tokens);
+        self.endings.insert(state, ending.clone());
+        ending
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.costs.bytes() + map_bytes(&self.endings) + self.segment_bytes
+        map_bytes(&self.endings) + self.segment_bytes
     }
 }
 
+/// Whether there is an ending of this length. One that is too long to write out is refused before any of
+/// that work is done.
+fn can_be_written(parser: &Parser, length: Cost) -> Result<bool> {
+    if length != NEVER {
+        let work = (length as usize).saturating_mul(WORK_PER_MOVE);
+        parser.program().rules.limits.check(Limit::MaskWork, work)?;
+    }
+    Ok(length != NEVER)
+}
+
+/// The tokens of the cheapest terminals from `state` on, and the state that they lead to.
+///
+/// It stops where the remaining cost falls below a multiple of [`SEGMENT_COST`], or after a piece of a long
+/// terminal. Two endings that run together therefore stop at the same state, and share all segments after it.
+fn segment(
+    parser: &mut Parser,
+    costs: &mut Costs,
+    mut state: StateId,
+) -> Result<Option<(Vec<TokenId>, StateId)>> {
+    let mut moves = Vec::new();
+    let floor = costs.of_state(parser, state)? / SEGMENT_COST * SEGMENT_COST;
+    while !parser.is_accepting(state) {
+        let Some((cost, next)) = costs.cheapest(parser, state)? else { return Ok(None) };
+        if cost < floor {
+            break;
+        }
+        let context = match next {
+            Next::Token(active) => {
+                let token = parser.grammar().token_terminal(active.terminal).iter().next();
+                moves.extend(token.map(Move::Token));
+                active.context
+            }
+            Next::Terminal(active) => {
+                let (text, rest) = parser.shortest_piece(active.rest)?;
+                moves.extend(text.into_iter().map(Move::Byte));
+                if let Some(rest) = rest {
+                    state = parser.state_of(ActiveTerminal { rest, ..active });
+                    break;
+                }
+                active.context
+            }
+        };
+        parser.spend(8)?;
+        state = parser.resume(&[context], false)?;
+    }
+    Ok(spell(parser, &moves)?.map(|tokens| (tokens, state)))
+}
+
 /// The moves as tokens, with each run of bytes in as few as possible.
-fn spell(parser: &mut Parser, moves: &[Move]) -> Result<Option<Vec<TokenId>>> {
+pub(super) fn spell(parser: &mut Parser, moves: &[Move]) -> Result<Option<Vec<TokenId>>> {
     parser.spend(moves.len() * 2)?;
     let grammar = parser.grammar();
     let mut tokens = Vec::new();

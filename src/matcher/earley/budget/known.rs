@@ -8,7 +8,7 @@ use crate::vocab::TokenId;
 #[derive(Clone, Default)]
 pub(crate) struct KnownEndings {
     /// For some lengths of the text, in ascending order: the ending that was the reason to allow the
-    /// last token. The first is the ending with which the budget was set.
+    /// last token. The first is the ending with which the budget was set, unless a bound was enough.
     ///
     /// Endings are short but not provably shortest, so the ending that is found after a token can be
     /// longer than what is left of the one found before it. Following the kept ending always works.
@@ -43,8 +43,8 @@ impl KnownEndings {
     /// Follows the matcher back to just after the first `len` of `tokens`.
     pub(crate) fn rewind(&mut self, tokens: &[TokenId], len: usize) {
         match self.kept.first() {
-            // The budget was set later than that. The tokens that led there, and then the ending that
-            // it was set with, are sure to fit.
+            // The budget may have been set later than that. The tokens that led to the first kept
+            // ending, and then that ending, are sure to fit.
             Some((start, ending)) if *start > len => {
                 self.kept = vec![(len, ending.clone().preceded_by(&tokens[len..*start]))];
             }

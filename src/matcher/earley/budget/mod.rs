@@ -1,39 +1,52 @@
 //! Allows a token only if an ending still fits in the token budget after it.
 //!
-//! While an upper bound on the ending after any token fits in what is left, the mask stays as it is.
-//! After that, the mask is split by the state that each token leads to, and each part stays if that
-//! state's ending fits. The first token of the matcher's [kept ending](KnownEndings) is always allowed,
-//! so the mask is never empty.
+//! A mask goes through up to three checks, each closer and slower than the one before:
+//!
+//! 1. A rough [bound](Bounds) for all states of the chart. Far from the limit, this is all that runs.
+//! 2. The highest bound after any token of this state's mask.
+//! 3. The mask is split by the state that each token leads to, and each part stays if that state's
+//!    bound fits, or else if an ending is found that does.
+//!
+//! The first token of the matcher's [kept ending](KnownEndings) is always allowed, so the mask is never
+//! empty.
 
+mod bounds;
 mod ending;
 mod finder;
+mod guarded;
 mod known;
+mod separators;
 mod successors;
 
-use rustc_hash::FxHashSet;
-
+use self::bounds::Bounds;
 pub(crate) use self::ending::Ending;
 use self::finder::Finder;
+use self::guarded::GuardedMask;
 pub(crate) use self::known::KnownEndings;
 use self::successors::Successors;
-use super::parser::Parser;
-use super::trie::TokenSet;
-use super::unique::{Position, UniqueFilter, tokens_that_may_repeat};
+use super::parser::{Parser, StateId};
+use super::unique::{Position, Suspects, UniqueFilter};
 use crate::error::Result;
-use crate::grammar::ir::program::{Cost, NEVER};
-use crate::mask::bits::{clear_bit, has_bit, set_bits};
+use crate::grammar::ir::program::{Cost, NEVER, plus, times};
+use crate::mask::bits::set_bits;
 use crate::vocab::TokenId;
+
+/// Few tokens of an ending are longer than this.
+const BYTES_PER_SPARE_TOKEN: Cost = 16;
 
 /// What has been worked out about budgets for one chart. All of it can be worked out again.
 #[derive(Default)]
 pub(crate) struct BudgetMemo {
+    /// `None` before the first use, and `Some(None)` for a program whose endings can't be bounded.
+    bounds: Option<Option<Bounds>>,
     finder: Finder,
     successors: Successors,
 }
 
 impl BudgetMemo {
     pub(crate) fn bytes(&self) -> usize {
-        self.finder.bytes() + self.successors.bytes()
+        let Some(bounds) = &self.bounds else { return 0 };
+        bounds.as_ref().map_or(0, Bounds::bytes) + self.finder.bytes() + self.successors.bytes()
     }
 }
 
@@ -58,49 +71,118 @@ pub(crate) struct Outcome {
 pub(crate) struct Budget<'b, 'a> {
     parser: &'b mut Parser<'a>,
     filter: &'b mut UniqueFilter<'a>,
-    memo: &'b mut BudgetMemo,
+    bounds: Option<&'b mut Bounds>,
+    finder: &'b mut Finder,
+    successors: &'b mut Successors,
+    /// No search starts from a state that is more bytes than this from the end.
+    most_hopeful: Cost,
 }
 
 impl<'b, 'a> Budget<'b, 'a> {
+    #[inline]
     pub(crate) fn new(
         parser: &'b mut Parser<'a>,
         filter: &'b mut UniqueFilter<'a>,
         memo: &'b mut BudgetMemo,
-    ) -> Self {
-        Self { parser, filter, memo }
+    ) -> Result<Self> {
+        let BudgetMemo { bounds, finder, successors } = memo;
+        let bounds = match bounds {
+            Some(known) => known,
+            None => bounds.insert(Bounds::new(parser, filter)?),
+        };
+        Ok(Self {
+            parser,
+            filter,
+            bounds: bounds.as_mut(),
+            finder,
+            successors,
+            most_hopeful: NEVER,
+        })
     }
 
     /// A short ending, though not always the shortest.
     pub(crate) fn ending(&mut self, position: Position) -> Result<Option<Ending>> {
-        self.memo.finder.find(self.parser, self.filter, position)
+        match &mut self.bounds {
+            Some(bounds) if self.parser.program().is_context_free() => {
+                self.finder.read_off(self.parser, bounds.close_costs(), position.state)
+            }
+            _ => self.finder.search(self.parser, self.filter, position),
+        }
+    }
+
+    /// Whether the rough bound shows that an ending fits, both at this position and, if its mask has been
+    /// worked out, after each of that mask's tokens.
+    #[inline]
+    pub(crate) fn is_far(&mut self, position: Position, left: usize) -> Result<bool> {
+        let Some(bounds) = &mut self.bounds else { return Ok(false) };
+        let bound = plus(bounds.for_chart(self.parser)?, bounds.for_entries(&position.cursor));
+        Ok(is_at_most(plus(bound, self.parser.lead_bytes(position.state)), left))
+    }
+
+    fn fits_by_bound(&mut self, position: Position, left: usize) -> Result<bool> {
+        let Some(bounds) = &mut self.bounds else { return Ok(false) };
+        let mut bound = bounds.for_state(self.parser, position.state)?;
+        if self.parser.is_inside_guard(position.state) {
+            bound = plus(bound, bounds.for_entries(&position.cursor));
+        }
+        Ok(is_at_most(bound, left))
     }
 
     fn fit(&mut self, position: Position, left: usize) -> Result<Fit> {
-        if self.parser.program().is_context_free()
-            && is_at_most(self.memo.finder.cost(self.parser, position.state)?, left)
-        {
+        if self.fits_by_bound(position, left)? {
             return Ok(Fit::ByBound);
         }
-        // Inside a string that is already new, the ending doesn't depend on the string's text, so all
-        // tokens that stay inside get the same one. That ending is wrong only if one of its later items
-        // happens to equal this string, which is then checked.
-        let mut ending = None;
-        if position.cursor.in_text() && !position.cursor.may_repeat() {
-            ending = self.ending(Position { cursor: position.cursor.anonymous(), ..position })?;
+        if self.is_hopeless(position.state)? {
+            return Ok(Fit::No);
         }
-        if !ending.clone().map_or(Ok(false), |ending| self.finishes(position, ending))? {
-            ending = self.ending(position)?;
-        }
-        Ok(match ending {
+        Ok(match self.ending_to_share(position)? {
             Some(ending) if ending.len() <= left => Fit::With(ending),
             _ => Fit::No,
         })
     }
 
+    /// Searches are slow, and near the limit nearly all of them fail. A token is refused without one if it
+    /// leads further from the end than the spare tokens could plausibly make up for.
+    fn most_hopeful(
+        &mut self,
+        position: Position,
+        left: usize,
+        ending: Option<&Ending>,
+    ) -> Result<Cost> {
+        let (Some(ending), false) = (ending, self.parser.program().is_context_free()) else {
+            return Ok(NEVER);
+        };
+        let spare = Cost::try_from(left - ending.len()).unwrap_or(NEVER);
+        let distance = self.filter.distance(self.parser, position.state)?;
+        Ok(plus(distance, times(spare, BYTES_PER_SPARE_TOKEN)))
+    }
+
+    fn is_hopeless(&mut self, state: StateId) -> Result<bool> {
+        Ok(self.most_hopeful != NEVER
+            && self.filter.distance(self.parser, state)? > self.most_hopeful)
+    }
+
+    /// An ending that likely serves similar positions too.
+    ///
+    /// Inside a string that is already new, the ending doesn't depend on the string's text, so all
+    /// tokens that stay inside get the same one. That ending is wrong only if one of its later items
+    /// happens to equal this string, which is then checked.
+    fn ending_to_share(&mut self, position: Position) -> Result<Option<Ending>> {
+        if position.cursor.in_text()
+            && !position.cursor.may_repeat()
+            && let Some(ending) =
+                self.ending(Position { cursor: position.cursor.anonymous(), ..position })?
+            && self.finishes(position, ending.clone())?
+        {
+            return Ok(Some(ending));
+        }
+        self.ending(position)
+    }
+
     /// Whether these tokens are allowed from a position, and complete the text.
     fn finishes(&mut self, mut position: Position, ending: Ending) -> Result<bool> {
         for token in ending {
-            let Some(next) = self.filter.advance(self.parser, position, token)? else {
+            let Some(next) = self.filter.follow(self.parser, position, token)? else {
                 return Ok(false);
             };
             position = next;
@@ -148,7 +230,7 @@ impl<'b, 'a> Budget<'b, 'a> {
         if kept.is_some() { Ok(kept) } else { self.ending(position) }
     }
 
-    /// Clears the tokens after which no ending fits.
+    /// Clears the tokens after which no ending fits. `mask` is the grammar's mask at `position`.
     pub(crate) fn apply(
         &mut self,
         position: Position,
@@ -156,98 +238,54 @@ impl<'b, 'a> Budget<'b, 'a> {
         kept: Option<Ending>,
         mask: &mut [u32],
     ) -> Result<Outcome> {
-        let program = self.parser.program();
-        let BudgetMemo { finder, successors } = self.memo;
-        if program.is_context_free()
-            && left > 0
-            && is_at_most(successors.highest_cost(self.parser, finder, position.state)?, left - 1)
-        {
+        if left > 0 && self.is_far(position, left - 1)? {
             return Ok(Outcome::default());
         }
+        let (mut suspects, mut shared) = (None, position);
+        if self.parser.program().has_guards {
+            suspects = Some(Suspects::find(self.parser, self.filter, position, mask)?);
+        }
+        // Inside a guarded container, an ending may need all of the room that a count leaves.
+        if !position.cursor.is_on() {
+            shared.state = self.parser.without_lengths(position.state)?;
+        }
+        let has_repeats = suspects.as_ref().is_some_and(|suspects| !suspects.repeat.is_empty());
+        if left > 0 && !has_repeats && self.all_fit(shared, left - 1)? {
+            return Ok(Outcome::default());
+        }
+
         let (before, mut witnesses) = (mask.to_vec(), Vec::new());
-        let may_repeat =
-            FxHashSet::from_iter(tokens_that_may_repeat(self.parser, self.filter, position)?);
-        for (state, tokens) in successors.of(self.parser, position.state)? {
-            let fit = match left.checked_sub(1) {
-                None => Fit::No,
-                Some(left) if program.has_guards => {
-                    witnesses.extend(self.apply_to_each(
-                        position,
-                        tokens,
-                        left,
-                        &may_repeat,
-                        mask,
-                    )?);
-                    continue;
+        let parts = self.successors.of(self.parser, shared.state)?;
+        let trie = self.parser.grammar().trie();
+        let ending = self.kept_or_new(position, kept)?.filter(|ending| ending.len() <= left);
+        self.most_hopeful = self.most_hopeful(position, left, ending.as_ref())?;
+        match (left.checked_sub(1), suspects) {
+            (None, _) => parts.values().for_each(|part| part.clear_from(trie, mask)),
+            (Some(left), Some(Suspects { may_repeat, repeat })) => {
+                let guarded = GuardedMask::new(self, position, left, &may_repeat);
+                witnesses = guarded.filter(&parts, &repeat, mask)?;
+            }
+            (Some(left), None) => {
+                for (&state, part) in parts.iter() {
+                    match self.fit(Position { state, ..position }, left)? {
+                        Fit::ByBound => {}
+                        Fit::With(ending) => witnesses.push(ending),
+                        Fit::No => part.clear_from(trie, mask),
+                    }
                 }
-                Some(left) => self.fit(Position { state, ..position }, left)?,
-            };
-            match fit {
-                Fit::ByBound => {}
-                Fit::With(ending) => witnesses.push(ending),
-                Fit::No => self.parser.sets().iter(tokens).for_each(|token| clear_bit(mask, token)),
             }
         }
-        if *mask != *before && left > 0 {
-            let first = self.kept_or_new(position, kept)?.and_then(|mut ending| ending.next());
-            set_bits(mask, first.as_slice());
+        if *mask != *before {
+            set_bits(mask, ending.and_then(|mut ending| ending.next()).as_slice());
         }
         Ok(Outcome { has_removed_tokens: *mask != *before, witnesses })
     }
 
-    /// [`Self::apply`] for tokens that all lead to one parser state, but may differ for the guards.
-    /// `left` is what remains after such a token. Gives the witnesses.
-    fn apply_to_each(
-        &mut self,
-        position: Position,
-        tokens: TokenSet,
-        left: usize,
-        may_repeat: &FxHashSet<TokenId>,
-        mask: &mut [u32],
-    ) -> Result<Vec<Ending>> {
-        let (vocabulary, cursor) = (self.parser.grammar().vocabulary(), position.cursor);
-        // An ordinary token stays inside a new string, or outside all guarded containers. One ending
-        // serves all of them, unless that ending goes on to write the token's own text.
-        let leaves: &[u8] = if cursor.is_on() { b"\"\\" } else { b"[{" };
-        let is_ordinary = |token| {
-            (cursor.in_text() || !cursor.is_on())
-                && !vocabulary.text_bytes(token).iter().any(|byte| leaves.contains(byte))
-                && !may_repeat.contains(&token)
-        };
-        let clashes = |ending_text: &[u8], token| {
-            let text = vocabulary.text_bytes(token);
-            cursor.is_on() && ending_text.windows(text.len().max(1)).any(|part| part == text)
-        };
-
-        let mut witnesses = Vec::new();
-        // Whether ordinary tokens fit, and the text of the ending that shows it.
-        let mut verdict: Option<(bool, Vec<u8>)> = None;
-        let allowed = self.parser.sets().iter(tokens).filter(|&token| has_bit(mask, token));
-        for token in allowed.collect::<Vec<_>>() {
-            let fits = match &verdict {
-                Some((fits, text)) if is_ordinary(token) && !clashes(text, token) => *fits,
-                _ => {
-                    let next = self.filter.advance(self.parser, position, token)?;
-                    let ending = match next.map(|next| self.fit(next, left)).transpose()? {
-                        Some(Fit::With(ending)) => Some(ending),
-                        _ => None,
-                    };
-                    let text = ending.clone().into_iter().flatten();
-                    let text: Vec<u8> =
-                        text.flat_map(|it| vocabulary.text_bytes(it)).copied().collect();
-                    let fits = ending.is_some();
-                    if verdict.is_none() && is_ordinary(token) && !clashes(&text, token) {
-                        verdict = Some((fits, text));
-                    }
-                    witnesses.extend(ending);
-                    fits
-                }
-            };
-            if !fits {
-                clear_bit(mask, token);
-            }
-        }
-        Ok(witnesses)
+    /// Whether the highest bound after any token is at most `left`.
+    fn all_fit(&mut self, position: Position, left: usize) -> Result<bool> {
+        let Some(bounds) = &mut self.bounds else { return Ok(false) };
+        let highest = self.successors.highest_bound(self.parser, bounds, position.state)?;
+        Ok(is_at_most(plus(highest, bounds.for_entries(&position.cursor)), left))
     }
 }
 

@@ -1,86 +1,190 @@
 //! Where the tokens of a state's mask lead.
 
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::finder::Finder;
+use super::bounds::Bounds;
 use crate::error::Result;
-use crate::grammar::ir::program::Cost;
+use crate::grammar::ir::program::{Cost, plus};
+use crate::mask::bits::clear_bit;
+use crate::matcher::earley::dfa::DfaStateId;
 use crate::matcher::earley::parser::{ActiveTerminal, Parser, StateId};
-use crate::matcher::earley::trie::{TokenSet, TokenSetBuilder};
+use crate::matcher::earley::trie::{Group, NodeId, TokenSet, Trie};
 use crate::memory::map_bytes;
 use crate::vocab::TokenId;
+
+/// The tokens of one mask that lead to one state.
+#[derive(Default)]
+pub(super) struct Part {
+    pub(super) tokens: Vec<TokenId>,
+    /// More tokens: at each of these group nodes, those whose suffix has one of these lengths.
+    groups: Vec<(NodeId, RangeInclusive<usize>)>,
+}
+
+impl Part {
+    /// The tokens that came as parts of groups. None of them holds a quote or a backslash after its
+    /// group node.
+    pub(super) fn grouped<'a>(&'a self, trie: &'a Trie) -> impl Iterator<Item = &'a [TokenId]> {
+        self.groups.iter().map(|(node, lengths)| group_at(trie, *node).with_lengths(lengths))
+    }
+
+    pub(super) fn clear_from(&self, trie: &Trie, mask: &mut [u32]) {
+        self.tokens.iter().for_each(|&token| clear_bit(mask, token));
+        for (node, lengths) in &self.groups {
+            group_at(trie, *node).clear_from(lengths, mask);
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        size_of::<(StateId, Self)>() + size_of_val(&self.tokens[..]) + size_of_val(&self.groups[..])
+    }
+}
+
+fn group_at(trie: &Trie, node: NodeId) -> &Group {
+    trie.group(trie.node(node)).expect("it is a group node")
+}
+
+pub(super) type Parts = IndexMap<StateId, Part, FxBuildHasher>;
 
 /// The successors of one chart's states.
 #[derive(Default)]
 pub(super) struct Successors {
-    by_state: FxHashMap<StateId, Vec<(StateId, TokenSet)>>,
-    /// The memory of the lists in `by_state`.
-    list_bytes: usize,
-    highest_costs: FxHashMap<StateId, Cost>,
+    by_state: FxHashMap<StateId, Arc<Parts>>,
+    /// The memory of the parts in `by_state`.
+    part_bytes: usize,
+    highest_bounds: FxHashMap<StateId, Cost>,
 }
 
 impl Successors {
-    /// The state's mask, less the end tokens, split by the state that each token leads to. The first
-    /// call for a state tries each of its tokens.
-    pub(super) fn of(
-        &mut self,
-        parser: &mut Parser,
-        state: StateId,
-    ) -> Result<Vec<(StateId, TokenSet)>> {
+    /// The state's mask, less the end tokens, split by the state that each token leads to.
+    pub(super) fn of(&mut self, parser: &mut Parser, state: StateId) -> Result<Arc<Parts>> {
         if let Some(known) = self.by_state.get(&state) {
-            return Ok(known.clone());
+            return Ok(Arc::clone(known));
         }
-        let mask = parser.mask(state)?;
-        let mut parts: IndexMap<StateId, TokenSetBuilder, FxBuildHasher> = IndexMap::default();
-        for token in without_end_tokens(parser, mask) {
-            parts.entry(parser.step_token(state, token)?).or_default().add_tokens([token]);
+        let (grammar, mut parts) = (parser.grammar(), Parts::default());
+        let named = parser.chart().tokens(state).iter();
+        let named = named.flat_map(|active| grammar.token_terminal(active.terminal).iter());
+        let mut one_by_one: Vec<_> = named.filter(|&token| !grammar.is_end_token(token)).collect();
+        if one_by_one.iter().all(|&token| grammar.vocabulary().text_bytes(token).is_empty()) {
+            split_text_tokens(parser, state, &mut parts)?;
+        } else {
+            // Such a token is read both as text and as a token terminal, which the trie can't show.
+            let mask = parser.mask(state)?;
+            one_by_one = without_end_tokens(parser, mask);
         }
-        let words = parser.grammar().trie().mask_words();
-        let store = |(next, tokens)| (next, parser.sets_mut().store(tokens, words));
-        let successors: Vec<_> = parts.into_iter().map(store).collect();
-        self.list_bytes += size_of_val(&successors[..]);
-        self.by_state.insert(state, successors.clone());
-        Ok(successors)
+        for token in one_by_one {
+            parts.entry(parser.step_token(state, token)?).or_default().tokens.push(token);
+        }
+        self.part_bytes += parts.values().map(Part::bytes).sum::<usize>();
+        Ok(Arc::clone(self.by_state.entry(state).or_insert(parts.into())))
     }
 
-    /// In a context-free program, no token leads from `state` to a state with a higher cost than this.
-    /// Only the few tokens that pass the end of a terminal are tried one by one.
-    pub(super) fn highest_cost(
+    /// No token leads from `state` to a state with a higher bound than this. Only the few tokens that
+    /// pass the end of a terminal are tried one by one.
+    pub(super) fn highest_bound(
         &mut self,
         parser: &mut Parser,
-        finder: &mut Finder,
+        bounds: &mut Bounds,
         state: StateId,
     ) -> Result<Cost> {
-        if let Some(&known) = self.highest_costs.get(&state) {
+        if let Some(&known) = self.highest_bounds.get(&state) {
             return Ok(known);
         }
         let (mut highest, mut next_states) = (0, Vec::new());
-        for active in parser.chart().tokens(state).to_vec() {
-            next_states.push(parser.resume(&[active.context], false)?);
-        }
-        for terminal in parser.chart().terminals(state).to_vec() {
-            for rest in parser.scanner().end_states(terminal.rest)? {
-                let cost = finder.cost_through(parser, ActiveTerminal { rest, ..terminal })?;
-                highest = highest.max(cost);
+        if parser.program().lexer.is_some() {
+            // The lexer's masks don't come from scans, so the ends of terminals are not known.
+            next_states.extend(self.of(parser, state)?.keys());
+        } else {
+            for active in parser.chart().tokens(state).to_vec() {
+                next_states.push(parser.resume(&[active.context], false)?);
             }
-            let past_end = parser.tokens_past_end(terminal)?;
-            for token in without_end_tokens(parser, past_end) {
-                next_states.push(parser.step_token(state, token)?);
+            for terminal in parser.chart().terminals(state).to_vec() {
+                let (bytes, end_states) = parser.scanner().completions(terminal.rest)?;
+                if let Some(bytes) = bytes {
+                    let ended = ActiveTerminal { rest: DfaStateId::DONE, ..terminal };
+                    highest = highest.max(plus(bytes, bounds.through(parser, ended)?));
+                }
+                for rest in end_states {
+                    let bound = bounds.through(parser, ActiveTerminal { rest, ..terminal })?;
+                    highest = highest.max(bound);
+                }
+                let past_end = parser.tokens_past_end(terminal)?;
+                for token in without_end_tokens(parser, past_end) {
+                    next_states.push(parser.step_token(state, token)?);
+                }
             }
         }
         next_states.sort_unstable();
         next_states.dedup();
         for next in next_states {
-            highest = highest.max(finder.cost(parser, next)?);
+            highest = highest.max(bounds.for_state(parser, next)?);
         }
-        self.highest_costs.insert(state, highest);
+        self.highest_bounds.insert(state, highest);
         Ok(highest)
     }
 
     pub(super) fn bytes(&self) -> usize {
-        map_bytes(&self.by_state) + self.list_bytes + map_bytes(&self.highest_costs)
+        map_bytes(&self.by_state) + self.part_bytes + map_bytes(&self.highest_bounds)
     }
+}
+
+/// Walks the trie from `start`, and adds each token that is allowed as text to its part.
+fn split_text_tokens(parser: &mut Parser, start: StateId, parts: &mut Parts) -> Result<()> {
+    let trie = parser.grammar().trie();
+    let (mut pending, mut run) = (vec![(Trie::ROOT, start)], Vec::new());
+    while let Some((id, state)) = pending.pop() {
+        let node = trie.node(id);
+        if let Some(group) = trie.group(node)
+            && follow_run(parser, state, group, &mut run)?
+        {
+            for (len, &next) in (1..).zip(&run).filter(|(_, next)| **next != StateId::DEAD) {
+                let lengths = len..=if len == run.len() { group.longest() } else { len };
+                if !group.with_lengths(&lengths).is_empty() {
+                    parts.entry(next).or_default().groups.push((id, lengths));
+                }
+            }
+            continue;
+        }
+        let first_bytes = parser.first_bytes(state);
+        parser.spend(1 + node.children().len() / 16)?;
+        for child in node.children().filter(|&child| first_bytes.contains(trie.byte(child))) {
+            let next = parser.step(state, trie.byte(child), false)?;
+            if next == StateId::DEAD {
+                continue;
+            }
+            if let Some(token) = trie.node(child).token() {
+                parts.entry(next).or_default().tokens.push(token);
+            }
+            if !trie.node(child).is_leaf() {
+                pending.push((child, next));
+            }
+        }
+        pending.extend(node.group_nodes().map(|group_node| (group_node, state)));
+    }
+    Ok(())
+}
+
+/// Fills `run` with the state after one character of the group's class, after two, and so on. The last
+/// holds for all greater lengths too. Gives `false` if the characters don't all lead to the same state.
+fn follow_run(
+    parser: &mut Parser,
+    mut state: StateId,
+    group: &Group,
+    run: &mut Vec<StateId>,
+) -> Result<bool> {
+    run.clear();
+    while run.len() < group.longest() && state != StateId::DEAD {
+        let Some(next) = parser.step_class(state, group)? else { return Ok(false) };
+        if run.last() == Some(&next) {
+            break;
+        }
+        run.push(next);
+        state = next;
+    }
+    Ok(true)
 }
 
 fn without_end_tokens(parser: &Parser, tokens: TokenSet) -> Vec<TokenId> {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::grammar::ir::program::{Program, ProgramId};
 use crate::matcher::earley::budget::BudgetMemo;
 use crate::matcher::earley::parser::{Chart, Frontier, ParserMemo};
-use crate::matcher::earley::unique::Moves;
+use crate::matcher::earley::unique::SearchMemo;
 
 define_index_type! {
     struct EntryId = u32;
@@ -24,7 +24,7 @@ pub(super) struct ChartLease(Arc<EntryId>);
 #[derive(Default)]
 pub(super) struct Memos {
     pub(super) parser: ParserMemo,
-    pub(super) moves: Moves,
+    pub(super) search: SearchMemo,
     pub(super) budget: BudgetMemo,
     pub(super) frontier: Frontier,
 }
@@ -43,8 +43,8 @@ struct Entry {
 
 impl Entry {
     fn measure(&self) -> usize {
-        let Memos { parser, moves, budget, frontier } = &self.memos;
-        let memos = parser.bytes() + moves.bytes() + budget.bytes() + frontier.bytes();
+        let Memos { parser, search, budget, frontier } = &self.memos;
+        let memos = parser.bytes() + search.bytes() + budget.bytes() + frontier.bytes();
         size_of::<Self>() + self.program.bytes() + self.chart.bytes() + memos
     }
 

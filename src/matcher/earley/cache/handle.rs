@@ -11,17 +11,17 @@ use crate::error::Result;
 use crate::matcher::earley::bound::BoundGrammar;
 use crate::matcher::earley::budget::BudgetMemo;
 use crate::matcher::earley::parser::{Frontier, Parser, StateId};
-use crate::matcher::earley::unique::Moves;
+use crate::matcher::earley::unique::SearchMemo;
 use crate::vocab::Vocabulary;
 
 /// What a matcher gets from a cache, for the length of one call.
 pub(crate) struct Locked<'a> {
     pub(crate) parser: Parser<'a>,
-    pub(crate) moves: &'a mut Moves,
+    pub(crate) search: &'a mut SearchMemo,
     pub(crate) budget: &'a mut BudgetMemo,
     pub(crate) frontier: &'a mut Frontier,
     /// The matcher's states after its latest tokens, the current one last. It is empty in the first call
-    /// of a text, which must push the start state.
+    /// of a text, and after the states were left behind in a busy cache. The call must then work them out.
     pub(crate) states: &'a mut Vec<StateId>,
 }
 
@@ -93,6 +93,8 @@ impl CacheHandle {
     }
 
     /// Runs `work` in the matcher's cache. If that is busy or retired, the matcher first moves to another.
+    ///
+    /// It never waits for a slow call. If one holds the old cache, the matcher's states stay behind there.
     pub(crate) fn run<T>(
         &mut self,
         grammar: &BoundGrammar,
@@ -104,28 +106,31 @@ impl CacheHandle {
             eviction::after_call(cache, pool.share(), largest_growth);
             result
         };
-        if let Some(mut cache) = current.as_ref().and_then(|cache| cache.try_lock())
+        if let Some(shared) = current
+            && let Some(mut cache) = shared.try_lock()
             && !cache.is_retired()
         {
+            shared.note_use();
             return finish(&mut cache, states);
         }
 
         // The state travels through a private cache, so that no thread ever holds two locks.
         let mut in_transit = None;
-        if let Some(old) = current {
+        if let Some(old) = current.as_ref().and_then(|old| old.lock_soon()) {
             let mut private = Cache::default();
-            in_transit = Some((states.copy_to(grammar, &old.lock(), &mut private)?, private));
+            in_transit = Some((states.copy_to(grammar, &old, &mut private)?, private));
         }
         loop {
             let new = pool.pick(current.as_ref());
-            let mut cache = new.lock();
-            // Another thread may have retired it since it was picked.
-            if cache.is_retired() {
+            // Another thread may have taken or retired it since it was picked.
+            let Some(mut cache) = new.try_lock().filter(|cache| !cache.is_retired()) else {
                 continue;
-            }
-            if let Some((copy, private)) = &in_transit {
-                *states = copy.copy_to(grammar, private, &mut cache)?;
-            }
+            };
+            *states = match &in_transit {
+                Some((copy, private)) => copy.copy_to(grammar, private, &mut cache)?,
+                None => CachedStates::default(),
+            };
+            new.note_use();
             *current = Some(Arc::clone(&new));
             return finish(&mut cache, states);
         }
@@ -149,7 +154,7 @@ fn run_in<T>(
     debug_assert!(states.ids.last().is_none_or(|&state| chart.contains(state)));
     let result = work(Locked {
         parser: Parser::new(grammar, shared, chart, &mut memos.parser),
-        moves: &mut memos.moves,
+        search: &mut memos.search,
         budget: &mut memos.budget,
         frontier: &mut memos.frontier,
         states: &mut states.ids,

@@ -6,7 +6,7 @@
 //!
 //! Every id in the engine but a trie node's belongs to one cache. A matcher stores no ids but those in
 //! its handle. So it can leave a cache that is busy or full: [`migrate`] copies its current state to
-//! another one. [`eviction`] decides what is dropped, and when.
+//! another one, or else the matcher reads its tokens again there. [`eviction`] decides what is dropped, and when.
 
 mod eviction;
 mod grammars;

@@ -1,13 +1,16 @@
 //! Migration and eviction, seen from inside.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use serde_json::json;
 
 use super::CacheHandle;
 use super::migrate::migrate;
+use super::pool::{CachePool, MOST_IDLE_PICKS};
 use super::store::Cache;
 use crate::grammar::{Form, Grammar, KeyOrder, SchemaOptions};
+use crate::matcher::Matcher;
 use crate::matcher::earley::bound::BoundGrammar;
 use crate::matcher::earley::parser::{Parser, StateId};
 use crate::matcher::lead::Lead;
@@ -117,6 +120,53 @@ fn a_matcher_that_starts_while_a_cache_is_busy_gets_another() {
     let _held = busy.lock();
     feed(&mut second, &grammar, "a");
     assert_ne!(first.cache_id(), second.cache_id());
+}
+
+/// The lock that this test holds is what a mask in progress holds. If a call waited for it, the test would hang.
+#[test]
+fn no_matcher_waits_for_a_mask_that_is_held_up() {
+    let vocabulary = Vocabulary::bytes().with_cache_limit(usize::MAX);
+    let schema = json!({"type": "array", "uniqueItems": true, "items": {"enum": ["a", "b"]}});
+    let mut matcher = Matcher::new(&vocabulary, &Grammar::json_schema(&schema).unwrap()).unwrap();
+    let text = br#"["a",""#;
+    let pool = CachePool::of(&vocabulary);
+    let caches: Vec<_> = (0..text.len() * 4).map(|_| OnceCell::new()).collect();
+    let mut held = Vec::new();
+    for (&byte, caches) in text.iter().zip(caches.chunks(4)) {
+        // The first of these is the matcher's own. Soon they are more than the pool's usual number.
+        held.extend(caches.iter().map(|cell| cell.get_or_init(|| pool.pick(None)).lock()));
+        let before = matcher.engines.cache_id();
+        assert!(
+            caches.iter().any(|cell| cell.get().map(|it| Arc::as_ptr(it).addr()) == before)
+                || byte == b'['
+        );
+        matcher.consume(byte.into()).unwrap();
+    }
+    assert!(matcher.compute_mask().unwrap().iter().eq([u32::from(b'b')]));
+    matcher.rollback(3).unwrap();
+    assert!(matcher.compute_mask().unwrap().iter().eq([u32::from(b'"')]));
+}
+
+#[test]
+fn the_caches_of_a_burst_are_dropped_again() {
+    const LIMIT: usize = 12 << 20;
+    let vocabulary = Vocabulary::bytes().with_cache_limit(LIMIT);
+    let (pool, grammar) = (CachePool::of(&vocabulary), regex("a*b"));
+    let mut handles = vec![CacheHandle::new(&vocabulary); 6];
+    let caches: Vec<_> = (0..6).map(|_| OnceCell::new()).collect();
+    let mut held = Vec::new();
+    for (handle, cell) in handles.iter_mut().zip(&caches) {
+        feed(handle, &grammar, "a");
+        held.push(cell.get_or_init(|| handle.cache()).lock());
+    }
+    drop(held);
+    assert_eq!(pool.share(), LIMIT / 6);
+    for _ in 0..=MOST_IDLE_PICKS {
+        feed(&mut CacheHandle::new(&vocabulary), &grammar, "a");
+    }
+    assert_eq!(pool.share(), LIMIT);
+    // A matcher that was left in a dropped cache goes on in another.
+    assert_eq!(feed(&mut handles[0], &grammar, "b")[8], 1);
 }
 
 #[test]

@@ -25,6 +25,10 @@ impl DfaStateId {
     const UNKNOWN: Self = Self::from_raw_unchecked(u32::MAX);
 }
 
+/// The length of a piece of a long text. No token of an ending spans two pieces, so shorter ones would
+/// make endings longer.
+pub(crate) const PIECE_BYTES: usize = 64;
+
 define_index_type! {
     struct AlphabetId = u32;
 }
@@ -245,11 +249,37 @@ impl Dfa {
         })
     }
 
-    /// A short text that the state matches.
-    pub(crate) fn shortest(&mut self, state: DfaStateId, fuel: &mut Fuel) -> Result<Vec<u8>> {
+    /// A short text that the state matches. It may be cut off after `enough` bytes.
+    pub(crate) fn shortest(
+        &mut self,
+        state: DfaStateId,
+        enough: usize,
+        fuel: &mut Fuel,
+    ) -> Result<Vec<u8>> {
         let mut symbols = Vec::new();
-        self.regexes.write_shortest(self.rx(state), &mut symbols, fuel)?;
+        self.regexes.write_shortest(self.rx(state), enough, &mut symbols, fuel)?;
         Ok(symbols.into_iter().map(|symbol| symbol as u8).collect())
+    }
+
+    /// The whole of [`Dfa::shortest`] or, if that is long, its first piece and the state after that.
+    ///
+    /// What is left after a piece is a multiple of [`PIECE_BYTES`] long. So the states of one long
+    /// repetition all come to the same few states, and share the work from there on.
+    pub(crate) fn shortest_piece(
+        &mut self,
+        state: DfaStateId,
+        fuel: &mut Fuel,
+    ) -> Result<(Vec<u8>, Option<DfaStateId>)> {
+        // The length of any other kind of expression is known only from its whole text.
+        let facts = self.facts(state);
+        if !facts.plain || facts.min_len as usize <= 2 * PIECE_BYTES {
+            return Ok((self.shortest(state, usize::MAX, fuel)?, None));
+        }
+        let len = (facts.min_len as usize - 1) % PIECE_BYTES + 1;
+        let mut text = self.shortest(state, len, fuel)?;
+        text.truncate(len);
+        let rest = text.iter().try_fold(state, |state, &byte| self.next(state, byte, fuel))?;
+        Ok((text, Some(rest)))
     }
 
     /// The length of [`Dfa::shortest`].
@@ -261,7 +291,7 @@ impl Dfa {
         if let Some(&known) = self.shortest_lens.get(&state) {
             return Ok(known);
         }
-        let len = self.shortest(state, fuel)?.len() as u32;
+        let len = self.shortest(state, usize::MAX, fuel)?.len() as u32;
         self.shortest_lens.insert(state, len);
         Ok(len)
     }

@@ -149,7 +149,7 @@ impl ClassRuns {
     }
 
     /// The states that one character of the class can lead to.
-    fn step(
+    pub(super) fn step(
         &mut self,
         dfa: &mut Dfa,
         start: DfaStateId,

@@ -5,11 +5,12 @@
 //! string is the same DFA state in every schema, and its [`Scan`](scan::Scan) of the vocabulary is done once.
 
 mod automaton;
+mod banned;
 mod boundaries;
 mod class_runs;
 mod scan;
 mod scan_delta;
 
-pub(crate) use self::automaton::{Dfa, DfaStateId};
+pub(crate) use self::automaton::{Dfa, DfaStateId, PIECE_BYTES};
 pub(crate) use self::boundaries::{BoundaryListId, SuffixId};
 pub(crate) use self::scan::{Scanner, Scans};

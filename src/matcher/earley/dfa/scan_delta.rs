@@ -117,6 +117,9 @@ impl Delta {
         excluded: BoundaryListId,
     ) -> (BoundaryListId, BoundaryListId) {
         let Self { wider_boundaries: mut dropped, own_boundaries: mut kept, .. } = self;
+        if self.has_nested_boundaries && excluded == BoundaryListId::EMPTY && dropped == kept {
+            return (boundaries, excluded);
+        }
         dropped.extend(store.get(excluded));
         if !self.has_nested_boundaries {
             return (boundaries, store.intern(&dropped));

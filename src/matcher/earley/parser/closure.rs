@@ -120,9 +120,9 @@ impl<'a> Closure<'a> {
         Self { program, chart, terminals, dfa, scratch, fuel }
     }
 
-    /// The state at the start of a text.
-    pub(super) fn start(mut self) -> Result<StateId> {
-        self.predict(Target::Symbol(Program::START), reopen(&Item::ACCEPT));
+    /// The state at the start of a text that `symbol` matches.
+    pub(super) fn start(mut self, symbol: SymbolId) -> Result<StateId> {
+        self.predict(Target::Symbol(symbol), reopen(&Item::ACCEPT));
         self.run(false)
     }
 

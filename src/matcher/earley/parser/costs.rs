@@ -1,6 +1,7 @@
 //! The length of the cheapest way to finish from a state, by the rules alone.
 //!
-//! Guards and the Lark lexer may forbid that way, so with them a cost is only a guide for a search.
+//! Guards and the Lark lexer may forbid that way. With them a cost is only a guide for a search, unless
+//! it includes [`Surcharges`].
 
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
@@ -10,17 +11,31 @@ use super::chart::{ActiveTerminal, ActiveToken, StateId};
 use super::contexts::{ContextId, Item};
 use super::set_progress::SetProgress;
 use crate::error::Result;
-use crate::grammar::ir::program::{Cost, NEVER, SetId, Slot, SlotId, SymbolCosts, plus, times};
-use crate::matcher::earley::dfa::DfaStateId;
+use crate::grammar::ir::program::{
+    Cost, NEVER, SetId, Slot, SlotId, SymbolCosts, SymbolId, plus, times,
+};
+use crate::matcher::earley::dfa::{DfaStateId, PIECE_BYTES};
 use crate::memory::map_bytes;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Unit {
     /// Each byte along the cheapest way lowers the cost by one, so it can guide a search.
     Bytes,
     /// Each terminal is spelled in tokens by itself. A token may span terminals, so the true number
     /// of tokens can be lower, but never higher.
     Tokens,
+    /// Upper bounds on the bytes, given for each expression of the program. This needs no DFA states,
+    /// so it prices only contexts.
+    MostBytes(Vec<Cost>),
+}
+
+/// What the detours that guards and the Lark lexer force may add to the cost by the rules.
+#[derive(Clone, Default)]
+pub(crate) struct Surcharges {
+    pub(crate) after_terminal: Cost,
+    /// For a guarded container that is still to come.
+    pub(crate) guards: FxHashMap<SymbolId, Cost>,
+    /// For each guarded container that is open.
+    pub(crate) open_guard: Cost,
 }
 
 /// What to match next.
@@ -33,24 +48,42 @@ pub(crate) enum Next {
 /// The costs of one chart in one unit. They are worked out on first use, and extended as it grows.
 pub(crate) struct Costs {
     unit: Unit,
+    surcharges: Surcharges,
     /// Only for [`Unit::Tokens`]. The DFA knows a terminal's length in bytes.
     terminals: FxHashMap<DfaStateId, Cost>,
+    /// The same by text. The states of a long repetition have few different pieces.
+    pieces: FxHashMap<Vec<u8>, Cost>,
     symbols: SymbolCosts,
     /// From each slot to the end of its alternative. Empty until first use.
     slots: IndexVec<SlotId, Cost>,
     /// From resuming each context to the end of the text.
     contexts: IndexVec<ContextId, Cost>,
+    highest_context: Cost,
 }
 
 impl Costs {
     pub(crate) fn new(unit: Unit) -> Self {
+        Self::with_surcharges(unit, Surcharges::default())
+    }
+
+    pub(crate) fn with_surcharges(unit: Unit, surcharges: Surcharges) -> Self {
         Self {
             unit,
+            surcharges,
             terminals: FxHashMap::default(),
+            pieces: FxHashMap::default(),
             symbols: IndexVec::new(),
             slots: IndexVec::new(),
             contexts: IndexVec::new(),
+            highest_context: 0,
         }
+    }
+
+    /// The highest cost of any context in the chart.
+    #[inline]
+    pub(crate) fn highest_context(&mut self, parser: &mut Parser) -> Result<Cost> {
+        self.update(parser)?;
+        Ok(self.highest_context)
     }
 
     /// The cost of finishing from `state`, or [`NEVER`].
@@ -84,6 +117,7 @@ impl Costs {
             // unless a guard has kept it out. So this way is the one on which the terminal goes on.
             let can_end = parser.shared.dfa.is_accepting(terminal.rest);
             let own = if can_end { 1 } else { self.terminal_cost(parser, terminal.rest)? };
+            let own = plus(own, self.surcharges.after_terminal);
             offer(plus(own, self.contexts[terminal.context]), Next::Terminal(terminal));
         }
         Ok(best)
@@ -99,26 +133,40 @@ impl Costs {
         Ok(plus(self.terminal_cost(parser, terminal.rest)?, self.contexts[terminal.context]))
     }
 
-    fn terminal_cost(&mut self, parser: &mut Parser, rest: DfaStateId) -> Result<Cost> {
-        if self.unit == Unit::Bytes {
+    fn terminal_cost(&mut self, parser: &mut Parser, mut rest: DfaStateId) -> Result<Cost> {
+        if !matches!(self.unit, Unit::Tokens) {
             return Ok(parser.shared.dfa.shortest_len(rest, &mut parser.fuel)?.min(NEVER - 1));
         }
-        if let Some(&known) = self.terminals.get(&rest) {
-            return Ok(known);
+        // A long text is priced piece by piece, up to a state whose cost is known.
+        let (mut pieces, mut cost) = (Vec::new(), 0);
+        loop {
+            if let Some(&known) = self.terminals.get(&rest) {
+                cost = known;
+                break;
+            }
+            let (text, next) = parser.shortest_piece(rest)?;
+            let spell = |text: &Vec<u8>| {
+                parser.grammar.trie().spell(text).map_or(NEVER, |tokens| tokens.len() as Cost)
+            };
+            pieces.push((rest, *self.pieces.entry(text).or_insert_with_key(spell)));
+            let Some(next) = next else { break };
+            rest = next;
         }
-        let spelled = parser.grammar.trie().spell(&parser.shortest_text(rest)?);
-        let cost = spelled.map_or(NEVER, |tokens| tokens.len() as Cost);
-        self.terminals.insert(rest, cost);
+        for (state, piece) in pieces.into_iter().rev() {
+            cost = plus(cost, piece);
+            self.terminals.insert(state, cost);
+        }
         Ok(cost)
     }
 
+    #[inline]
     fn update(&mut self, parser: &mut Parser) -> Result<()> {
-        if self.slots.is_empty() {
-            self.price_program(parser)?;
-        }
         let known = self.contexts.len();
         if known == parser.chart.contexts().len() {
             return Ok(());
+        }
+        if self.slots.is_empty() {
+            self.price_program(parser)?;
         }
         // Costs that are not final must not outlive an error.
         self.price_contexts(parser).inspect_err(|_| self.contexts.truncate(known))
@@ -128,13 +176,22 @@ impl Costs {
         let program = parser.program();
         let mut texts = FxHashMap::default();
         for &slot in &program.slots {
-            if let Slot::Text(rx) = slot {
+            if let Slot::Text(rx) = slot
+                && !matches!(self.unit, Unit::MostBytes(_))
+            {
                 let Parser { shared, memo, fuel, .. } = parser;
                 let start = memo.terminals.start(program, rx, &mut shared.dfa, fuel)?;
                 texts.insert(rx, self.terminal_cost(parser, start)?);
             }
         }
-        let price = |slot| if let Slot::Text(rx) = slot { texts[&rx] } else { 1 };
+        let Surcharges { after_terminal, guards, .. } = &self.surcharges;
+        let price = |slot| match (slot, &self.unit) {
+            (Slot::Text(rx), Unit::MostBytes(given)) => plus(given[rx.0 as usize], *after_terminal),
+            (Slot::Text(rx), _) => plus(texts[&rx], *after_terminal),
+            (Slot::Token(_), _) => 1,
+            (Slot::Call(symbol), _) => guards.get(&symbol).copied().unwrap_or(0),
+            _ => 0,
+        };
         self.symbols = program.symbol_costs(&mut parser.fuel, price)?;
         let mut rest = 0;
         for &slot in program.slots.iter().rev() {
@@ -159,10 +216,15 @@ impl Costs {
                 parser.fuel.spend(items.len())?;
                 refers_to_newer |= items.iter().any(|item| item.context > context);
                 let each = items.iter().map(|&item| self.item_cost(parser, item));
-                let cost = each.min().unwrap_or(NEVER);
+                let mut cost = each.min().unwrap_or(NEVER);
+                if contexts.is_guarded(context) {
+                    cost = plus(cost, self.surcharges.open_guard);
+                }
                 has_improved |= cost < std::mem::replace(&mut self.contexts[context], cost);
             }
             if !(has_improved && refers_to_newer) {
+                let costs = new.map(|context| self.contexts[context]);
+                self.highest_context = costs.fold(self.highest_context, Cost::max);
                 return Ok(());
             }
         }
@@ -194,6 +256,10 @@ impl Costs {
 
     pub(crate) fn bytes(&self) -> usize {
         let entries = self.symbols.len() + self.slots.len() + self.contexts.len();
-        map_bytes(&self.terminals) + entries * size_of::<Cost>()
+        let given = if let Unit::MostBytes(given) = &self.unit { given.len() } else { 0 };
+        map_bytes(&self.terminals)
+            + map_bytes(&self.pieces)
+            + self.pieces.len() * PIECE_BYTES
+            + (entries + given) * size_of::<Cost>()
     }
 }

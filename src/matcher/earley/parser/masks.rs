@@ -88,7 +88,7 @@ impl<'p, 'a> MaskBuilder<'p, 'a> {
         self.parser.spend(2)?;
         let scan = self.parser.scanner().scan(terminal.rest, Trie::ROOT)?;
         let mut past_end = self.tokens_past(scan.boundaries, terminal.context)?;
-        if scan.excluded != BoundaryListId::EMPTY {
+        if scan.excluded != BoundaryListId::EMPTY && past_end != TokenSet::default() {
             let shared = &mut *self.parser.shared;
             let excluded = shared.scans.boundaries_mut().tokens_below(self.trie, scan.excluded);
             past_end = shared.sets.without(past_end, excluded);
@@ -105,6 +105,9 @@ impl<'p, 'a> MaskBuilder<'p, 'a> {
             return Ok(known);
         }
         let state = self.parser.resume(&[context], false)?;
+        if self.parser.chart.terminals(state).is_empty() {
+            return Ok(TokenSet::default());
+        }
         let Parser { shared, fuel, .. } = self.parser;
         let (suffixes, unmerged) = shared.scans.boundaries_mut().merge(self.trie, boundaries, fuel);
         fuel.spend(4)?;

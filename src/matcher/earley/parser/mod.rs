@@ -22,7 +22,7 @@ use self::chart::context_set;
 pub(crate) use self::chart::{ActiveTerminal, ActiveToken, Chart, StateId};
 use self::closure::{Closure, Scratch};
 pub(crate) use self::contexts::{ContextId, Item, Progress};
-pub(crate) use self::costs::{Costs, Next, Unit};
+pub(crate) use self::costs::{Costs, Next, Surcharges, Unit};
 use self::lark_lexer::LarkLexer;
 use self::masks::{MaskBuilder, Masks};
 pub(crate) use self::prepare::Frontier;
@@ -30,9 +30,9 @@ use self::terminals::Terminals;
 use super::bound::BoundGrammar;
 use super::dfa::{Dfa, DfaStateId, Scanner, Scans};
 use super::lists::{Lists, define_list_id};
-use super::trie::{ByteSet, TokenSet, TokenSets};
+use super::trie::{ByteSet, Group, TokenSet, TokenSets};
 use crate::error::Result;
-use crate::grammar::ir::program::Program;
+use crate::grammar::ir::program::{Cost, Program, SymbolId};
 use crate::limits::Fuel;
 use crate::matcher::lead::Lead;
 use crate::memory::map_bytes;
@@ -138,13 +138,13 @@ impl<'a> Parser<'a> {
         &self.shared.sets
     }
 
-    pub(crate) fn sets_mut(&mut self) -> &mut TokenSets {
-        &mut self.shared.sets
-    }
-
     /// Counts work against the limit of this call.
     pub(crate) fn spend(&mut self, steps: usize) -> Result<()> {
         self.fuel.spend(steps)
+    }
+
+    pub(crate) fn fuel(&mut self) -> &mut Fuel {
+        &mut self.fuel
     }
 
     /// Gives the rest of this call another limit on its work.
@@ -184,11 +184,46 @@ impl<'a> Parser<'a> {
         if let Some(known) = self.memo.start {
             return Ok(known);
         }
-        let mut start = self.closure().start()?;
+        let mut start = self.closure().start(Program::START)?;
         if let Some(mut lexer) = LarkLexer::of(self) {
             start = lexer.start(start)?;
         }
         Ok(*self.memo.start.insert(start))
+    }
+
+    /// The state at the start of a text that is only this symbol's.
+    pub(crate) fn start_of(&mut self, symbol: SymbolId) -> Result<StateId> {
+        self.closure().start(symbol)
+    }
+
+    /// The state in which nothing but this terminal can go on.
+    pub(crate) fn state_of(&mut self, terminal: ActiveTerminal) -> StateId {
+        self.chart.intern_single(terminal)
+    }
+
+    /// A state that has the same endings as `state` after each token of that one's mask, and that many
+    /// states share. It lacks the upper bounds on counts that make no difference to those endings.
+    pub(crate) fn without_lengths(&mut self, state: StateId) -> Result<StateId> {
+        if self.program().lexer.is_some() {
+            return Ok(state);
+        }
+        let mut terminals = self.chart.terminals(state).to_vec();
+        for terminal in &mut terminals {
+            terminal.rest = self.scanner().without_length(terminal.rest)?;
+        }
+        let (mut tokens, is_accepting) =
+            (self.chart.tokens(state).to_vec(), self.is_accepting(state));
+        Ok(self.chart.intern(&mut terminals, &mut tokens, is_accepting))
+    }
+
+    /// The most bytes of a healed output's lead that are still to come.
+    #[inline]
+    pub(crate) fn lead_bytes(&self, state: StateId) -> Cost {
+        let is_lead = |context| matches!(context, ContextId::START | ContextId::SPACE_OR_START);
+        match *self.chart.terminals(state) {
+            [only] if is_lead(only.context) => self.shared.dfa.facts(only.rest).min_len,
+            _ => 0,
+        }
     }
 
     /// `state` with one more terminal: exactly these bytes, for which `context` waits.
@@ -265,6 +300,24 @@ impl<'a> Parser<'a> {
         let next = self.chart.with_terminals(resumed, &mut going_on);
         self.shared.step_buffers = (going_on, ended);
         Ok(next)
+    }
+
+    /// The state after one character of the group's class, if that is the same for all of them.
+    pub(crate) fn step_class(&mut self, state: StateId, group: &Group) -> Result<Option<StateId>> {
+        // Under the Lark lexer, the other terminals get no byte that a begun one takes.
+        let takes_some = |it: &ActiveTerminal| {
+            self.shared.dfa.first_bytes(it.rest).overlaps(group.first_bytes())
+        };
+        let only_begun = self.chart.begun(state).iter().any(takes_some);
+        let terminals = if only_begun { Chart::begun } else { Chart::terminals };
+        for index in 0..terminals(self.chart, state).len() {
+            let rest = terminals(self.chart, state)[index].rest;
+            if !self.scanner().treats_alike(rest, group)? {
+                return Ok(None);
+            }
+        }
+        let mut example = group.class().spellings()[0].iter().map(|bytes| *bytes.start());
+        example.try_fold(state, |state, byte| self.step(state, byte, false)).map(Some)
     }
 
     /// The state after a token, read both as text and as a token terminal. No value is a repeat.
@@ -369,9 +422,17 @@ impl<'a> Parser<'a> {
         Ok(self.is_accepting(state) || self.is_accepting(named))
     }
 
-    /// A short text that finishes a terminal.
-    pub(crate) fn shortest_text(&mut self, rest: DfaStateId) -> Result<Vec<u8>> {
-        self.shared.dfa.shortest(rest, &mut self.fuel)
+    /// A short text that finishes a terminal or, if that is long, its first piece and what is then left.
+    pub(crate) fn shortest_piece(
+        &mut self,
+        rest: DfaStateId,
+    ) -> Result<(Vec<u8>, Option<DfaStateId>)> {
+        self.shared.dfa.shortest_piece(rest, &mut self.fuel)
+    }
+
+    /// The first byte of a short text that finishes a terminal, unless that text is empty.
+    pub(crate) fn shortest_byte(&mut self, rest: DfaStateId) -> Result<Option<u8>> {
+        Ok(self.shared.dfa.shortest(rest, 1, &mut self.fuel)?.first().copied())
     }
 
     /// The tokens that the grammar allows in `state`, if no value is a repeat.

@@ -2,7 +2,7 @@
 
 use index_vec::{IndexVec, index_vec};
 
-use super::{CharClass, Group, NO_GROUP, NO_TOKEN, Node, NodeId, Size, Trie};
+use super::{CharClass, CommaTokens, Group, NO_GROUP, NO_TOKEN, Node, NodeId, Size, Trie};
 use crate::limits::deeper;
 use crate::vocab::{TokenId, Vocabulary};
 
@@ -28,7 +28,6 @@ type Suffix<'a> = (&'a [u8], TokenId);
 pub(super) fn build(vocabulary: &Vocabulary) -> Trie {
     let all = (0..vocabulary.len() as TokenId).map(|token| (vocabulary.text_bytes(token), token));
     let mut tokens: Vec<Suffix> = all.filter(|(text, _)| !text.is_empty()).collect();
-    let with_comma = tokens.iter().filter(|(text, _)| text.contains(&b','));
     let mut trie = Trie {
         nodes: index_vec![LEAF],
         bytes: index_vec![0],
@@ -36,7 +35,8 @@ pub(super) fn build(vocabulary: &Vocabulary) -> Trie {
         longest_runs: [0; CharClass::ALL.len()],
         longest_token: tokens.iter().map(|(text, _)| text.len() as u32).max().unwrap_or(0),
         mask_words: vocabulary.len().div_ceil(32),
-        comma_tokens: with_comma.map(|&(_, token)| token).collect(),
+        single_bytes: tokens.iter().filter(|(text, _)| text.len() == 1).map(|it| it.0[0]).collect(),
+        comma_tokens: comma_tokens(&tokens),
     };
     tokens.sort_unstable();
     add_subtrie(&mut trie, Trie::ROOT, tokens, &[CharClass::Plain], &[]);
@@ -49,6 +49,22 @@ pub(super) fn build(vocabulary: &Vocabulary) -> Trie {
         trie.nodes[id].longest = below.fold(own.try_into().unwrap_or(u8::MAX), u8::max);
     }
     trie
+}
+
+fn comma_tokens(tokens: &[Suffix]) -> CommaTokens {
+    let before_comma = |&(text, token): &Suffix<'_>| {
+        Some((text[..text.iter().rposition(|&byte| byte == b',')?].to_vec(), token))
+    };
+    let all: Vec<_> = tokens.iter().filter_map(before_comma).collect();
+    let after = |bytes: &[u8]| {
+        let found = all.iter().filter(|(text, _)| text.iter().any(|byte| bytes.contains(byte)));
+        found.map(|&(_, token)| token).collect()
+    };
+    CommaTokens {
+        after_quote: after(b"\""),
+        after_bracket: after(b"[{"),
+        all: all.iter().map(|&(_, token)| token).collect(),
+    }
 }
 
 /// Adds the nodes below `node` for `suffixes`, which are sorted and not empty. Groups are formed for

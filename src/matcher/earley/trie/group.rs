@@ -1,8 +1,10 @@
 //! Tokens that can be allowed or refused together, by their length alone.
 
+use std::ops::RangeInclusive;
+
 use super::byte_set::ByteSet;
 use super::char_class::CharClass;
-use crate::mask::bits::set_bits;
+use crate::mask::bits::{clear_bit, set_bits};
 use crate::vocab::TokenId;
 
 /// From this many tokens on, adding a whole bitset is quicker than setting their bits one by one.
@@ -58,6 +60,23 @@ impl Group {
     /// The characters in the longest suffix.
     pub(crate) fn longest(&self) -> usize {
         self.counts.len() - 1
+    }
+
+    /// The tokens whose suffix has one of these lengths, which start at 1 or more.
+    pub(crate) fn with_lengths(&self, lengths: &RangeInclusive<usize>) -> &[TokenId] {
+        &self.tokens[self.counts[lengths.start() - 1]..self.counts[*lengths.end()]]
+    }
+
+    /// Clears [those tokens](Self::with_lengths) in a mask.
+    pub(crate) fn clear_from(&self, lengths: &RangeInclusive<usize>, mask: &mut [u32]) {
+        let mut tokens = self.with_lengths(lengths);
+        if *lengths.start() == 1
+            && let (Some(bitset), others) = self.up_to(*lengths.end())
+        {
+            mask.iter_mut().zip(bitset).for_each(|(word, cleared)| *word &= !cleared);
+            tokens = others;
+        }
+        tokens.iter().for_each(|&token| clear_bit(mask, token));
     }
 
     /// The tokens with a suffix of at most `len` characters: a bitset, and a list of those it lacks.

@@ -106,6 +106,15 @@ impl Node {
     }
 }
 
+/// The tokens that hold a comma, which in JSON starts another item.
+pub(crate) struct CommaTokens {
+    pub(crate) all: Vec<TokenId>,
+    /// Those that have a quote before a comma.
+    pub(crate) after_quote: Vec<TokenId>,
+    /// Those that have an opening bracket before a comma.
+    pub(crate) after_bracket: Vec<TokenId>,
+}
+
 /// The tokens that can match text. Special tokens are not in it.
 pub(crate) struct Trie {
     nodes: IndexVec<NodeId, Node>,
@@ -116,7 +125,8 @@ pub(crate) struct Trie {
     longest_runs: [usize; CharClass::ALL.len()],
     longest_token: u32,
     mask_words: usize,
-    comma_tokens: Vec<TokenId>,
+    single_bytes: ByteSet,
+    comma_tokens: CommaTokens,
 }
 
 impl Trie {
@@ -155,8 +165,12 @@ impl Trie {
         self.mask_words
     }
 
-    /// The tokens that hold a comma, which in JSON starts another item.
-    pub(crate) fn comma_tokens(&self) -> &[TokenId] {
+    /// The bytes that are tokens by themselves.
+    pub(crate) fn single_bytes(&self) -> &ByteSet {
+        &self.single_bytes
+    }
+
+    pub(crate) fn comma_tokens(&self) -> &CommaTokens {
         &self.comma_tokens
     }
 
@@ -179,6 +193,29 @@ impl Trie {
         }
     }
 
+    /// Calls `visit` with each token that is a part of `text`, and its place there, in the order of their
+    /// starts.
+    pub(crate) fn for_each_token_in(
+        &self,
+        text: &[u8],
+        mut visit: impl FnMut(TokenId, Range<usize>),
+    ) {
+        let mut pending = Vec::new();
+        for start in 0..text.len() {
+            pending.push((Self::ROOT, start));
+            while let Some((node, end)) = pending.pop() {
+                let node = self.node(node);
+                if let Some(token) = node.token() {
+                    visit(token, start..end);
+                }
+                let Some(&byte) = text.get(end) else { continue };
+                pending.extend(node.group_nodes().map(|group| (group, end)));
+                let children = self.children_between(node, byte, byte);
+                pending.extend(children.map(|child| (child, end + 1)));
+            }
+        }
+    }
+
     /// `text` in as few tokens as possible, if the vocabulary can spell it.
     pub(crate) fn spell(&self, text: &[u8]) -> Option<Vec<TokenId>> {
         /// The best way found to spell some prefix of the text.
@@ -191,24 +228,13 @@ impl Trie {
 
         let mut best: Vec<Option<Best>> = vec![None; text.len() + 1];
         best[0] = Some(Best { count: 0, last_token: NO_TOKEN, last_start: 0 });
-        let mut pending = Vec::new();
-        for start in 0..text.len() {
-            let Some(Best { count, .. }) = best[start] else { continue };
-            pending.push((Self::ROOT, start));
-            while let Some((node, end)) = pending.pop() {
-                let node = self.node(node);
-                if let Some(token) = node.token()
-                    && best[end].is_none_or(|known| count + 1 < known.count)
-                {
-                    best[end] =
-                        Some(Best { count: count + 1, last_token: token, last_start: start });
-                }
-                let Some(&byte) = text.get(end) else { continue };
-                pending.extend(node.group_nodes().map(|group| (group, end)));
-                let children = self.children_between(node, byte, byte);
-                pending.extend(children.map(|child| (child, end + 1)));
+        self.for_each_token_in(text, |token, Range { start, end }| {
+            if let Some(Best { count, .. }) = best[start]
+                && best[end].is_none_or(|known| count + 1 < known.count)
+            {
+                best[end] = Some(Best { count: count + 1, last_token: token, last_start: start });
             }
-        }
+        });
         let mut tokens = Vec::new();
         let mut end = text.len();
         while end > 0 {

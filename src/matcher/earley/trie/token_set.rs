@@ -117,6 +117,23 @@ impl TokenSets {
         Base { bitset, cleared: TokenListId::EMPTY }
     }
 
+    /// The intersection of `sets` if `operator` is `&`, and their union if it is `|`. A bitset has `words` words.
+    pub(crate) fn combine(
+        &mut self,
+        sets: &[TokenSet],
+        words: usize,
+        operator: impl Fn(u32, u32) -> u32,
+    ) -> TokenSet {
+        let (mut bitset, mut more) = (vec![0; words], vec![0; words]);
+        self.write(sets[0], &mut bitset);
+        for &set in &sets[1..] {
+            self.write(set, &mut more);
+            bitset.iter_mut().zip(&more).for_each(|(word, &more)| *word = operator(*word, more));
+        }
+        let base = Base { bitset: self.bitsets.intern(&bitset), cleared: TokenListId::EMPTY };
+        TokenSet { base, ..TokenSet::default() }
+    }
+
     /// `set` less the tokens in `removed`, which is sorted.
     pub(crate) fn without(&mut self, mut set: TokenSet, removed: &[TokenId]) -> TokenSet {
         debug_assert!(removed.is_sorted());

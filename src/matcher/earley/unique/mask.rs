@@ -19,19 +19,8 @@ pub(crate) fn remove_repeats(
     position: Position,
     mask: &mut [u32],
 ) -> Result<()> {
-    let grammar = parser.grammar();
-    let mut suspects = Walk::run(parser, filter, position)?.doomed;
-    // A comma matters only between the items of a guarded container, so a token must also get there.
-    let gets_there: &[u8] = match position.cursor {
-        cursor if !cursor.is_on() => b"[{",
-        cursor if cursor.in_string() => b"\"",
-        _ => b",",
-    };
-    let starts_item = |&token: &TokenId| {
-        has_bit(mask, token)
-            && grammar.vocabulary().text_bytes(token).iter().any(|byte| gets_there.contains(byte))
-    };
-    suspects.extend(grammar.trie().comma_tokens().iter().copied().filter(starts_item));
+    let doomed = Walk::run(parser, filter, position)?.doomed;
+    let suspects = doomed.iter().chain(tokens_that_start_items(parser, position)).copied();
     for token in suspects {
         if has_bit(mask, token) && filter.advance(parser, position, token)?.is_none() {
             clear_bit(mask, token);
@@ -40,14 +29,43 @@ pub(crate) fn remove_repeats(
     Ok(())
 }
 
-/// The tokens all through which the open item may still repeat, whether or not they are allowed.
-pub(crate) fn tokens_that_may_repeat(
-    parser: &mut Parser,
-    filter: &mut UniqueFilter,
-    position: Position,
-) -> Result<Vec<TokenId>> {
-    let Found { doomed, undecided } = Walk::run(parser, filter, position)?;
-    Ok([doomed, undecided].concat())
+/// A comma matters only between the items of a guarded container, so a token must also get there.
+fn tokens_that_start_items<'a>(parser: &Parser<'a>, position: Position) -> &'a [TokenId] {
+    let commas = parser.grammar().trie().comma_tokens();
+    match position.cursor {
+        cursor if !cursor.is_on() => &commas.after_bracket,
+        cursor if cursor.in_string() => &commas.after_quote,
+        _ => &commas.all,
+    }
+}
+
+/// The tokens of a mask for which the guards matter to an ending.
+pub(crate) struct Suspects {
+    /// All through these, the open item may still repeat.
+    pub(crate) may_repeat: Vec<TokenId>,
+    /// These write a repeat, which an unguarded alternative allows. So they don't lead to the state that
+    /// the parser alone would give.
+    pub(crate) repeat: Vec<TokenId>,
+}
+
+impl Suspects {
+    pub(crate) fn find(
+        parser: &mut Parser,
+        filter: &mut UniqueFilter,
+        position: Position,
+        mask: &[u32],
+    ) -> Result<Self> {
+        let Found { undecided, mut repeat, .. } = Walk::run(parser, filter, position)?;
+        for &token in tokens_that_start_items(parser, position) {
+            if has_bit(mask, token)
+                && let Some(next) = filter.follow(parser, position, token)?
+                && next.state != parser.step_token(position.state, token)?
+            {
+                repeat.push(token);
+            }
+        }
+        Ok(Self { may_repeat: undecided, repeat })
+    }
 }
 
 #[derive(Default)]
@@ -56,6 +74,8 @@ struct Found {
     doomed: Vec<TokenId>,
     /// The tokens after which the item may repeat, but need not.
     undecided: Vec<TokenId>,
+    /// See [`Suspects::repeat`].
+    repeat: Vec<TokenId>,
 }
 
 struct Walk<'w, 'p, 'f> {
@@ -89,8 +109,15 @@ impl<'w, 'p, 'f> Walk<'w, 'p, 'f> {
                 None if unguarded == StateId::DEAD => {}
                 // The item has become new, so the mask is right about all tokens from here.
                 Some(next) if !next.cursor.may_repeat() && next.state == unguarded => {}
-                Some(next) if self.filter.can_continue(self.parser, next)? => {
+                // Whitespace after a comma leaves the same items to choose from.
+                Some(next)
+                    if from.cursor.follows_new_entry() && next.cursor.follows_new_entry()
+                        || self.filter.can_continue(self.parser, next)? =>
+                {
                     self.found.undecided.extend(trie.node(child).token());
+                    if next.state != unguarded {
+                        self.found.repeat.extend(trie.node(child).token());
+                    }
                     deeper(|| self.below(child, next, unguarded))?;
                 }
                 _ => trie.collect_tokens(child, &mut self.found.doomed),

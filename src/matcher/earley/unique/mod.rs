@@ -11,20 +11,21 @@
 
 mod mask;
 mod moves;
+mod search;
 mod tracker;
+mod used_up;
 
-use rustc_hash::FxHashSet;
-
-pub(crate) use self::mask::{remove_repeats, tokens_that_may_repeat};
-pub(crate) use self::moves::{Move, Moves};
+pub(crate) use self::mask::{Suspects, remove_repeats};
+pub(crate) use self::moves::Move;
+use self::moves::Moves;
+pub(crate) use self::search::Goal;
+use self::search::Search;
 pub(crate) use self::tracker::{Cursor, Tracker};
+use self::used_up::UsedUp;
 use super::parser::{Parser, StateId};
 use crate::error::Result;
-use crate::grammar::ir::program::{Cost, NEVER};
+use crate::grammar::ir::program::Cost;
 use crate::vocab::TokenId;
-
-/// A search gives up after this many moves, and as many again for each 100 bytes that it needs.
-const SEARCH_MOVES: usize = 20_000;
 
 /// All that a text so far means for what may follow. Without guards, the cursor is always off.
 #[derive(Clone, Copy, Debug)]
@@ -33,13 +34,17 @@ pub(crate) struct Position {
     pub(crate) cursor: Cursor,
 }
 
-/// Where a search may stop.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Goal {
-    /// The text is complete.
-    End,
-    /// The same, or no open item can turn out to be a repeat any more.
-    NoRepeat,
+/// What has been worked out about searches in one chart. All of it can be worked out again.
+#[derive(Default)]
+pub(crate) struct SearchMemo {
+    moves: Moves,
+    used_up: UsedUp,
+}
+
+impl SearchMemo {
+    pub(crate) fn bytes(&self) -> usize {
+        self.moves.bytes() + self.used_up.bytes()
+    }
 }
 
 /// Moves the parser and the tracker together, for the length of one call into a cache.
@@ -47,12 +52,17 @@ pub(crate) enum Goal {
 /// Each method that takes a [`Position`] invalidates the positions after it; see [`Tracker`].
 pub(crate) struct UniqueFilter<'a> {
     tracker: &'a mut Tracker,
-    moves: &'a mut Moves,
+    memo: &'a mut SearchMemo,
 }
 
 impl<'a> UniqueFilter<'a> {
-    pub(crate) fn new(tracker: &'a mut Tracker, moves: &'a mut Moves) -> Self {
-        Self { tracker, moves }
+    pub(crate) fn new(tracker: &'a mut Tracker, memo: &'a mut SearchMemo) -> Self {
+        Self { tracker, memo }
+    }
+
+    /// A filter for another text.
+    pub(crate) fn with_tracker<'t>(&'t mut self, tracker: &'t mut Tracker) -> UniqueFilter<'t> {
+        UniqueFilter::new(tracker, self.memo)
     }
 
     /// The position after a byte, unless the grammar or a guard refuses that byte itself. The position
@@ -83,9 +93,31 @@ impl<'a> UniqueFilter<'a> {
         from: Position,
         token: TokenId,
     ) -> Result<Option<Position>> {
+        self.take_token(parser, from, token, true)
+    }
+
+    /// [`Self::advance`] without looking ahead, so the position may be a dead end.
+    pub(crate) fn follow(
+        &mut self,
+        parser: &mut Parser,
+        from: Position,
+        token: TokenId,
+    ) -> Result<Option<Position>> {
+        self.take_token(parser, from, token, false)
+    }
+
+    fn take_token(
+        &mut self,
+        parser: &mut Parser,
+        from: Position,
+        token: TokenId,
+        looks_ahead: bool,
+    ) -> Result<Option<Position>> {
         let next = if parser.program().has_guards {
-            let refused = Position { state: StateId::DEAD, cursor: from.cursor.off() };
-            let as_text = self.advance_as_text(parser, from, token)?.unwrap_or(refused);
+            let as_text = match self.push_token(parser, from, token)? {
+                Some(next) if !looks_ahead || self.can_continue(parser, next)? => next,
+                _ => Position { state: StateId::DEAD, cursor: from.cursor.off() },
+            };
             Position {
                 state: parser.with_token_terminals(from.state, token, as_text.state)?,
                 ..as_text
@@ -96,7 +128,7 @@ impl<'a> UniqueFilter<'a> {
         Ok((next.state != StateId::DEAD).then_some(next))
     }
 
-    fn advance_as_text(
+    fn push_token(
         &mut self,
         parser: &mut Parser,
         mut position: Position,
@@ -107,72 +139,42 @@ impl<'a> UniqueFilter<'a> {
             let Some(next) = self.push(parser, position, byte)? else { return Ok(None) };
             position = next;
         }
-        Ok((!text.is_empty() && self.can_continue(parser, position)?).then_some(position))
+        Ok((!text.is_empty()).then_some(position))
     }
 
     /// Whether the open items can be finished without repeating earlier ones.
     pub(crate) fn can_continue(&mut self, parser: &mut Parser, position: Position) -> Result<bool> {
         Ok(!position.cursor.may_repeat()
+            || is_clearly_free(parser, position)?
             || self.search(parser, position, Goal::NoRepeat)?.is_some())
     }
 
     /// The bytes in the shortest way to finish from `state`, if guards are left aside.
     pub(crate) fn distance(&mut self, parser: &mut Parser, state: StateId) -> Result<Cost> {
-        self.moves.distance(parser, state)
+        self.memo.moves.distance(parser, state)
     }
 
-    /// Moves that lead from a position to the goal. The search is depth first, and always tries first
-    /// the move that would be best without guards, so it seldom backtracks.
+    /// Moves that lead from a position to the goal.
     pub(crate) fn search(
         &mut self,
         parser: &mut Parser,
         from: Position,
         goal: Goal,
     ) -> Result<Option<Vec<Move>>> {
-        let mut moves_left = match self.distance(parser, from.state)? {
-            NEVER => 0,
-            distance => SEARCH_MOVES * (1 + distance as usize / 100),
-        };
-        let mut visited = FxHashSet::default();
-        let mut path = Vec::new();
-        // Each position on the path, with the number of moves that have been tried from it.
-        let mut stack = vec![(from, 0)];
-        while let Some((position, tried)) = stack.last_mut() {
-            let Position { state, cursor } = *position;
-            if parser.is_accepting(state) || goal == Goal::NoRepeat && !cursor.may_repeat() {
-                return Ok(Some(path));
-            }
-            if moves_left == 0 {
-                break;
-            }
-            let Some(&step) = self.moves.from(parser, state)?.get(*tried) else {
-                stack.pop();
-                path.pop();
-                continue;
-            };
-            *tried += 1;
-            moves_left -= 1;
-            parser.spend(1)?;
-            let next = match step {
-                // Whitespace between JSON's tokens changes no value, so it can't avoid a repeat. It is
-                // tried only where it is the shortest way.
-                Move::Byte(b' ' | b'\t' | b'\r' | b'\n')
-                    if *tried > 1 && cursor.is_on() && !cursor.in_string() =>
-                {
-                    None
-                }
-                Move::Byte(byte) => self.push(parser, *position, byte)?,
-                Move::Token(token) => self.advance(parser, *position, token)?,
-            };
-            if let Some(next) = next
-                && visited.insert((next.state, next.cursor.meaning()))
-            {
-                stack.push((next, 0));
-                path.push(step);
-            }
-        }
-        Ok(None)
+        Search::new(self, parser, goal).run(from)
     }
+}
+
+/// Whether it takes no search to see that the open items can be finished without a repeat.
+fn is_clearly_free(parser: &mut Parser, Position { state, cursor }: Position) -> Result<bool> {
+    if cursor.in_text() {
+        // A string that can take any number of one letter has more values than any text has used.
+        return Ok(parser.step(state, b'a', false)? == state);
+    } else if !cursor.ends_new_item() {
+        return Ok(false);
+    }
+    Ok(parser.step(state, b']', false)? != StateId::DEAD
+        || parser.step(state, b',', false)? != StateId::DEAD)
 }
 
 /// Whether this byte can be the opening bracket of a guarded container.

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::error::Result;
 use crate::grammar::ir::program::Cost;
 use crate::matcher::earley::lists::{Lists, define_list_id};
-use crate::matcher::earley::parser::{Costs, Parser, StateId, Unit};
+use crate::matcher::earley::parser::{Costs, Next, Parser, StateId, Unit};
 use crate::memory::map_bytes;
 use crate::vocab::TokenId;
 
@@ -20,18 +20,29 @@ pub(crate) enum Move {
     Token(TokenId),
 }
 
-/// The moves from the states of one chart, each list with the most promising first.
+/// A move, with the range of its list that holds the moves which are just as promising.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Ranked {
+    step: Move,
+    first_tie: u16,
+    ties: u16,
+}
+
+/// The moves from the states of one chart.
 pub(crate) struct Moves {
     costs: Costs,
-    by_state: FxHashMap<StateId, MoveListId>,
-    lists: Lists<MoveListId, Move>,
+    /// The first move of the shortest way, where that is allowed. It spares most searches the ranking.
+    straight: FxHashMap<StateId, Option<Move>>,
+    rankings: FxHashMap<StateId, MoveListId>,
+    lists: Lists<MoveListId, Ranked>,
 }
 
 impl Default for Moves {
     fn default() -> Self {
         Self {
             costs: Costs::new(Unit::Bytes),
-            by_state: FxHashMap::default(),
+            straight: FxHashMap::default(),
+            rankings: FxHashMap::default(),
             lists: Lists::default(),
         }
     }
@@ -43,34 +54,85 @@ impl Moves {
         self.costs.of_state(parser, state)
     }
 
-    /// The moves from `state`, ordered by the distance after them. Among equals, lower-case letters
-    /// come first and then other visible characters, so that made-up text is readable.
-    pub(super) fn from(&mut self, parser: &mut Parser, state: StateId) -> Result<&[Move]> {
-        if let Some(&known) = self.by_state.get(&state) {
-            return Ok(self.lists.get(known));
+    /// The move to try from `state` after `tried` others. With `noise`, the moves that are equally
+    /// promising are taken from a place among them that it picks. One move may come twice.
+    pub(super) fn nth(
+        &mut self,
+        parser: &mut Parser,
+        state: StateId,
+        mut tried: usize,
+        noise: Option<u64>,
+    ) -> Result<Option<Move>> {
+        if noise.is_none()
+            && let Some(straight) = self.straight(parser, state)?
+        {
+            if tried == 0 {
+                return Ok(Some(straight));
+            }
+            tried -= 1;
+        }
+        let list = self.ranking(parser, state)?;
+        let moves = self.lists.get(list);
+        let Some(&Ranked { first_tie, ties, .. }) = moves.get(tried) else { return Ok(None) };
+        let (first_tie, ties) = (usize::from(first_tie), usize::from(ties));
+        let shift = (noise.unwrap_or(0) % ties as u64) as usize;
+        Ok(Some(moves[first_tie + (tried - first_tie + shift) % ties].step))
+    }
+
+    fn straight(&mut self, parser: &mut Parser, state: StateId) -> Result<Option<Move>> {
+        if let Some(&known) = self.straight.get(&state) {
+            return Ok(known);
+        }
+        let mut straight = None;
+        if let Some((distance, Next::Terminal(terminal))) = self.costs.cheapest(parser, state)?
+            && let Some(byte) = parser.shortest_byte(terminal.rest)?
+        {
+            let next = parser.step(state, byte, false)?;
+            if next != StateId::DEAD && self.distance(parser, next)? < distance {
+                straight = Some(Move::Byte(byte));
+            }
+        }
+        self.straight.insert(state, straight);
+        Ok(straight)
+    }
+
+    /// Orders the moves by the distance after them. Among equals, lower-case letters come first and then
+    /// other visible characters, so that made-up text is readable.
+    fn ranking(&mut self, parser: &mut Parser, state: StateId) -> Result<MoveListId> {
+        if let Some(&known) = self.rankings.get(&state) {
+            return Ok(known);
         }
         let mut ranked = Vec::new();
         for byte in parser.first_bytes(state).iter() {
             let next = parser.step(state, byte, false)?;
             if next != StateId::DEAD {
                 let oddness = (!byte.is_ascii_lowercase(), !byte.is_ascii_graphic());
-                ranked.push((self.distance(parser, next)?, oddness, Move::Byte(byte)));
+                ranked.push(((self.distance(parser, next)?, oddness), Move::Byte(byte)));
             }
         }
         for active in parser.chart().tokens(state).to_vec() {
             if let Some(token) = parser.grammar().token_terminal(active.terminal).iter().next() {
                 let next = parser.step_token(state, token)?;
-                ranked.push((self.distance(parser, next)?, (false, false), Move::Token(token)));
+                ranked.push(((self.distance(parser, next)?, (false, false)), Move::Token(token)));
             }
         }
         ranked.sort_unstable();
-        let moves: Vec<_> = ranked.into_iter().map(|(.., step)| step).collect();
+        let mut moves = Vec::with_capacity(ranked.len());
+        // Token terminals can be more than a range holds, but a few of them are enough to choose from.
+        ranked.truncate(u16::MAX.into());
+        for equals in ranked.chunk_by(|a, b| a.0 == b.0) {
+            let (first_tie, ties) = (moves.len() as u16, equals.len() as u16);
+            moves.extend(equals.iter().map(|&(_, step)| Ranked { step, first_tie, ties }));
+        }
         let list = self.lists.intern(&moves);
-        self.by_state.insert(state, list);
-        Ok(self.lists.get(list))
+        self.rankings.insert(state, list);
+        Ok(list)
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.costs.bytes() + map_bytes(&self.by_state) + self.lists.bytes()
+        self.costs.bytes()
+            + map_bytes(&self.straight)
+            + map_bytes(&self.rankings)
+            + self.lists.bytes()
     }
 }

@@ -5,13 +5,14 @@
 //! Integers are compared exactly. Other numbers are compared as `f64`, since two that round alike
 //! are equal to most readers.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::hash::{BuildHasher, Hash};
 
+use foldhash::quality::FixedState;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 fn hash(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
+    FixedState::default().hash_one(value)
 }
 
 /// The same for all spellings of one number. `true`, `false`, `null` and the start of a number,
@@ -51,8 +52,8 @@ fn as_integer(number: &str) -> Option<(String, u64)> {
 /// that is to be kept must be computed last.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tracker {
-    /// The hashes of each item or key with its container, of each prefix of a string, and of each
-    /// number or word.
+    /// The hashes of each item or key with its container, of each prefix of a string, of each
+    /// number or word, and of each container's history.
     seen: IndexSet<u64, FxBuildHasher>,
     /// The containers around the innermost one, as they were when the next was opened.
     outer: Vec<Container>,
@@ -111,6 +112,12 @@ pub(crate) struct Cursor {
     high: u16,
     is_repeat: bool,
     may_repeat: bool,
+    follows_new_entry: bool,
+    /// The commas so far, at any depth.
+    entries: u32,
+    /// The bytes of the outermost container's open entry, and of its longest one.
+    entry_len: u32,
+    longest_entry: u32,
 }
 
 impl Cursor {
@@ -139,14 +146,52 @@ impl Cursor {
         self.may_repeat
     }
 
+    /// Whether only whitespace has come since a comma, before which no open item could be a repeat any more.
+    pub(super) fn follows_new_entry(&self) -> bool {
+        self.follows_new_entry
+    }
+
+    /// Whether a number or word is open as an item of the outermost array, and differs from the others so far.
+    pub(super) fn ends_new_item(&self) -> bool {
+        let Container { parent, is_object, .. } = self.container;
+        matches!(self.mode, Mode::Word(_)) && !self.is_repeat && parent.is_none() && !is_object
+    }
+
+    /// If a string or number is open as an array's item, a hash of that array's id and the text so far.
+    pub(super) fn scalar_item(&self) -> Option<u64> {
+        let mode = if let Mode::Word(_) = self.mode { Mode::Word(0) } else { self.mode };
+        let is_open = (self.in_string() || mode == Mode::Word(0)) && !self.container.is_object;
+        is_open.then(|| hash((self.container.id, mode, self.value, self.high)))
+    }
+
+    /// A hash of the innermost container and its finished entries.
+    pub(super) fn history(&self) -> u64 {
+        hash((self.container.id, self.container.hash, "history"))
+    }
+
+    /// At least the number of finished entries in any open container.
+    pub(crate) fn entries(&self) -> u32 {
+        self.entries
+    }
+
+    /// At least the bytes of any entry in any open container.
+    pub(crate) fn longest_entry(&self) -> u32 {
+        self.longest_entry
+    }
+
     /// Stops reading, as when the text turns out not to be in a guarded container after all.
-    pub(super) fn off(self) -> Self {
+    pub(crate) fn off(self) -> Self {
         Self { lengths: self.lengths, ..Self::default() }
     }
 
     /// The cursor as if the string so far were one that no other string can start with.
     pub(crate) fn anonymous(self) -> Self {
         Self { value: 1, ..self }
+    }
+
+    /// A number that looks random, and differs from entry to entry and from byte to byte.
+    pub(super) fn noise(&self) -> u64 {
+        hash((self.entries, self.entry_len))
     }
 
     /// A hash that is the same for two spellings of the same JSON so far.
@@ -172,6 +217,8 @@ impl Tracker {
         self.seen.truncate(seen);
         self.outer.truncate(outer);
         self.words.truncate(words);
+        cursor.entry_len = cursor.entry_len.saturating_add(1);
+        cursor.longest_entry = cursor.longest_entry.max(cursor.entry_len);
         if cursor.in_string() {
             self.in_string(&mut cursor, byte)?;
         } else {
@@ -182,8 +229,14 @@ impl Tracker {
         Some(cursor)
     }
 
+    /// Whether the text up to `cursor` has had this [history](Cursor::history) at some comma.
+    pub(super) fn has_had(&self, cursor: Cursor, history: u64) -> bool {
+        self.seen.get_index_of(&history).is_some_and(|index| index < cursor.lengths.seen)
+    }
+
     fn between_strings(&mut self, cursor: &mut Cursor, byte: u8) {
         let in_word = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'+' | b'.');
+        cursor.follows_new_entry &= byte.is_ascii_whitespace();
         if matches!(cursor.mode, Mode::Word(_)) && !in_word {
             self.note_scalar(cursor);
             cursor.mode = Mode::AfterValue;
@@ -210,7 +263,13 @@ impl Tracker {
             }
             b',' => {
                 self.end_entry(cursor);
+                self.seen.insert(cursor.history());
+                cursor.follows_new_entry = !cursor.may_repeat || cursor.container.parent.is_none();
                 cursor.may_repeat = true;
+                cursor.entries = cursor.entries.saturating_add(1);
+                if cursor.container.parent.is_none() {
+                    cursor.entry_len = 0;
+                }
             }
             b':' => cursor.mode = Mode::BeforeValue,
             b'"' => (cursor.mode, cursor.value, cursor.is_repeat) = (Mode::Text, 0, false),

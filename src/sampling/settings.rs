@@ -2,20 +2,21 @@
 
 /// How a token is chosen among those that the mask allows.
 ///
-/// A setting that you don't set takes the value that the model's file recommends under
-/// `general.sampling`. If the file has none, it takes llama.cpp's default, which is given below.
+/// In a `Generator`, a setting that you don't set takes the value that the model's file recommends under
+/// `general.sampling`. If the file has none, and in a [`Picker`](crate::Picker), it takes llama.cpp's default,
+/// which is given below.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[must_use]
 pub struct Sampling {
-    pub(super) temperature: Option<f32>,
-    pub(super) top_k: Option<u32>,
-    pub(super) top_p: Option<f32>,
-    pub(super) min_p: Option<f32>,
-    pub(super) repeat_penalty: Option<f32>,
-    pub(super) frequency_penalty: Option<f32>,
-    pub(super) presence_penalty: Option<f32>,
-    pub(super) penalty_window: Option<u16>,
-    pub(super) seed: Option<u32>,
+    pub(crate) temperature: Option<f32>,
+    pub(crate) top_k: Option<u32>,
+    pub(crate) top_p: Option<f32>,
+    pub(crate) min_p: Option<f32>,
+    pub(crate) repeat_penalty: Option<f32>,
+    pub(crate) frequency_penalty: Option<f32>,
+    pub(crate) presence_penalty: Option<f32>,
+    pub(crate) penalty_window: Option<u16>,
+    pub(crate) seed: Option<u32>,
 }
 
 impl Sampling {

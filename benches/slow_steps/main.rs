@@ -1,0 +1,96 @@
+//! Steps under a token budget, on the grammars that are hardest for it, beside the test model's decode step.
+//!
+//! A step is a mask and a consume, on Llama 3's vocabulary and an empty cache. The first step also sets the
+//! budget. Where the budget refuses the case's text, the output goes on to its end with tokens picked at random.
+//!
+//! `--only NAME` runs the cases whose name holds NAME, and `--cases FILE` reads other cases.
+
+mod cases;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+use std::time::Instant;
+
+use serde_json::json;
+use tokenmask::llama::{Generator, Model, Sampling, interop};
+use tokenmask::{Grammar, Matcher, Result, TokenId};
+
+use crate::cases::Case;
+
+/// The milliseconds for one token of the test model, on one thread and with no grammar.
+fn decode_step() -> Result<f64> {
+    let model = Model::load(support::model_path())?;
+    let mut generator = Generator::builder(&model).threads(1).build()?;
+    let mut best = f64::INFINITY;
+    for _ in 0..3 {
+        let request = generator.prompt("Tell a long story.").sampling(Sampling::greedy());
+        let output = request.max_tokens(64).generate()?;
+        best = best.min(output.timings.generation.as_secs_f64() * 1e3 / output.tokens.len() as f64);
+    }
+    Ok(best)
+}
+
+/// The milliseconds of each step, and how many of the steps followed the case's text.
+fn run(case: &Case, model: &Model) -> Result<(Vec<f64>, usize)> {
+    let vocabulary = model.vocabulary().with_cache_limit(model.vocabulary().cache_limit());
+    // The vocabulary is indexed before the clock starts.
+    Matcher::new(&vocabulary, &Grammar::regex("")?)?;
+    let text = interop::llama_model(model).vocab().tokenize(case.text.as_bytes(), false, false);
+    let mut text = text.into_iter().map(|token| token.0 as TokenId);
+    let mut matcher = Matcher::new(&vocabulary, &case.compile(&vocabulary)?)?;
+    let (mut times, mut followed, mut rng) = (Vec::new(), 0, fastrand::Rng::with_seed(1));
+    while !matcher.is_finished() {
+        let start = Instant::now();
+        if times.is_empty() {
+            matcher.set_budget(Some(case.budget))?;
+        }
+        let mask = matcher.compute_mask()?;
+        let for_mask = start.elapsed();
+
+        let token = match (followed == times.len()).then(|| text.next()) {
+            Some(None) => break,
+            Some(Some(token)) if mask.is_allowed(token) => {
+                followed += 1;
+                token
+            }
+            _ => mask.iter().nth(rng.usize(..mask.count())).expect("no mask is empty"),
+        };
+        let start = Instant::now();
+        matcher.consume(token)?;
+        times.push((for_mask + start.elapsed()).as_secs_f64() * 1e3);
+    }
+    Ok((times, followed))
+}
+
+fn main() -> Result<()> {
+    let value_of = |flag| std::env::args().skip_while(|argument| argument != flag).nth(1);
+    let model =
+        Model::builder().vocabulary_only(true).load(support::vocabulary_path("llama-bpe"))?;
+    let mut cases = match value_of("--cases") {
+        Some(path) => cases::read(&std::fs::read_to_string(path).expect("the cases can be read")),
+        None => cases::all(),
+    };
+    cases.retain(|case| value_of("--only").is_none_or(|part| case.name.contains(&part)));
+
+    let decode = decode_step()?;
+    println!("a decode step takes {decode:.2} ms");
+    println!(
+        "{:40}{:>8}{:>8}{:>10}{:>10}{:>10}",
+        "", "budget", "steps", "of text", "mean ms", "max ms"
+    );
+    let (mut worst_mean, mut worst_step) = (0_f64, 0_f64);
+    for case in &cases {
+        let (times, followed) = run(case, &model)?;
+        let mean = times.iter().sum::<f64>() / times.len() as f64;
+        let max = times.iter().copied().fold(0.0, f64::max);
+        let Case { name, budget, .. } = case;
+        println!("{name:40}{budget:8}{:8}{followed:10}{mean:10.3}{max:10.2}", times.len());
+        (worst_mean, worst_step) = (worst_mean.max(mean), worst_step.max(max));
+    }
+    let (mean, step) = (decode / worst_mean, decode / worst_step);
+    println!("a decode step is {mean:.1} times the worst mean, and {step:.2} times the worst step");
+    if std::env::args().any(|argument| argument == "--json") {
+        println!("{}", json!({"worst_mean": mean, "worst_step": step}));
+    }
+    Ok(())
+}
