@@ -8,6 +8,7 @@ mod export;
 mod extremes;
 mod inputs;
 mod keywords;
+mod large;
 mod limits;
 mod lints;
 mod numbers;

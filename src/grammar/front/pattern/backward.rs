@@ -33,7 +33,22 @@ pub(super) fn search(
     }
     collect_lookbehinds(term, &mut sets);
     let classes = CharSet::partition(&sets.iter().collect::<Vec<_>>());
+    let term = &without_optional_ends(term);
     Lowering { anything: regexes.anything(), regexes, fuel, classes }.search(term, sure)
+}
+
+/// A search finds `.*abc.*` where it finds `abc`, and `abc+` too. The short form has fewer states,
+/// which matters where many patterns are intersected.
+fn without_optional_ends(term: &Term) -> Term {
+    let Term::Seq(parts) = term else { return term.clone() };
+    let is_needed = |part: &Term| !matches!(part, Term::Repeat { min: 0, .. });
+    let from = parts.iter().position(is_needed).unwrap_or(0);
+    let to = parts.iter().rposition(is_needed).map_or(0, |last| last + 1);
+    let mut parts = parts[from..to].to_vec();
+    if let Some(Term::Repeat { min, max, .. }) = parts.last_mut() {
+        *max = Some(*min);
+    }
+    Term::Seq(parts)
 }
 
 fn collect_lookbehinds(term: &Term, sets: &mut Vec<CharSet>) {

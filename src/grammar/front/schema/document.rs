@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::keywords::{Draft, Keyword};
+use super::metaschemas;
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::grammar::front::json::Json;
 
@@ -199,11 +200,28 @@ impl<'a> Documents<'a> {
             return self.find(document, &fragment);
         }
         let index = self.index()?;
-        let mut bases = index.bases.get(&resource).into_iter().chain(index.homes.get(&document));
-        match bases.find_map(|base| index.resources.get(&join(base, uri))) {
-            Some(&resource) => self.find(resource, &fragment),
-            None => Ok(None),
+        let bases = index.bases.get(&resource).into_iter().chain(index.homes.get(&document));
+        let uris: Vec<_> = bases.map(|base| join(base, uri)).collect();
+        let target = match uris.iter().find_map(|uri| index.resources.get(uri)) {
+            Some(&target) => Some(target),
+            None => self.metaschema(&uris)?,
+        };
+        target.map_or(Ok(None), |target| self.find(target, &fragment))
+    }
+
+    /// Opens the metaschema that has one of `uris`, unless it is open.
+    fn metaschema(&mut self, uris: &[String]) -> Result<Option<NodeId>> {
+        let Some((uri, value)) = uris.iter().find_map(|uri| metaschemas::find(uri)) else {
+            return Ok(None);
+        };
+        if let Some(&known) = self.index()?.resources.get(uri) {
+            return Ok(Some(known));
         }
+        let node = self.open(value, Step::Document(uri), Draft::Unstated)?;
+        let mut index = self.index.take().unwrap_or_default();
+        self.scan(&mut index, node, uri.to_owned());
+        self.index = Some(index);
+        Ok(Some(node))
     }
 
     fn find(&mut self, resource: NodeId, fragment: &str) -> Result<Option<NodeId>> {

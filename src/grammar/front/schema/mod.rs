@@ -11,6 +11,7 @@ mod document;
 mod emit;
 mod formats;
 mod keywords;
+mod metaschemas;
 mod options;
 mod read;
 mod wrappers;

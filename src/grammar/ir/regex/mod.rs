@@ -358,7 +358,7 @@ impl Regexes {
         if what == Rx::NOTHING || from == Rx::NOTHING {
             return from;
         }
-        if from == what || self.is_anything(what) {
+        if from == what || self.is_anything(what) || self.plainly_covers(what, from) {
             return Rx::NOTHING;
         }
         match *self.node(from) {
@@ -369,6 +369,23 @@ impl Regexes {
                 self.minus(inner, both)
             }
             _ => self.intern(Node::Minus(from, what)),
+        }
+    }
+
+    /// Whether one of the choices of `wide` is `narrow` or one of its conjuncts, or matches anything.
+    fn plainly_covers(&self, wide: Rx, narrow: Rx) -> bool {
+        let conjuncts = match self.node(narrow) {
+            Node::And(parts) => &parts[..],
+            _ => std::slice::from_ref(&narrow),
+        };
+        match self.node(wide) {
+            Node::Alt(choices) => {
+                conjuncts.iter().any(|part| choices.binary_search(part).is_ok())
+                    || self.facts(wide).max_len == UNBOUNDED
+                        && self.is_nullable(wide)
+                        && choices.iter().any(|&choice| self.is_anything(choice))
+            }
+            _ => conjuncts.contains(&wide),
         }
     }
 

@@ -28,7 +28,7 @@ pub(super) use self::arrays::{Array, Contains, Uniqueness};
 use self::bdd::Meanings;
 pub(super) use self::numbers::{Numbers, Range, Spelling};
 pub(super) use self::numeral::Number;
-pub(super) use self::objects::{KeyRule, Object, Origin, Property, Witness};
+pub(super) use self::objects::{Choice, KeyRule, Object, Origin, Property, Witness};
 pub(super) use self::set::{Approximation, Set};
 pub(super) use self::source::{Memory, Reader, Scope, Source};
 pub(super) use self::strings::{Language, Strings};
@@ -204,9 +204,12 @@ impl<'a> Algebra<'a> {
         let mut parts = self.conjuncts(&a).to_vec();
         let more = self.conjuncts(&b).iter().filter(|part| !self.conjuncts(&a).contains(part));
         parts.extend(more);
-        self.rules.fuel.charge(parts.len() * parts.len() / 16);
+        self.rules.fuel.charge(parts.len() * (8 + self.conjuncts(&b).len()) / 16);
+        let mut sorted = parts.clone();
+        sorted.sort();
+        let is_part = |one: &Id| sorted.binary_search(one).is_ok();
         let contradicts = |&part: &Id| match self.formula(part) {
-            Formula::Not(inner) => self.conjuncts(inner).iter().all(|one| parts.contains(one)),
+            Formula::Not(inner) => self.conjuncts(inner).iter().all(is_part),
             _ => false,
         };
         if parts.iter().any(contradicts) {
@@ -252,6 +255,18 @@ impl<'a> Algebra<'a> {
             Formula::Source(source) => Some(source),
             _ => None,
         }
+    }
+
+    /// All such subschemas that the formula names.
+    fn positive_sources(&self, id: Id) -> impl DoubleEndedIterator<Item = Source> {
+        let parts = match self.formula(id) {
+            Formula::All(parts) => &parts[..],
+            _ => &[],
+        };
+        parts.iter().copied().chain([id]).filter_map(|part| match *self.formula(part) {
+            Formula::Source(source) => Some(source),
+            _ => None,
+        })
     }
 
     /// Whether no value can possibly be in the set. `false` where that is not known.
@@ -329,6 +344,9 @@ impl<'a> Algebra<'a> {
                 self.restrict(Set::everything(self.anything), id)
             }
             Formula::All(parts) => {
+                if let Some(set) = self.all_but_last(&parts) {
+                    return self.restrict(set, parts[parts.len() - 1]);
+                }
                 // Subtracting comes last, when there is least to split.
                 let mut parts = parts.to_vec();
                 parts.sort_by_key(|&part| matches!(self.formula(part), Formula::Not(_)));
@@ -336,6 +354,18 @@ impl<'a> Algebra<'a> {
                 parts.into_iter().try_fold(everything, |set, part| self.restrict(set, part))
             }
         }
+    }
+
+    /// The set of a long conjunction without its last part, if that is known. Each `if` on a key adds
+    /// one part, and working out all of them each time would take quadratic time. For shapes of
+    /// arrays and objects the order of the parts matters, so those always start over.
+    fn all_but_last(&self, parts: &[Id]) -> Option<Set<'a>> {
+        let (_, earlier) = parts.split_last().filter(|_| parts.len() > 8)?;
+        let index = self.formulas.get_index_of(&Formula::All(earlier.into()))?;
+        let State::Done(set) = &self.states[index] else { return None };
+        let is_simple = set.arrays.iter().all(|array| array.is_free())
+            && set.objects.iter().all(|object| object.is_free());
+        is_simple.then(|| Set::clone(set))
     }
 
     /// The members of `set` that are in `id`.

@@ -13,6 +13,9 @@ use super::{Algebra, Approximation, Id, KeywordRef, Language, Step};
 use crate::grammar::front::schema::document::NodeId;
 use crate::grammar::ir::regex::Rx;
 
+/// The most work that is spent on the keys that match several of an object's patterns at once.
+const MAX_OVERLAP_WORK: u64 = 2_000_000;
+
 #[derive(Clone, Default)]
 pub(in super::super) struct Object<'a> {
     /// The declared keys, in order. Each one's value already takes `rules` into account.
@@ -21,6 +24,8 @@ pub(in super::super) struct Object<'a> {
     pub rules: Vec<KeyRule>,
     /// Each of these holds of some key, declared or not.
     pub witnesses: Vec<Witness<'a>>,
+    /// One case of each of these holds. The keys that they mention are all in `properties`.
+    pub choices: Vec<Choice<'a>>,
     pub min: u32,
     pub max: Option<u32>,
     /// For strict mode: whether `properties` was used, and the undeclared keys that other keywords
@@ -33,6 +38,9 @@ pub(in super::super) struct Object<'a> {
     pub approximation: Option<Approximation>,
     pub node: Option<NodeId>,
 }
+
+/// Cases that have only properties, and the keyword that they come from.
+pub(in super::super) type Choice<'a> = Rc<(Vec<Rc<Object<'a>>>, KeywordRef)>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in super::super) struct Property {
@@ -88,12 +96,19 @@ impl<'a> Object<'a> {
 
     /// Whether every object has this shape.
     pub fn is_free(&self) -> bool {
-        self.properties.is_empty()
-            && self.rules.is_empty()
+        self.properties.is_empty() && self.has_only_properties() && !self.closable
+    }
+
+    pub fn has_only_properties(&self) -> bool {
+        self.rules.is_empty()
             && self.witnesses.is_empty()
+            && self.choices.is_empty()
             && (self.min, self.max, self.approximation) == (0, None, None)
-            && !self.closable
             && self.invited.sure == Rx::NOTHING
+    }
+
+    pub(super) fn has_choice(&self, choice: &Choice<'a>) -> bool {
+        self.choices.iter().any(|own| Rc::ptr_eq(own, choice))
     }
 
     pub fn required(&self) -> usize {
@@ -102,7 +117,7 @@ impl<'a> Object<'a> {
 
     /// The work of copying it.
     pub(super) fn size(&self) -> usize {
-        16 + self.properties.len() + self.rules.len() + self.witnesses.len()
+        16 + self.properties.len() + self.rules.len() + self.witnesses.len() + self.choices.len()
     }
 }
 
@@ -183,6 +198,7 @@ impl<'a> Algebra<'a> {
         }
         both.rules.extend(b.rules.iter().filter(|rule| !a.rules.contains(rule)));
         both.witnesses.extend(b.witnesses.iter().filter(|one| !a.witnesses.contains(one)).cloned());
+        both.choices.extend(b.choices.iter().filter(|choice| !a.has_choice(choice)).cloned());
         both.min = a.min.max(b.min);
         both.max = lesser(a.max, b.max);
         both.closable |= b.closable;
@@ -258,7 +274,12 @@ impl<'a> Algebra<'a> {
         object: &Object<'a>,
         witness: &Witness<'a>,
     ) -> Step<bool> {
-        for (_, value) in self.regions(witness.keys.maybe, &object.rules, |keys| keys.sure)? {
+        let (regions, is_narrowed) =
+            self.regions(witness.keys.maybe, &object.rules, |keys| keys.sure)?;
+        if is_narrowed {
+            return Ok(true);
+        }
+        for (_, value) in regions {
             let both = self.and(value, witness.value);
             if !self.is_empty(both)? {
                 return Ok(true);
@@ -280,36 +301,50 @@ impl<'a> Algebra<'a> {
 
     /// Cuts `keys` into parts within which `rules` ask the same of a value, and drops the parts
     /// that allow none. `reach` picks the keys that a rule is taken to apply to.
+    ///
+    /// Unanchored patterns overlap in exponentially many ways. If that takes too much work, each rule keeps
+    /// only the first part that it applies to, which has the fewest other rules. The flag says
+    /// whether that happened.
     pub(in super::super) fn regions(
         &mut self,
         keys: Rx,
         rules: &[KeyRule],
         reach: impl Fn(Language) -> Rx,
-    ) -> Step<Vec<(Rx, Id)>> {
+    ) -> Step<(Vec<(Rx, Id)>, bool)> {
         if self.rules.is_empty(keys)? {
-            return Ok(Vec::new());
+            return Ok((Vec::new(), false));
         }
-        let mut regions = vec![(keys, Id::ANY)];
+        // The flag marks a part that only exists because two patterns overlap.
+        let (mut regions, mut is_narrowed) = (vec![(keys, Id::ANY, false)], false);
+        let most_work = self.rules.fuel.spent() + MAX_OVERLAP_WORK;
         for rule in rules {
-            for (keys, value) in std::mem::take(&mut regions) {
+            let mut has_part = false;
+            for (keys, value, mut is_overlap) in std::mem::take(&mut regions) {
                 self.spend(8)?;
+                if is_overlap && self.rules.fuel.spent() > most_work {
+                    is_narrowed = true;
+                    continue;
+                }
                 let regexes = &mut self.rules.regexes;
                 let mut inside = regexes.and(&[keys, reach(rule.keys)]);
                 let outside = regexes.minus(keys, reach(rule.keys));
                 if self.rules.is_empty(inside)? {
-                    regions.push((keys, value));
+                    regions.push((keys, value, is_overlap));
                     continue;
                 } else if self.rules.is_empty(outside)? {
                     inside = keys;
                 } else {
-                    regions.push((outside, value));
+                    regions.push((outside, value, is_overlap));
+                    is_overlap |= has_part;
                 }
+                has_part |= !is_overlap;
                 let both = self.and(value, rule.value);
                 if both != Id::NONE && (value == Id::ANY || !self.is_empty(both)?) {
-                    regions.push((inside, both));
+                    regions.push((inside, both, is_overlap));
                 }
             }
+            regions.retain(|&(.., is_overlap)| !(is_narrowed && is_overlap));
         }
-        Ok(regions)
+        Ok((regions.into_iter().map(|(keys, value, _)| (keys, value)).collect(), is_narrowed))
     }
 }

@@ -37,12 +37,14 @@ impl<'a> Algebra<'a> {
     /// If `id` has a string `const` or a short `enum` of strings, those strings. Two object shapes
     /// whose tags differ for a required key are disjoint.
     pub(in super::super) fn tags(&self, id: Id) -> Option<&'a [Value]> {
-        let source = self.positive_source(id)?;
-        let (value, draft) = (self.documents.value(source.node), self.documents.draft(source.node));
-        let tags = match value.get("const") {
-            Some(only) if Keyword::Const.is_in(draft) => std::slice::from_ref(only),
-            _ => value.get("enum")?.as_array()?,
-        };
-        (tags.len() <= 16 && tags.iter().all(Value::is_string)).then_some(tags)
+        self.positive_sources(id).rev().find_map(|source| {
+            let (value, draft) =
+                (self.documents.value(source.node), self.documents.draft(source.node));
+            let tags = match value.get("const") {
+                Some(only) if Keyword::Const.is_in(draft) => std::slice::from_ref(only),
+                _ => value.get("enum")?.as_array()?,
+            };
+            (tags.len() <= 16 && tags.iter().all(Value::is_string)).then_some(tags)
+        })
     }
 }

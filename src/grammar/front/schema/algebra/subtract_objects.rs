@@ -7,7 +7,7 @@
 
 use std::rc::Rc;
 
-use super::{Algebra, Id, KeyRule, Object, Origin, Property, Step, Witness};
+use super::{Algebra, Approximation, Id, KeyRule, Object, Origin, Property, Step, Witness};
 
 /// How many pieces one shape may be cut into, beside one for each of its properties.
 const MAX_PIECES: usize = 48;
@@ -106,6 +106,11 @@ impl<'a> Algebra<'a> {
             let rules = vec![KeyRule { keys: witness.keys, value: self.not(witness.value) }];
             ways.push(Object { properties, rules, ..free() });
         }
+        if let Some(choice) = shape.choices.iter().find(|choice| !within.has_choice(choice)) {
+            let lost = "the objects that are valid only because they fail it";
+            let approximation = Some(Approximation { keyword_ref: choice.1, lost });
+            ways.push(Object { approximation, ..free() });
+        }
         if shape.min > within.min && shape.min as usize > within.required() {
             ways.push(Object { max: Some(shape.min - 1), ..free() });
         }
@@ -157,6 +162,7 @@ impl<'a> Algebra<'a> {
             && outer.max.is_none_or(|max| inner.max.is_some_and(|most| most <= max))
             && (outer.approximation.is_none() || inner.approximation.is_some())
             && outer.rules.iter().all(|rule| inner.rules.contains(rule))
+            && outer.choices.iter().all(|choice| inner.has_choice(choice))
             && outer.witnesses.iter().all(|witness| inner.witnesses.contains(witness));
         if !keeps_to_bounds {
             return Ok(false);

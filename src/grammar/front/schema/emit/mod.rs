@@ -6,6 +6,7 @@
 mod arguments;
 mod arrays;
 mod cardinality;
+mod choices;
 mod digits;
 mod explain;
 mod layout;

@@ -25,6 +25,14 @@ impl<'a> Emitter<'a> {
         self.algebra.check(Limit::Repetition, object.min as usize)?;
         let layout = self.layout(depth);
         let mut choices = Vec::new();
+        let is_simple = object.witnesses.is_empty() && object.max.is_none() && object.min <= 1;
+        if is_simple && !object.choices.is_empty() {
+            choices.push(self.object_with_choices(object, layout)?);
+            // In any order, this still adds the objects that multiplying out would lose.
+            if self.key_order == KeyOrder::Schema {
+                return Ok(choices[0]);
+            }
+        }
         for plan in self.plans(object)? {
             let Some(entries) = self.entries(&plan, layout)? else { continue };
             let members = || entries.declared.iter().chain(&entries.witnesses);
@@ -46,6 +54,18 @@ impl<'a> Emitter<'a> {
             });
         }
         Ok(self.rules().alt(choices))
+    }
+
+    /// An object with [`Object::choices`], and with its keys in order.
+    fn object_with_choices(&mut self, object: &Object<'a>, layout: Layout) -> Step<ExprId> {
+        let Some(plan) = self.plans_without_choices(object)?.pop() else {
+            return Ok(Rules::NOTHING);
+        };
+        let Some(entries) = self.entries(&plan, layout)? else { return Ok(Rules::NOTHING) };
+        let others = self.run(entries.other, 1, None, layout);
+        let (items, may_be_empty) =
+            self.choosing_entries(&plan, &object.choices, others, layout)?;
+        Ok(self.enclose(["{", "}"], items, may_be_empty && object.min == 0, layout))
     }
 
     /// `None` if no object follows the plan.
@@ -102,7 +122,12 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn declared_entry(&mut self, key: Rx, entry: &Entry<'a>, layout: Layout) -> Step<ExprId> {
+    pub(super) fn declared_entry(
+        &mut self,
+        key: Rx,
+        entry: &Entry<'a>,
+        layout: Layout,
+    ) -> Step<ExprId> {
         let memo = (key, entry.value, layout.inner, entry.node);
         if let Some(&known) = self.entries.get(&memo) {
             return Ok(known);

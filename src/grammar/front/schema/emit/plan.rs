@@ -51,9 +51,28 @@ impl Plan<'_> {
 
 impl<'a> Emitter<'a> {
     pub(super) fn plans(&mut self, object: &Object<'a>) -> Step<Vec<Plan<'a>>> {
+        if object.choices.is_empty() {
+            return self.plans_without_choices(object);
+        }
+        let mut plans = Vec::new();
+        for shape in self.multiply_out(object)? {
+            plans.extend(self.plans_without_choices(&shape)?);
+        }
+        Ok(plans)
+    }
+
+    /// The plans for all that `object` demands but its [`Object::choices`].
+    pub(super) fn plans_without_choices(&mut self, object: &Object<'a>) -> Step<Vec<Plan<'a>>> {
         let mut object = Cow::Borrowed(object);
+        let node = object.node.unwrap_or(self.algebra.keyword_ref.node);
         let universe = if object.closable { object.invited.sure } else { self.algebra.anything };
-        let others = self.algebra.regions(universe, &object.rules, |keys| keys.maybe)?;
+        let (others, is_narrowed) =
+            self.algebra.regions(universe, &object.rules, |keys| keys.maybe)?;
+        if is_narrowed {
+            let keyword_ref = KeywordRef { node, keyword: Some(Keyword::PatternProperties) };
+            let lost = "undeclared keys that match several of its patterns at once";
+            self.is_sure(Some(Approximation { keyword_ref, lost }));
+        }
         let counts_keys = object.min as usize > object.required() + 1;
         self.declare_scarce_keys(&mut object, &others, counts_keys)?;
 
@@ -69,7 +88,6 @@ impl<'a> Emitter<'a> {
                 declared.push(Entry { name: name.clone(), value, required, node });
             }
         }
-        let node = object.node.unwrap_or(self.algebra.keyword_ref.node);
         let guard =
             counts_keys.then_some(KeywordRef { node, keyword: Some(Keyword::MinProperties) });
         let (min, max) = (object.min, object.max);

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use super::Emitter;
 use crate::grammar::front::pattern::Fixed;
 use crate::grammar::front::schema::algebra::{Language, Step};
-use crate::grammar::ir::regex::{CharSet, Regexes, Rx};
+use crate::grammar::ir::regex::{CharSet, Node, Regexes, Rx, UNBOUNDED};
 use crate::grammar::ir::rules::ExprId;
 use crate::limits::Limit;
 
@@ -42,7 +42,17 @@ impl Emitter<'_> {
     /// The strings of `language`, with their quotes.
     pub(super) fn spell_ordinarily(&mut self, language: Rx) -> Rx {
         let regexes = &mut self.algebra.rules.regexes;
-        let inside = regexes.map_sets(language, &mut self.spelled, &mut ordinary);
+        let mut inside = regexes.map_sets(language, &mut self.spelled, &mut ordinary);
+        // Once an excluded pattern has matched, what is left of it is "any string". With that as a
+        // conjunct, `minus` sees at once that nothing is left. A search would have to go through
+        // all combinations of the other patterns.
+        if let Node::Minus(_, excluded) = *regexes.node(language)
+            && regexes.choice_count(excluded) > 3
+            && regexes.facts(excluded).max_len == UNBOUNDED
+        {
+            let any = regexes.map_sets(self.algebra.anything, &mut self.spelled, &mut ordinary);
+            inside = regexes.and(&[inside, any]);
+        }
         let rx = in_quotes(regexes, inside);
         self.decoded.insert(rx, language);
         rx

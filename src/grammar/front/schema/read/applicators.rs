@@ -5,9 +5,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::Schema;
-use crate::grammar::front::schema::algebra::{
-    Algebra, Id, KeywordRef, Object, Property, Set, Step,
-};
+use crate::grammar::front::schema::algebra::{Algebra, Id, KeywordRef, Object, Set, Step};
 use crate::grammar::front::schema::keywords::Keyword;
 
 /// In the order of application: what narrows the set comes before what splits it.
@@ -87,7 +85,7 @@ impl<'a> Algebra<'a> {
             }
             Keyword::If => self.apply_condition(schema, set),
             Keyword::Dependencies | Keyword::DependentRequired | Keyword::DependentSchemas => {
-                self.apply_dependencies(schema, keyword, set)
+                Ok(Set { objects: self.apply_dependencies(schema, keyword, set.objects)?, ..set })
             }
             Keyword::UnevaluatedItems | Keyword::UnevaluatedProperties => {
                 self.apply_unevaluated(schema, keyword, set)
@@ -155,32 +153,6 @@ impl<'a> Algebra<'a> {
             self.unite(&mut either, &case)?;
         }
         Ok(either)
-    }
-
-    fn apply_dependencies(
-        &mut self,
-        schema: &Schema<'a>,
-        keyword: Keyword,
-        mut set: Set<'a>,
-    ) -> Step<Set<'a>> {
-        for (name, source) in self.map(schema, keyword)? {
-            // Either the key is absent, or the dependency holds. These two cases may overlap, which
-            // lets keys with the same dependency share one shape.
-            let mut cases = objects(vec![Rc::default()]);
-            match self.documents.value(source.node) {
-                names @ Value::Array(_) => {
-                    self.require(Rc::make_mut(&mut cases.objects[0]), names)?
-                }
-                _ => {
-                    let demand = self.schema(source)?;
-                    cases = self.restrict(cases, demand)?;
-                }
-            }
-            let absent = Object::with_property(name.into(), Property::implied(Id::NONE, false));
-            cases.objects.push(Rc::new(absent));
-            set.objects = self.intersect(&objects(set.objects), &cases)?.objects;
-        }
-        Ok(set)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod applicators;
 mod containers;
+mod dependencies;
 mod lint;
 mod numbers;
 mod references;
