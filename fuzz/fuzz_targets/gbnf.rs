@@ -8,7 +8,7 @@ libfuzzer_sys::fuzz_target!(|source: &str| {
     if let Some(grammar) = unless_refused(builder().gbnf(source)) {
         run_tools(&grammar);
         // On single bytes each token is text too, and llguidance reads it in only one of the ways.
-        if !source.contains("<[") {
+        if !source.contains("<[") && !source.contains("Token") {
             let engines = ENGINES.map(|engine| matcher(&grammar, engine));
             assert_same_verdicts(engines, samples(&grammar), source);
         }

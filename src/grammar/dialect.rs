@@ -119,7 +119,7 @@ impl GrammarBuilder {
         intern::find_or(key(pattern.into()), self.limits, || {
             let mut rules = Rules::new(self.limits);
             let rx = match is_python {
-                true => pattern::full_match(&mut rules, pattern)?,
+                true => pattern::full_match(&mut rules, pattern, pattern::Syntax::Python)?,
                 false => rules.regexes.parse(pattern, &mut rules.fuel)?,
             };
             rules.start = rules.text(rx);

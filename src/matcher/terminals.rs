@@ -22,21 +22,28 @@ impl TokenTerminal {
 
     fn new(term: &TokenTerm, vocabulary: &Vocabulary) -> Result<Self> {
         let count = vocabulary.len() as TokenId;
-        let (token, name) = match &term.name {
-            TokenName::Ids(ranges) => return Ok(Self(ranges.clone())),
-            TokenName::Id(id) => ((*id < count).then_some(*id), format!("with id {id}")),
-            TokenName::Text(text) => (vocabulary.token_named(text), format!("{text:?}")),
+        let find = |name: &TokenName| {
+            let (token, name) = match name {
+                TokenName::Id(id) => ((*id < count).then_some(*id), format!("with id {id}")),
+                TokenName::Text(text) => (vocabulary.token_named(text), format!("{text:?}")),
+                TokenName::Ids(_) | TokenName::Several(_) => (None, format!("{name:?}")),
+            };
+            token.ok_or_else(|| {
+                let error = Error::new(
+                    ErrorKind::Vocabulary,
+                    format!("the vocabulary has no token {name}"),
+                )
+                .with_hint("use a model that has it, or match it as text");
+                term.place.iter().cloned().fold(error, Error::at)
+            })
         };
-        let token = token.ok_or_else(|| {
-            let error =
-                Error::new(ErrorKind::Vocabulary, format!("the vocabulary has no token {name}"))
-                    .with_hint("use a model that has it, or match it as text");
-            term.place.iter().cloned().fold(error, Error::at)
-        })?;
-        if !term.negated {
-            return Ok(Self(vec![token..=token]));
-        }
-        let mut gaps = [vocabulary.end_tokens(), &[token, count]].concat();
+        let excluded = match &term.name {
+            TokenName::Ids(ranges) => return Ok(Self(ranges.clone())),
+            TokenName::Several(names) => names.iter().map(find).collect::<Result<_>>()?,
+            name if term.negated => vec![find(name)?],
+            name => return find(name).map(|token| Self(vec![token..=token])),
+        };
+        let mut gaps = [vocabulary.end_tokens(), &excluded, &[count]].concat();
         gaps.sort_unstable();
         let starts = std::iter::once(0).chain(gaps.iter().map(|gap| gap + 1));
         Ok(Self(

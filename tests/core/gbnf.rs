@@ -32,7 +32,7 @@ fn errors_give_line_column_and_hint() {
     let cases = [
         ("root ::= \"é\" nmae\nname ::= \"x\"", "line 1, column 14", "did you mean `name`?"),
         ("root ::= x\r\nx ::= \"a\\d\"", "line 2, column 9", "the escapes are"),
-        ("root ::= \"a\"\n  \"b\"", "line 2, column 3", "parentheses"),
+        ("root \"b\"", "line 1, column 6", "name ::="),
         ("root ::= (\"a\"\nx ::= \"b\"", "line 1, column 10", "add `)`"),
         ("root ::= [a-z", "line 1, column 10", "add `]`"),
         ("root ::= \"a\"{3,2}", "line 1, column 13", "{2,5}"),

@@ -1,6 +1,7 @@
 //! Grammars in the dialects of other programs, with those programs as the judges.
 
 mod choice;
+mod ebnf;
 mod judge;
 mod lark;
 mod random_pattern;
@@ -19,7 +20,7 @@ fn python() -> GrammarBuilder {
 #[test]
 fn the_cases_pass() {
     let lines: Vec<_> = include_str!("../cases/dialects.jsonl").lines().collect();
-    assert!(lines.len() >= 33);
+    assert!(lines.len() >= 48);
     for case in lines.iter().map(|line| line.parse::<Case>().unwrap()) {
         for engine in [Engine::Auto, Engine::Llguidance] {
             let report = case.run(&Grammar::builder(), engine);

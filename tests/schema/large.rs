@@ -109,7 +109,8 @@ fn many_unanchored_key_patterns_leave_out_only_keys_that_match_several() {
             let keys = ["ax.0y", "my cx-2y!", "other", "ax.0y bx.1y"];
             // A key that matches two patterns is left out if there are many.
             let keys = &keys[..if count > 4 { 3 } else { 4 }];
-            let values = keys.iter().flat_map(|&key| [json!({key: 0}), json!({key: 2}), json!({key: "a"})]);
+            let values =
+                keys.iter().flat_map(|&key| [json!({key: 0}), json!({key: 2}), json!({key: "a"})]);
             assert!(agree(&schema, &any_order(), values) >= 2);
             assert_eq!(
                 warnings(&schema, &any_order()).contains("several of its patterns"),

@@ -38,6 +38,12 @@ impl<'a> Cursor<'a> {
         &self.source[self.offset..]
     }
 
+    /// Whether only blanks come before it in its line.
+    pub(super) fn starts_line(&self) -> bool {
+        let before = self.source[..self.offset].trim_end_matches([' ', '\t']);
+        before.is_empty() || before.ends_with(['\n', '\r'])
+    }
+
     pub(super) fn peek(&self) -> Option<char> {
         self.rest().chars().next()
     }

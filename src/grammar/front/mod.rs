@@ -4,6 +4,7 @@
 
 pub(super) mod compose;
 mod cursor;
+pub(crate) mod dispatch;
 pub(crate) mod embed;
 pub(super) mod gbnf;
 pub(crate) mod json;

@@ -65,6 +65,8 @@ pub(crate) enum TokenName {
     Ids(Vec<std::ops::RangeInclusive<u32>>),
     /// The token's whole text, such as `<think>`.
     Text(String),
+    /// Any of these, each of which is one token. Only in a negated terminal.
+    Several(Vec<TokenName>),
 }
 
 /// Entries in any order, with a separator between each two. No entry may match the empty text.
@@ -237,6 +239,17 @@ impl Rules {
     pub(crate) fn literal(&mut self, text: &str) -> ExprId {
         let rx = self.regexes.literal(text);
         self.text(rx)
+    }
+
+    pub(crate) fn token(&mut self, name: TokenName, place: &Place) -> ExprId {
+        self.add(Expr::Token(TokenTerm { name, negated: false, place: Some(place.clone()) }))
+    }
+
+    /// Any one token but these, and but the end tokens.
+    pub(crate) fn other_token(&mut self, mut names: Vec<TokenName>, place: &Place) -> ExprId {
+        self.fuel.charge(names.len());
+        let name = if names.len() == 1 { names.remove(0) } else { TokenName::Several(names) };
+        self.add(Expr::Token(TokenTerm { name, negated: true, place: Some(place.clone()) }))
     }
 
     pub(crate) fn seq(&mut self, parts: impl IntoIterator<Item = ExprId>) -> ExprId {

@@ -93,7 +93,11 @@ impl Translator<'_> {
                     TokenName::Id(id) if can_say => format!("{not}<[{id}]>"),
                     TokenName::Text(text) if can_say => format!("{not}{text}"),
                     _ => {
-                        let error = Error::new(ErrorKind::Unsupported, "Lark can't express `!<…>`");
+                        let message = match self.target {
+                            Target::Gbnf => "GBNF can't exclude several tokens at once",
+                            Target::Lark => "Lark can't express `!<…>`",
+                        };
+                        let error = Error::new(ErrorKind::Unsupported, message);
                         return Err(token.place.into_iter().fold(error, Error::at));
                     }
                 }))

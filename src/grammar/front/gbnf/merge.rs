@@ -1,15 +1,19 @@
 //! Finds the parts of a grammar that are regular, so that each can run as one automaton.
 
-use crate::error::Result;
+use rustc_hash::FxHashMap;
+
+use crate::error::{Error, ErrorKind, Place, Result};
 use crate::grammar::ir::regex::Rx;
-use crate::grammar::ir::rules::{Expr, ExprId, Rules};
+use crate::grammar::ir::rules::{Expr, ExprId, RuleId, Rules};
 
 /// Past this many choices, merging a chain of rules would copy its choices at every link.
 const MOST_CHOICES: usize = 256;
 
-/// Fills [`Rules::merged`] with every expression that reaches no token and no recursion.
-pub(super) fn mark_regular(rules: &mut Rules) -> Result<()> {
+/// Fills [`Rules::merged`] with every expression that reaches no token and
+/// no recursion. The `lazy` rules must be among those, and are cut down to their shortest matches.
+pub(super) fn mark_regular(rules: &mut Rules, lazy: &[(RuleId, Place)]) -> Result<()> {
     let count = rules.exprs().len();
+    let mut unmerged: FxHashMap<_, _> = lazy.iter().cloned().collect();
     let mut users = vec![Vec::new(); count];
     let mut waiting = vec![0; count];
     let mut ready = Vec::new();
@@ -24,7 +28,12 @@ pub(super) fn mark_regular(rules: &mut Rules) -> Result<()> {
     // A recursive expression waits for itself, and so is never ready.
     while let Some(id) = ready.pop() {
         rules.spend(1)?;
-        let Some(rx) = merge(rules, id) else { continue };
+        let Some(mut rx) = merge(rules, id) else { continue };
+        if let Expr::Rule(rule) = *rules.expr(id)
+            && unmerged.remove(&rule).is_some()
+        {
+            rx = keep_shortest(rules, rule, rx);
+        }
         rules.merged.insert(id, rx);
         for &user in &users[id.0 as usize] {
             waiting[user.0 as usize] -= 1;
@@ -33,7 +42,28 @@ pub(super) fn mark_regular(rules: &mut Rules) -> Result<()> {
             }
         }
     }
-    Ok(())
+    match lazy.iter().find(|(rule, _)| unmerged.contains_key(rule)) {
+        Some((_, place)) => {
+            let message = "a `lazy` rule must be regular, with no recursion and no token in it";
+            Err(Error::new(ErrorKind::Unsupported, message)
+                .at(place.clone())
+                .with_hint("repeat with `*` or `+`"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Redefines `rule`, which matches `rx`, to match only the texts that start with no shorter match.
+fn keep_shortest(rules: &mut Rules, rule: RuleId, rx: Rx) -> Rx {
+    let regexes = &mut rules.regexes;
+    let anything = regexes.anything();
+    let something = regexes.minus(anything, Rx::EMPTY);
+    let longer = regexes.concat(rx, something);
+    let shortest = regexes.minus(rx, longer);
+    let body = rules.text(shortest);
+    rules.merged.insert(body, shortest);
+    rules.define(rule, body);
+    shortest
 }
 
 fn merge(rules: &mut Rules, id: ExprId) -> Option<Rx> {

@@ -1,7 +1,11 @@
-//! GBNF, as llama.cpp reads it. `docs/gbnf.md` lists what is taken beyond that.
+//! GBNF, as llama.cpp reads it, and XGrammar's EBNF. `docs/gbnf.md` lists what is taken beyond that.
+//!
+//! The two read some texts differently: `a.b` is one name to XGrammar, and three items to llama.cpp.
+//! So a source is read as XGrammar's only if it is malformed as llama.cpp's.
 
 mod merge;
 mod words;
+mod xgrammar;
 
 use indexmap::IndexMap;
 
@@ -12,32 +16,45 @@ use crate::grammar::ir::rules::{Expr, ExprId, RuleId, Rules, TokenName, TokenTer
 use crate::limits::{Limit, Limits, deeper};
 
 pub(crate) fn parse(source: &str, start: &str, limits: Limits) -> Result<(Rules, Vec<Warning>)> {
-    let mut parser = Parser {
-        cursor: Cursor::new(source),
-        rules: Rules::new(limits),
-        names: IndexMap::new(),
-        warnings: Vec::new(),
-    };
-    parser.cursor.skip_space(true);
-    while parser.cursor.peek().is_some() {
-        parser.definition()?;
+    match read(source, start, limits, false) {
+        // The reading that gets further is the likelier to be meant.
+        Err((first, unread)) if first.kind() == ErrorKind::InvalidGrammar => {
+            read(source, start, limits, true)
+                .map_err(|(second, left)| if left <= unread { second } else { first })
+        }
+        outcome => outcome.map_err(|(error, _)| error),
     }
-    parser.check_references()?;
-    let start = parser.names.get(start).ok_or_else(|| {
-        Error::new(ErrorKind::InvalidGrammar, format!("there is no rule named {start:?}"))
-            .at(Place::in_text(source, 0))
-            .with_hint("define it, or name another start rule")
-    })?;
-    parser.rules.start = start.reference;
-    merge::mark_regular(&mut parser.rules)?;
-    Ok((parser.rules, parser.warnings))
 }
 
-struct Parser<'a> {
+pub(crate) fn parse_xgrammar(source: &str, limits: Limits) -> Result<(Rules, Vec<Warning>)> {
+    read(source, "root", limits, true).map_err(|(error, _)| error)
+}
+
+/// An error comes with the length of the source that was not read.
+fn read(
+    source: &str,
+    start: &str,
+    limits: Limits,
+    is_xgrammar: bool,
+) -> Result<(Rules, Vec<Warning>), (Error, usize)> {
+    let mut rules = Rules::new(limits);
+    let mut parser = Parser::new(source, &mut rules, is_xgrammar);
+    let start = parser.grammar(start).map_err(|error| (error, parser.cursor.rest().len()))?;
+    let warnings = parser.warnings;
+    rules.start = start;
+    Ok((rules, warnings))
+}
+
+struct Parser<'a, 'r> {
     cursor: Cursor<'a>,
-    rules: Rules,
+    rules: &'r mut Rules,
+    is_xgrammar: bool,
     names: IndexMap<&'a str, Name<'a>>,
+    /// The rules that end at their first match.
+    lazy: Vec<(RuleId, Place)>,
     warnings: Vec<Warning>,
+    /// The warnings that are given only once.
+    warned: Vec<&'static str>,
 }
 
 #[derive(Clone, Copy)]
@@ -47,26 +64,61 @@ struct Name<'a> {
     first_use: Cursor<'a>,
 }
 
-impl<'a> Parser<'a> {
+impl<'a, 'r> Parser<'a, 'r> {
+    fn new(source: &'a str, rules: &'r mut Rules, is_xgrammar: bool) -> Self {
+        Self {
+            cursor: Cursor::new(source),
+            rules,
+            is_xgrammar,
+            names: IndexMap::new(),
+            lazy: Vec::new(),
+            warnings: Vec::new(),
+            warned: Vec::new(),
+        }
+    }
+
+    /// Reads the whole source, and gives the rule named `start`.
+    fn grammar(&mut self, start: &str) -> Result<ExprId> {
+        self.cursor.skip_space(true);
+        while self.cursor.peek().is_some() {
+            self.definition()?;
+        }
+        self.check_references()?;
+        let start = self.names.get(start).ok_or_else(|| {
+            Error::new(ErrorKind::InvalidGrammar, format!("there is no rule named {start:?}"))
+                .at(Place::in_text("", 0))
+                .with_hint("define it, or name another start rule")
+        })?;
+        merge::mark_regular(self.rules, &self.lazy)?;
+        Ok(start.reference)
+    }
+
     fn definition(&mut self) -> Result<()> {
         let start = self.cursor;
-        let name = self.cursor.name();
+        let name = self.cursor.name(self.is_xgrammar);
         if name.is_empty() {
             let hint = match start.peek() {
                 Some('{') => "this looks like JSON; give it as a JSON Schema",
-                _ => "to continue a rule on the next line, put it in parentheses",
+                _ => "a rule is `name ::= …`",
             };
             return Err(start.expected("a rule's name", hint));
         }
         let rule = self.look_up(name, start).rule;
-        self.cursor.skip_space(false);
+        if self.is_xgrammar {
+            self.rule_options(rule)?;
+        }
+        self.cursor.skip_space(self.is_xgrammar);
         if !self.cursor.eat("::=") {
-            let hint = "a rule is `name ::= …`; to continue one on the next line, use parentheses";
+            let hint = "a rule is `name ::= …`";
             return Err(self.cursor.expected("`::=`", hint));
         }
         self.cursor.skip_space(true);
         let body = self.choices(0)?;
-        if !matches!(self.cursor.peek(), None | Some('\r' | '\n')) {
+        if self.is_xgrammar {
+            self.lookahead()?;
+        }
+        let is_over = self.is_xgrammar && self.is_at_definition() && self.cursor.starts_line();
+        if !is_over && !matches!(self.cursor.peek(), None | Some('\r' | '\n')) {
             let hint = match self.cursor.peek() {
                 Some(':') => {
                     "each rule starts on its own line, and the one before can't end in `|`"
@@ -126,11 +178,11 @@ impl<'a> Parser<'a> {
     }
 
     fn sequence(&mut self, depth: usize) -> Result<ExprId> {
-        let mut items = Vec::new();
+        let (mut items, across_lines) = (Vec::new(), depth > 0 || self.is_xgrammar);
         loop {
             let start = self.cursor;
             self.rules.spend(8).map_err(|error| error.at(start.place()))?;
-            if let Some((min, max)) = self.bounds(depth > 0)? {
+            if let Some((min, max)) = self.bounds(across_lines)? {
                 let item = items.pop().ok_or_else(|| {
                     start.error(
                         "there is nothing to repeat",
@@ -145,7 +197,7 @@ impl<'a> Parser<'a> {
             } else {
                 return Ok(self.rules.seq(items));
             }
-            self.cursor.skip_space(depth > 0);
+            self.cursor.skip_space(across_lines);
         }
     }
 
@@ -169,6 +221,10 @@ impl<'a> Parser<'a> {
         let min =
             number(&mut self.cursor)?.ok_or_else(|| self.cursor.expected("a number", HINT))?;
         let max = if self.cursor.eat(",") { number(&mut self.cursor)? } else { Some(min) };
+        // XGrammar writes no bound as -1.
+        if self.is_xgrammar && max.is_none() && self.cursor.eat("-1") {
+            self.cursor.skip_space(true);
+        }
         if !self.cursor.eat("}") {
             return Err(self.cursor.expected("`}`", HINT));
         }
@@ -184,13 +240,24 @@ impl<'a> Parser<'a> {
             Some('"') => self.literal()?,
             Some('[') => self.class()?,
             Some('<' | '!') => self.token()?,
-            Some('(') => deeper(|| self.group(depth + 1))?,
+            _ if self.is_xgrammar
+                && (start.rest().starts_with("(=") || self.is_at_definition()) =>
+            {
+                return Ok(None);
+            }
+            Some('(') => {
+                self.cursor.bump();
+                deeper(|| self.rest_of_group(start, depth + 1))?
+            }
             Some('.') => {
                 self.cursor.bump();
                 self.one_of(CharSet::any())
             }
-            _ => match self.cursor.name() {
+            _ => match self.cursor.name(self.is_xgrammar) {
                 "" => return Ok(None),
+                name if self.is_xgrammar && xgrammar::MACROS.contains(&name) => {
+                    self.call(name, start)?
+                }
                 name => self.look_up(name, start).reference,
             },
         }))
@@ -201,32 +268,37 @@ impl<'a> Parser<'a> {
         self.rules.text(rx)
     }
 
-    fn group(&mut self, depth: usize) -> Result<ExprId> {
-        let open = self.cursor;
+    fn rest_of_group(&mut self, open: Cursor<'a>, depth: usize) -> Result<ExprId> {
         self.rules.limits.check(Limit::Nesting, depth).map_err(|error| error.at(open.place()))?;
-        self.cursor.bump();
         self.cursor.skip_space(true);
         let inner = self.choices(depth)?;
         match self.cursor.peek() {
             Some(')') => self.cursor.bump(),
-            None | Some(':') => return Err(open.error("this group is never closed", "add `)`")),
+            next if matches!(next, None | Some(':')) || self.is_at_definition() => {
+                return Err(open.error("this group is never closed", "add `)`"));
+            }
             _ => return Err(self.cursor.expected("an item or `)`", "text goes in double quotes")),
         };
         Ok(inner)
     }
 
     fn literal(&mut self) -> Result<ExprId> {
+        let symbols = self.literal_symbols()?.into_iter();
+        let symbols: Vec<_> = symbols.map(|symbol| self.rules.regexes.symbol(symbol)).collect();
+        let rx = self.rules.regexes.seq(&symbols);
+        Ok(self.rules.text(rx))
+    }
+
+    fn literal_symbols(&mut self) -> Result<Vec<u32>> {
         let open = self.cursor;
         let unclosed = || open.error("this literal is never closed", "add `\"`");
         self.cursor.bump();
         let mut symbols = Vec::new();
         while !self.cursor.eat("\"") {
-            let symbol = self.cursor.character()?.ok_or_else(unclosed)?;
-            symbols.push(self.rules.regexes.symbol(symbol));
+            symbols.push(self.cursor.character(self.is_xgrammar)?.ok_or_else(unclosed)?);
         }
         self.rules.limits.check(Limit::RegexSize, symbols.len())?;
-        let rx = self.rules.regexes.seq(&symbols);
-        Ok(self.rules.text(rx))
+        Ok(symbols)
     }
 
     fn class(&mut self) -> Result<ExprId> {
@@ -236,13 +308,17 @@ impl<'a> Parser<'a> {
         let negated = self.cursor.eat("^");
         let mut ranges = Vec::new();
         while !self.cursor.eat("]") {
-            let low = self.cursor.character()?.ok_or_else(unclosed)?;
+            let low = self.cursor.character(self.is_xgrammar)?.ok_or_else(unclosed)?;
             let is_range = !self.cursor.rest().starts_with("-]") && self.cursor.eat("-");
-            let high = if is_range { self.cursor.character()?.ok_or_else(unclosed)? } else { low };
+            let high = if is_range {
+                self.cursor.character(self.is_xgrammar)?.ok_or_else(unclosed)?
+            } else {
+                low
+            };
             ranges.push((low, high));
         }
         // llama.cpp reads `[]` and `[^]` as no item at all.
-        if ranges.is_empty() {
+        if ranges.is_empty() && !self.is_xgrammar {
             return Ok(Rules::EMPTY);
         }
         let set = CharSet::new(ranges);

@@ -18,16 +18,22 @@ impl<'a> Cursor<'a> {
     }
 
     /// A rule's name, which is empty if none comes next.
-    pub(super) fn name(&mut self) -> &'a str {
-        self.take_while(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
+    pub(super) fn name(&mut self, with_dots: bool) -> &'a str {
+        self.take_while(|c| {
+            c.is_ascii_alphanumeric() || matches!(c, '-' | '_') || with_dots && c == '.'
+        })
     }
 
     /// One character of a literal or class, or `None` at the end of the source. An escape may
     /// name a value that is no character.
-    pub(super) fn character(&mut self) -> Result<Option<u32>> {
+    pub(super) fn character(&mut self, is_xgrammar: bool) -> Result<Option<u32>> {
         let start = *self;
         let digits = match self.bump() {
             Some('\\') => match self.bump() {
+                // XGrammar takes all the hex digits that follow.
+                Some('x') if is_xgrammar => {
+                    self.rest().bytes().take_while(u8::is_ascii_hexdigit).count().clamp(1, 8)
+                }
                 Some('x') => 2,
                 Some('u') => 4,
                 Some('U') => 8,
@@ -35,6 +41,13 @@ impl<'a> Cursor<'a> {
                 Some('n') => return Ok(Some(0x0A)),
                 Some('r') => return Ok(Some(0x0D)),
                 Some(c @ ('\\' | '"' | '[' | ']' | '-')) => return Ok(Some(c as u32)),
+                Some(c) if is_xgrammar && c.is_ascii_punctuation() => return Ok(Some(c as u32)),
+                Some('0') if is_xgrammar => return Ok(Some(0x00)),
+                Some('a') if is_xgrammar => return Ok(Some(0x07)),
+                Some('b') if is_xgrammar => return Ok(Some(0x08)),
+                Some('v') if is_xgrammar => return Ok(Some(0x0B)),
+                Some('f') if is_xgrammar => return Ok(Some(0x0C)),
+                Some('e') if is_xgrammar => return Ok(Some(0x1B)),
                 None => return Ok(None),
                 Some(c) => {
                     return Err(start.error(

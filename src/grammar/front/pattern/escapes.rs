@@ -1,7 +1,7 @@
 //! The parts of a pattern that stand for characters: literals, escapes and classes.
 
 use super::classes::{self, Folding};
-use super::parse::{Parser, back_reference, invalid, unsupported};
+use super::parse::{Parser, Syntax, back_reference, invalid, unsupported};
 use super::term::Term;
 use crate::error::{Error, Result};
 use crate::grammar::ir::regex::{CharSet, WORK_PER_CLASS};
@@ -26,6 +26,7 @@ impl Parser<'_> {
         let folding = match self.is_python() {
             true if self.flags.ascii => Folding::Ascii,
             true => Folding::Python,
+            false if self.syntax == Syntax::XGrammar => Folding::Ascii,
             false => Folding::Unicode,
         };
         Ok(classes::fold_case(&set, folding))
@@ -133,6 +134,9 @@ impl Parser<'_> {
             'w' => classes::word_characters(),
             's' if is_unicode => classes::python_spaces(),
             's' if self.is_python() => classes::ascii_spaces(),
+            's' if self.syntax == Syntax::XGrammar => {
+                classes::ascii_spaces().union(&CharSet::of("\u{A0}"))
+            }
             's' => classes::ecma_spaces(),
             // Python's `re` lacks these, but Lark takes them through the `regex` module.
             'p' if self.eat("{") => {

@@ -25,7 +25,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use self::assertions::Assertions;
 use self::classes::{disputed_letters, word_characters};
 use self::nfa::Nfa;
-pub(super) use self::parse::{Syntax, parse};
+pub(crate) use self::parse::{Syntax, parse};
 pub(super) use self::term::Term;
 use crate::error::{ErrorKind, Place, Result};
 use crate::grammar::ir::regex::{CharSet, Regexes, Rx};
@@ -47,9 +47,9 @@ pub(super) fn search(rules: &mut Rules, pattern: &str) -> Result<Found> {
     Ok(Found { sure, maybe })
 }
 
-/// The texts that Python's `re.fullmatch` finds `pattern` to match.
-pub(crate) fn full_match(rules: &mut Rules, pattern: &str) -> Result<Rx> {
-    let term = parse(pattern, Syntax::Python, &mut rules.fuel)
+/// The texts that `pattern` matches in full, as for Python's `re.fullmatch`.
+pub(crate) fn full_match(rules: &mut Rules, pattern: &str, syntax: Syntax) -> Result<Rx> {
+    let term = parse(pattern, syntax, &mut rules.fuel)
         .map_err(|(error, offset)| error.at(Place::in_text(pattern, offset)))?;
     if term.any(&Term::is_assertion) {
         return search_term(rules, &Term::Seq(vec![Term::Start, term, Term::End]), true);

@@ -19,6 +19,8 @@ pub(crate) enum Syntax {
     /// those, and are read that way. Other foreign syntax, such as `[[:alpha:]]`, is refused:
     /// ECMA-262 would read it as plain letters, which is never what its author meant.
     Ecma,
+    /// The same, but `.` matches any character, and `\s` only ASCII's blanks and U+00A0.
+    XGrammar,
     /// Python's `re`, on `str`.
     Python,
 }
@@ -43,7 +45,7 @@ pub(crate) fn parse(
         rest: pattern,
         construct: pattern,
         syntax,
-        flags: Flags::default(),
+        flags: Flags { dot_all: syntax == Syntax::XGrammar, ..Flags::default() },
         depth: 0,
         is_at_start: true,
         fuel,
@@ -196,7 +198,7 @@ impl<'a> Parser<'a> {
 
     /// `None` for a group that only sets flags.
     fn atom(&mut self) -> Result<Option<Term>> {
-        let line_ends = if self.is_python() { "\n" } else { "\n\r\u{2028}\u{2029}" };
+        let line_ends = if self.syntax == Syntax::Ecma { "\n\r\u{2028}\u{2029}" } else { "\n" };
         let in_line = |ends| Term::Set(CharSet::of(ends).complement());
         Ok(Some(match self.next().unwrap_or_default() {
             '^' if self.flags.multiline => Term::behind(in_line("\n"), true),
