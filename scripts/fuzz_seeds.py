@@ -10,6 +10,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TARGETS = {"json_schema": "json", "gbnf": "gbnf", "lark": "lark", "regex": "patterns"}
 TOOLS = [{"name": "f", "parameters": {"properties": {"a": {"type": "string"}, "b": {}}}}]
+STYLES = ["json", "gemma", "qwen_xml", "kimi_k3_xml", "cohere_xml", "minimax_m3_xml"]
+TAG = {"type": "tag", "begin": "<a>", "content": {"type": "any_text"}, "end": ["</a>", ";"]}
+TAG_FORMATS = [
+    {"type": "triggered_tags", "triggers": ["<"], "tags": [TAG], "at_least_one": True},
+    {"type": "tags_with_separator", "separator": ",", "tags": [TAG]},
+    {"type": "dispatch", "rules": [["a", {"type": "regex", "pattern": "b+"}]], "excludes": ["c"]},
+    {"type": "repeat", "min": 1, "max": 3, "content": {"type": "or", "elements": [TAG]}},
+    *({"type": "json_schema", "json_schema": TOOLS[0]["parameters"], "style": s} for s in STYLES),
+]
 OTHER_JSON = [
     {"tools": TOOLS, "format": "qwen3.5", "tool_choice": "auto"},
     {"tools": TOOLS, "format": {"start": "<", "calls": ["{name}({arguments})"], "separator": ";"}},
@@ -36,6 +45,8 @@ def seeds() -> Iterator[tuple[str, str]]:
             yield case.get("dialect") or TARGETS[case["kind"]], text
             for pattern in re.findall(r'"pattern": ("(?:[^"\\]|\\.)*")', text):
                 yield "patterns", json.loads(pattern)
+    for tag in TAG_FORMATS:
+        yield "structural_tag", json.dumps(tag)
     for document in OTHER_JSON:
         yield "json", json.dumps(document)
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::dialect::{Dialect, names_llguidance};
-use super::front::gbnf;
 use super::front::json::{Json, JsonBuf};
 use super::front::schema::{self, Document, Input, SchemaOptions};
+use super::front::{gbnf, structural_tag};
 use super::intern::{self, Source};
 use super::ir::rules::Rules;
 use super::{Grammar, GrammarKind, cache_key};
@@ -69,7 +69,11 @@ impl GrammarBuilder {
     /// See [`Grammar::compile`].
     pub fn compile(&self, kind: GrammarKind, source: &str) -> Result<Grammar> {
         match kind {
-            GrammarKind::JsonSchema => self.schema(self.parse_json(source)?.as_json()),
+            GrammarKind::JsonSchema => match self.parse_json(source)?.as_json() {
+                json if structural_tag::is_in(json.value) => self.structural_tag(source),
+                json => self.schema(json),
+            },
+            GrammarKind::StructuralTag => self.structural_tag(source),
             GrammarKind::Gbnf => self.gbnf(source),
             GrammarKind::Lark => self.lark(source),
             GrammarKind::Regex => self.regex(source),
@@ -78,10 +82,13 @@ impl GrammarBuilder {
 
     /// See [`Grammar::json_schema`].
     pub fn json_schema(&self, schema: &Value) -> Result<Grammar> {
+        if structural_tag::is_in(schema) {
+            return self.parsed_structural_tag(schema);
+        }
         self.schema(schema.into())
     }
 
-    fn parse_json(&self, text: &str) -> Result<JsonBuf> {
+    pub(super) fn parse_json(&self, text: &str) -> Result<JsonBuf> {
         // Indentation doesn't count, as it doesn't in a schema that comes parsed.
         if self.limits.check(Limit::SourceBytes, text.len()).is_err() {
             let size = text.bytes().filter(|byte| !byte.is_ascii_whitespace()).count();
@@ -92,7 +99,10 @@ impl GrammarBuilder {
     }
 
     /// Calls `work` with the documents of the schema options, parsed.
-    fn with_documents<T>(&self, work: impl FnOnce(&[(&str, Json<'_>)]) -> Result<T>) -> Result<T> {
+    pub(super) fn with_documents<T>(
+        &self,
+        work: impl FnOnce(&[(&str, Json<'_>)]) -> Result<T>,
+    ) -> Result<T> {
         let supplied = &self.schema_options.documents;
         let mut parsed = Vec::new();
         for (uri, document) in supplied {
@@ -124,12 +134,16 @@ impl GrammarBuilder {
             }
             self.limits.check(Limit::SourceBytes, key.len())?;
             key.shrink_to_fit();
-            let &SchemaOptions { key_order, whitespace, strict, .. } = options;
-            let plain_numbers = options.has_plain_numbers();
-            let source = Source::Schema { key, key_order, whitespace, strict, plain_numbers };
             let input = Input { schema, documents, options };
-            intern::find_or(source, self.limits, || self.compile_schema(input))
+            intern::find_or(self.schema_source(key), self.limits, || self.compile_schema(input))
         })
+    }
+
+    /// `key` identifies the schema and the documents.
+    pub(super) fn schema_source(&self, key: Vec<u8>) -> Source {
+        let SchemaOptions { key_order, whitespace, strict, .. } = self.schema_options;
+        let plain_numbers = self.schema_options.has_plain_numbers();
+        Source::Schema { key, key_order, whitespace, strict, plain_numbers }
     }
 
     fn compile_schema(&self, input: Input<'_>) -> Result<Grammar> {

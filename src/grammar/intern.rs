@@ -169,7 +169,7 @@ pub(crate) fn find_or(
     if let Some((compiled, warnings)) = table().grammars.get(&entry)
         && let Some(form) = compiled.form()
     {
-        return Ok(Grammar { form, warnings: Arc::clone(warnings) });
+        return Ok(Grammar { form, warnings: Arc::clone(warnings), tag_source: None });
     }
     let grammar = compile();
     // Some steps of a compile take any error as a reason to try another way, or to blame the input.

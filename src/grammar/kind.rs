@@ -6,7 +6,8 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// The language of a grammar's source, for [`Grammar::compile`](crate::Grammar::compile).
 ///
-/// It parses from `json_schema`, `gbnf`, `lark` or `regex`, the names that case files use.
+/// It parses from `json_schema`, `gbnf`, `lark`, `regex` or `structural_tag`, the names that case
+/// files use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum GrammarKind {
@@ -18,6 +19,8 @@ pub enum GrammarKind {
     Lark,
     /// A pattern, in either [`Dialect`](crate::Dialect).
     Regex,
+    /// One of XGrammar's structural tags, as JSON text.
+    StructuralTag,
 }
 
 impl FromStr for GrammarKind {
@@ -29,10 +32,12 @@ impl FromStr for GrammarKind {
             "gbnf" => Ok(Self::Gbnf),
             "lark" => Ok(Self::Lark),
             "regex" => Ok(Self::Regex),
+            "structural_tag" => Ok(Self::StructuralTag),
             _ => {
                 let message = format!("there is no kind of grammar named {name:?}");
-                Err(Error::new(ErrorKind::InvalidArgument, message)
-                    .with_hint("there are `json_schema`, `gbnf`, `lark` and `regex`"))
+                Err(Error::new(ErrorKind::InvalidArgument, message).with_hint(
+                    "there are `json_schema`, `gbnf`, `lark`, `regex` and `structural_tag`",
+                ))
             }
         }
     }

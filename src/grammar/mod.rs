@@ -12,6 +12,7 @@ pub(crate) mod front;
 pub(crate) mod intern;
 pub(crate) mod ir;
 mod kind;
+mod structural_tag;
 
 use std::fmt;
 use std::sync::Arc;
@@ -51,6 +52,8 @@ use crate::error::{Result, Warning};
 pub struct Grammar {
     pub(crate) form: Form,
     warnings: Arc<[Warning]>,
+    /// Set for a structural tag; see [`Grammar::for_vocabulary`].
+    tag_source: Option<Arc<structural_tag::TagSource>>,
 }
 
 #[derive(Clone)]
@@ -79,6 +82,8 @@ impl Grammar {
     }
 
     /// The JSON texts that a schema finds valid.
+    ///
+    /// A request or a `response_format` is searched for its schema or its structural tag.
     ///
     /// A `Value` rounds a number past 64 bits. The grammar then leaves out the numbers close to it,
     /// with a warning, or with an error if nothing is left. [`Grammar::compile`] needs neither.
@@ -114,7 +119,11 @@ impl Grammar {
     }
 
     pub(crate) fn from_rules(rules: Rules, warnings: Vec<Warning>) -> Result<Self> {
-        Ok(Self { form: Form::Program(Program::new(rules)?.into()), warnings: warnings.into() })
+        Ok(Self {
+            form: Form::Program(Program::new(rules)?.into()),
+            warnings: warnings.into(),
+            tag_source: None,
+        })
     }
 
     /// `None` for llguidance's Lark.

@@ -37,8 +37,8 @@ impl MatcherBuilder<'_> {
 
     /// Makes the matcher. The errors are those of [`Matcher::new`].
     pub fn build(self) -> Result<Matcher> {
-        let engines =
-            Engines::new(self.vocabulary, self.grammar, self.engine == Engine::Llguidance)?;
+        let grammar = self.grammar.for_vocabulary(self.vocabulary)?;
+        let engines = Engines::new(self.vocabulary, &grammar, self.engine == Engine::Llguidance)?;
         Matcher::with_engines(self.vocabulary, engines)
     }
 }

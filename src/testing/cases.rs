@@ -42,7 +42,7 @@ pub struct Case {
 
 #[derive(Clone, Debug)]
 enum Source {
-    JsonSchema(Value),
+    Json(GrammarKind, Value),
     Text(GrammarKind, String),
 }
 
@@ -73,8 +73,9 @@ impl FromStr for Case {
         for field in ["name", "kind", "accept", "reject", "error", "dialect", "grammar"] {
             let Some(text) = fields.get(field).map(|raw| raw.get()) else { continue };
             // A schema stays text, and is parsed later under the builder's limits.
-            let is_schema =
-                field == "grammar" && shallow["kind"] == "json_schema" && text != "null";
+            let is_json = shallow["kind"] == "json_schema"
+                || shallow["kind"] == "structural_tag" && !text.starts_with('"');
+            let is_schema = field == "grammar" && is_json && text != "null";
             shallow[field] = match is_schema {
                 true => Value::Bool(true),
                 false => serde_json::from_str(text).map_err(|error| {
@@ -83,8 +84,8 @@ impl FromStr for Case {
             };
         }
         let mut case = Self::from_json(shallow)?;
-        if let (Source::JsonSchema(_), Some(schema)) = (&case.source, fields.get("grammar")) {
-            case.source = Source::Text(GrammarKind::JsonSchema, schema.get().to_owned());
+        if let (&Source::Json(kind, _), Some(json)) = (&case.source, fields.get("grammar")) {
+            case.source = Source::Text(kind, json.get().to_owned());
         }
         Ok(case)
     }
@@ -104,11 +105,20 @@ impl Case {
         let mut take = |field| fields.swap_remove(field).filter(|value| !value.is_null());
         let name = string(take("name"), "name")?;
         let source = match (string(take("kind"), "kind")?.parse(), take("grammar")) {
-            (Ok(GrammarKind::JsonSchema), schema) => {
-                Source::JsonSchema(schema.ok_or_else(|| must_be("grammar", "a schema"))?)
+            (Ok(GrammarKind::JsonSchema), schema) => Source::Json(
+                GrammarKind::JsonSchema,
+                schema.ok_or_else(|| must_be("grammar", "a schema"))?,
+            ),
+            (Ok(kind @ GrammarKind::StructuralTag), Some(tag)) if !tag.is_string() => {
+                Source::Json(kind, tag)
             }
             (Ok(kind), text) => Source::Text(kind, string(text, "grammar")?),
-            _ => return Err(must_be("kind", "`json_schema`, `gbnf`, `lark` or `regex`")),
+            _ => {
+                return Err(must_be(
+                    "kind",
+                    "`json_schema`, `gbnf`, `lark`, `regex` or `structural_tag`",
+                ));
+            }
         };
         let error = take("error").map_or(Some(false), |flag| flag.as_bool());
         let dialect = take("dialect").map(|name| {
@@ -132,7 +142,8 @@ impl Case {
     /// Those of the grammar's kind.
     pub fn grammar(&self, builder: &GrammarBuilder) -> Result<Grammar> {
         match &self.source {
-            Source::JsonSchema(schema) => builder.json_schema(schema),
+            Source::Json(GrammarKind::JsonSchema, schema) => builder.json_schema(schema),
+            Source::Json(_, tag) => builder.parsed_structural_tag(tag),
             // Such a text is no grammar of either kind.
             Source::Text(GrammarKind::Gbnf | GrammarKind::Lark, text)
                 if text.starts_with("builtin:") =>

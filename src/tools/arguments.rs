@@ -1,7 +1,6 @@
 //! From a schema to the rules for arguments in one format's style.
 
-use super::ToolFormat;
-use super::layout::{Layout, Notation, Style};
+use super::layout::{Notation, Style};
 use super::tagged;
 use crate::error::{Result, Warning};
 use crate::grammar::front::markers::Markers;
@@ -10,19 +9,6 @@ use crate::grammar::ir::rules::ExprId;
 
 /// The keys that need no quotes, where keys have none. They end at the first colon.
 const BARE_KEY: &str = r#"[^:"}\s]([^:]*[^:\s])?"#;
-
-impl ToolFormat {
-    /// Matches the objects that a schema allows, as this format writes `{arguments}`.
-    #[allow(dead_code, reason = "for front ends that name a style, and have no tools")]
-    pub(crate) fn lower_arguments(
-        &self,
-        markers: &mut Markers<'_>,
-        input: Input<'_>,
-        warnings: &mut Vec<Warning>,
-    ) -> Result<ExprId> {
-        Layout::of(self)?.style.lower(markers, input, warnings)
-    }
-}
 
 impl Style {
     pub(super) fn lower(

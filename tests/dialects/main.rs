@@ -7,6 +7,7 @@ mod lark;
 mod random_pattern;
 mod real_lark;
 mod regex;
+mod structural_tag;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -20,7 +21,7 @@ fn python() -> GrammarBuilder {
 #[test]
 fn the_cases_pass() {
     let lines: Vec<_> = include_str!("../cases/dialects.jsonl").lines().collect();
-    assert!(lines.len() >= 48);
+    assert!(lines.len() >= 49);
     for case in lines.iter().map(|line| line.parse::<Case>().unwrap()) {
         for engine in [Engine::Auto, Engine::Llguidance] {
             let report = case.run(&Grammar::builder(), engine);

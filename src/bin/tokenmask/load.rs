@@ -65,6 +65,8 @@ pub enum Kind {
     Gbnf,
     Lark,
     Regex,
+    #[value(name = "structural_tag", alias = "structural-tag")]
+    StructuralTag,
 }
 
 /// A compiled grammar, with the file that it came from.
@@ -120,7 +122,7 @@ impl GrammarArgs {
         let source = Source::read(path)?;
         let (builder, text) = (self.compile.builder()?, source.text.as_str());
         let kind = self.kind.map_or_else(|| kind_of(path, &source), Ok)?;
-        if self.compile.start.is_some() && matches!(kind, Kind::JsonSchema | Kind::Regex) {
+        if self.compile.start.is_some() && !matches!(kind, Kind::Gbnf | Kind::Lark) {
             let message = "--start is ignored, since only GBNF and Lark have rules";
             Problem::in_source(&source, None, message).show_warning();
         }
@@ -135,6 +137,7 @@ impl GrammarArgs {
                 let options = self.compile.schema.options_for(&schema, path, &limits)?;
                 builder.schema_options(options).compile(GrammarKind::JsonSchema, text)
             }
+            Kind::StructuralTag => builder.compile(GrammarKind::StructuralTag, text),
             Kind::Gbnf => builder.gbnf(text),
             Kind::Lark => builder.import_folder(folder_of(path)).lark(text),
             Kind::Regex => builder.regex(without_line_end(text)),

@@ -171,15 +171,16 @@ impl Grammar {
         vocabulary: &Vocabulary,
         around: impl FnOnce(&mut Markers<'_>, ExprId) -> Result<ExprId>,
     ) -> Result<Self> {
+        let grammar = self.for_vocabulary(vocabulary)?;
         // Lark's `%ignore` and greedy lexer would reach into the free text, and change both.
-        let Form::Program(program) = &self.form else {
+        let Form::Program(program) = &grammar.form else {
             return Err(Error::new(
                 ErrorKind::Unsupported,
                 "free text can't be put before a Lark grammar",
             )
             .with_hint("write it into the grammar, as a `[lazy]` rule"));
         };
-        let source = Source::with_markers(what, key, vocabulary, &[self]);
+        let source = Source::with_markers(what, key, vocabulary, &[&grammar]);
         intern::find_or(source, program.rules.limits, || {
             let mut rules = program.rules.clone();
             let inner = rules.start;

@@ -179,7 +179,7 @@ pub(crate) fn syntax_error(text: &str, error: &serde_json::Error, kind: ErrorKin
     Error::new(kind, format!("not valid JSON: {cause}")).at(Place::in_text(text, offset))
 }
 
-fn with_stack<T>(depth: usize, work: impl FnOnce() -> T) -> T {
+pub(crate) fn with_stack<T>(depth: usize, work: impl FnOnce() -> T) -> T {
     if depth <= 32 {
         return work();
     }

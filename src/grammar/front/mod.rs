@@ -13,3 +13,4 @@ pub(crate) mod markers;
 pub(super) mod pattern;
 pub(super) mod python_lark;
 pub(crate) mod schema;
+pub(super) mod structural_tag;

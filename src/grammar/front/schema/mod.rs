@@ -19,7 +19,9 @@ mod wrappers;
 use self::algebra::Algebra;
 use self::document::Documents;
 use self::emit::Emitter;
-pub(crate) use self::emit::{Arguments, Notation, Values, json_escapes, rare_forms};
+pub(crate) use self::emit::{
+    Arguments, GAP_RULE, Notation, Values, Xml, XmlStyle, json_escapes, rare_forms,
+};
 #[cfg(feature = "schemars")]
 pub(crate) use self::formats::date as date_pattern;
 pub(crate) use self::options::Document;
@@ -66,6 +68,16 @@ pub(crate) fn arguments_into(
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<Arguments>> {
     emit::run(read(rules, input, warnings)?, input.options, |this| this.root_arguments(notation))
+}
+
+/// Those objects as the elements of an XML-like style.
+pub(crate) fn lower_xml_into(
+    rules: &mut Rules,
+    input: Input<'_>,
+    xml: Xml<'_>,
+    warnings: &mut Vec<Warning>,
+) -> Result<ExprId> {
+    emit::run(read(rules, input, warnings)?, input.options, |this| this.root_xml(xml))
 }
 
 fn read<'a>(

@@ -43,7 +43,7 @@ impl<'a> Emitter<'a> {
         self.respell(objects, &mut Respelling::new(notation))
     }
 
-    fn root_objects(&mut self) -> Step<ExprId> {
+    pub(super) fn root_objects(&mut self) -> Step<ExprId> {
         self.root()?;
         let id = self.algebra.root()?;
         let set = self.algebra.set(id)?;
@@ -92,7 +92,7 @@ impl<'a> Emitter<'a> {
         Ok(shapes)
     }
 
-    fn values_by_type(&mut self, id: Id, respelling: &mut Respelling) -> Step<Values> {
+    pub(super) fn values_by_type(&mut self, id: Id, respelling: &mut Respelling) -> Step<Values> {
         let set = self.algebra.set(id)?;
         let (mut numbers, mut arrays) = (Vec::new(), Vec::new());
         self.scalars(&Set { numbers: set.numbers.clone(), ..Set::default() }, &mut numbers)?;

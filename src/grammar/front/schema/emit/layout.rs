@@ -10,6 +10,9 @@ use crate::grammar::ir::rules::{ExprId, Rules};
 /// Exact indentation takes a copy of the rules for each level, so it has to stop somewhere.
 const PRETTY_LEVELS: Depth = 16;
 
+/// The name of the rule for optional whitespace.
+pub(crate) const GAP_RULE: &str = "ws";
+
 static GAP: LazyLock<Fixed> =
     LazyLock::new(|| Fixed::new(r"[ \t\r\n]{1,16}|[\r\n]{1,2}[ \t]{15,160}"));
 static DEEP_INDENT: LazyLock<Fixed> = LazyLock::new(|| Fixed::new(r"\n {32,400}"));
@@ -45,11 +48,8 @@ impl Emitter<'_> {
         match self.whitespace {
             Whitespace::Compact | Whitespace::Spaced => {}
             Whitespace::Bounded => {
-                let run = GAP.add_to(&mut self.rules().regexes);
-                let run = self.text(run);
+                layout.gap = self.bounded_gap();
                 let rules = self.rules();
-                let optional = rules.optional(run);
-                layout.gap = rules.named("ws", None, optional);
                 layout.colon = rules.seq([layout.gap, layout.colon, layout.gap]);
                 layout.comma = rules.seq([layout.comma, layout.gap]);
             }
@@ -69,6 +69,14 @@ impl Emitter<'_> {
         }
         self.layouts.insert(depth, layout);
         layout
+    }
+
+    /// Optional whitespace, of any ordinary length.
+    pub(super) fn bounded_gap(&mut self) -> ExprId {
+        let run = GAP.add_to(&mut self.rules().regexes);
+        let run = self.text(run);
+        let optional = self.rules().optional(run);
+        self.rules().named(GAP_RULE, None, optional)
     }
 
     /// Puts `items`, which matches one item or more, between `brackets`.
