@@ -12,6 +12,7 @@ pub(crate) mod front;
 pub(crate) mod intern;
 pub(crate) mod ir;
 mod kind;
+mod lexerless;
 mod structural_tag;
 
 use std::fmt;

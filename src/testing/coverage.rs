@@ -8,12 +8,14 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::lint::rules::reached;
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
-use crate::grammar::Grammar;
+use crate::grammar::front::lark::Lark;
+use crate::grammar::front::python_lark;
 use crate::grammar::ir::regex::{Regexes, Rx};
 use crate::grammar::ir::rules::{Expr, ExprId, Rules};
+use crate::grammar::{Form, Grammar};
 use crate::limits::{Fuel, Limit};
 
-/// The rules of GBNF or Python's Lark, or the properties, definitions, arrays and objects of a schema,
+/// The rules of GBNF or Lark, or the properties, definitions, arrays and objects of a schema,
 /// that none of `texts` goes through. Texts that don't match reach nothing.
 ///
 /// ```
@@ -25,11 +27,12 @@ use crate::limits::{Fuel, Limit};
 ///
 /// # Errors
 ///
-/// [`ErrorKind::Unsupported`] for llguidance's Lark, and [`ErrorKind::Limit`] if a text takes too much work.
+/// [`ErrorKind::Unsupported`] for Lark with llguidance's extensions, and [`ErrorKind::Limit`] if a text takes too much work.
 pub fn unreached(grammar: &Grammar, texts: &[impl AsRef<str>]) -> Result<Vec<Warning>> {
-    let rules = grammar.rules().ok_or_else(|| {
-        Error::new(ErrorKind::Unsupported, "coverage is not reported for llguidance's Lark")
-    })?;
+    let rules = match &grammar.form {
+        Form::Program(program) => &program.rules,
+        Form::Lark(lark) => &as_pythons(lark)?,
+    };
     let productive = rules.productive_from(0);
     let rule_at = |id| match *rules.expr(id) {
         Expr::Rule(rule) => Some(rules.rule(rule)),
@@ -58,6 +61,21 @@ pub fn unreached(grammar: &Grammar, texts: &[impl AsRef<str>]) -> Result<Vec<War
         Some(Warning::new(format!("no text reaches {what}"), Some(place.clone())))
     };
     Ok(gaps.into_iter().filter_map(finding).collect())
+}
+
+/// llguidance keeps no trace of where its rules were written. Python's dialect has the same rules,
+/// and differs only in how a text is cut into terminals.
+fn as_pythons(lark: &Lark) -> Result<Rules> {
+    // A comment in place of the options keeps every other place as it is.
+    let source = lark.source.replacen("%llguidance", "#llguidance", 1);
+    let (rules, _) = python_lark::parse(&source, None, None, lark.limits).map_err(|error| {
+        let message = format!(
+            "coverage is reported only for Lark that Python reads too: {}",
+            error.message()
+        );
+        Error::new(ErrorKind::Unsupported, message)
+    })?;
+    Ok(rules)
 }
 
 /// An expression that has matched from `start` to `end`, in `steps` of its parts.

@@ -96,12 +96,27 @@ impl Derivation {
         None
     }
 
+    /// Whether `id` is Lark's ignored text, and takes a space. Left to chance, its comments and blank
+    /// lines would crowd out all else.
+    fn may_be_one_space(&mut self, rules: &Rules, id: ExprId) -> Result<bool> {
+        let Expr::Rule(rule) = *rules.expr(id) else { return Ok(false) };
+        match *rules.expr(rules.rule(rule).body) {
+            Expr::Text(rx) if rules.rule(rule).name == Rules::IGNORED => {
+                self.regexes.matches(rx, " ", &mut self.fuel)
+            }
+            _ => Ok(false),
+        }
+    }
+
     fn expand(&mut self, rules: &Rules, id: ExprId, entropy: &mut Entropy<'_>) -> Result<()> {
         let next = match *rules.expr(id) {
             Expr::Text(rx) => match self.usual.get(&rx) {
                 Some(&usual) if !entropy.chance(RARE) => Task::Text(usual, 1),
                 _ => Task::Text(rx, 1),
             },
+            Expr::Rule(_) if self.may_be_one_space(rules, id)? && !entropy.chance(RARE) => {
+                Task::Symbol(' '.into())
+            }
             Expr::Alt(_) => Task::Expr(self.choose(rules, id, entropy), 1),
             Expr::Repeat { item, min, max } => {
                 let chance = match *rules.expr(item) {

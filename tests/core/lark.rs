@@ -1,6 +1,7 @@
 //! Lark keeps llguidance's meaning, whichever engine runs it.
 
 use fastrand::Rng;
+use tokenmask::testing::{find_mismatch, unreached};
 use tokenmask::{Engine, ErrorKind, Grammar, Vocabulary};
 
 use crate::random_lark::random_lark;
@@ -37,6 +38,46 @@ fn random_grammars_give_llguidances_masks() {
     }
     assert!(compared > 5500, "only {compared} masks were compared");
     assert!((1..80).contains(&left_to_llguidance), "{left_to_llguidance}");
+}
+
+#[test]
+fn a_grammar_whose_lexer_makes_no_difference_is_converted() {
+    let mut texts = vec![String::new()];
+    for index in 0..85 {
+        texts.extend(["a", "b", "c", " "].map(|letter| format!("{}{letter}", texts[index])));
+    }
+    let mut converted = 0;
+    for seed in 0..1500 {
+        let source = random_lark(&mut Rng::with_seed(seed));
+        let grammar = Grammar::lark(&source).unwrap();
+        let Ok(gbnf) = grammar.to_gbnf() else { continue };
+        let [mut lark, mut gbnf] = [grammar, Grammar::gbnf(&gbnf).unwrap()]
+            .map(|grammar| matcher(&Vocabulary::bytes(), &grammar, Engine::Auto));
+        for text in &texts {
+            let [in_lark, in_gbnf] = [&mut lark, &mut gbnf]
+                .map(|one| find_mismatch(one, text).is_ok_and(|it| it.is_none()));
+            let may_end_in_ignored = source.contains("%ignore") && text.ends_with([' ', 'b']);
+            assert!(in_lark == in_gbnf || in_lark && may_end_in_ignored, "{text:?} in\n{source}");
+        }
+        converted += 1;
+    }
+    assert!(converted > 20, "{converted}");
+}
+
+#[test]
+fn such_a_grammar_can_follow_a_trigger_and_has_coverage() {
+    let source = "%llguidance {}\nstart: value\nvalue: list | NUMBER | ESCAPED_STRING\n\
+        list: \"[\" [value (\",\" value)*] \"]\"\n%import common (NUMBER, ESCAPED_STRING, WS)\n%ignore WS";
+    let grammar = Grammar::lark(source).unwrap();
+    let lazy = grammar.lazy("=", &Vocabulary::bytes()).unwrap();
+    assert!(
+        matches(&lazy, "x y=[1, \"a\" ]") && !matches(&lazy, "x= 1") && !matches(&lazy, "x=[1 2]")
+    );
+    let gaps = unreached(&grammar, &["1"]).unwrap();
+    assert!(
+        gaps.iter()
+            .any(|gap| gap.to_string() == "at line 4, column 1: no text reaches the rule `list`")
+    );
 }
 
 #[test]

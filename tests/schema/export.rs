@@ -255,7 +255,7 @@ fn what_the_target_lacks_is_refused_or_listed() {
         }
     }
     assert_eq!(
-        Grammar::lark("start: \"a\"").unwrap().to_gbnf().unwrap_err().kind(),
+        Grammar::lark("start: /a+/ /a+/").unwrap().to_gbnf().unwrap_err().kind(),
         ErrorKind::Unsupported
     );
 }

@@ -201,6 +201,15 @@ pub const HOSTILE: &[Hostile] = &[
     ("Lark %json chain", || {
         lark(format!("start: %json {}", reference_chain(15_000, |next| next)), "1")
     }),
+    // A priority or a lookahead makes each of these Python's.
+    ("Python's Lark chain", || lark(lark_chain(30_000, "r", after_a) + "\nx.1: \"a\"", "a")),
+    ("Python's Lark terminal chain", || {
+        lark(lark_chain(30_000, "T", after_a) + "\nx.1: \"a\"", "a")
+    }),
+    ("Python's Lark long sequence", || lark(format!("start.1: {}", "/a+/? ".repeat(MANY)), "a")),
+    ("Python's Lark highest bound", || lark("start.1: (/a+/ | \"b\")~0..2147483647", letters(300))),
+    ("Python's Lark templates", || lark("start: t{\"a\"}\nt{x}: x | t{t{x}}", "a")),
+    ("Python's regex wide automaton", || regex("(?:(?!b.{200}c).)*!", letters(3000))),
     ("regex brackets", || regex(brackets(MANY, ["(", "z", ")"]), "z")),
     ("regex wide automaton", || regex("(a|b)*a(a|b){200}", letters(3000))),
     ("regex nested repeats", || regex(r"(\w{1,1000}){1000}", letters(1000))),

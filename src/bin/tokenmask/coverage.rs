@@ -20,7 +20,7 @@ impl Coverage {
         if case.accept.is_empty() {
             return;
         }
-        // A Lark grammar has no report, and a refused one has failed already.
+        // Some Lark grammars have no report, and a refused one has failed already.
         let Ok(gaps) = case.grammar(builder).and_then(|grammar| unreached(&grammar, &case.accept))
         else {
             return;

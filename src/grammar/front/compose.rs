@@ -135,8 +135,8 @@ impl Grammar {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Unsupported`] for a Lark grammar, which can say this itself with a `[lazy]`
-    /// rule, and [`ErrorKind::InvalidArgument`] for a trigger that is empty or ends the output.
+    /// [`ErrorKind::Unsupported`] for llguidance's Lark, if what it matches depends on its greedy
+    /// lexer, and [`ErrorKind::InvalidArgument`] for a trigger that is empty or ends the output.
     pub fn lazy(&self, trigger: &str, vocabulary: &Vocabulary) -> Result<Self> {
         self.wrap(("lazy", trigger.into()), vocabulary, |markers, inner| {
             let triggered = [markers.free_text_then(trigger)?, inner];
@@ -172,17 +172,13 @@ impl Grammar {
         around: impl FnOnce(&mut Markers<'_>, ExprId) -> Result<ExprId>,
     ) -> Result<Self> {
         let grammar = self.for_vocabulary(vocabulary)?;
-        // Lark's `%ignore` and greedy lexer would reach into the free text, and change both.
-        let Form::Program(program) = &grammar.form else {
-            return Err(Error::new(
-                ErrorKind::Unsupported,
-                "free text can't be put before a Lark grammar",
-            )
-            .with_hint("write it into the grammar, as a `[lazy]` rule"));
+        let limits = match &grammar.form {
+            Form::Program(program) => program.rules.limits,
+            Form::Lark(lark) => lark.limits,
         };
         let source = Source::with_markers(what, key, vocabulary, &[&grammar]);
-        intern::find_or(source, program.rules.limits, || {
-            let mut rules = program.rules.clone();
+        intern::find_or(source, limits, || {
+            let mut rules = grammar.to_rules()?.into_owned();
             let inner = rules.start;
             rules.start = around(&mut Markers { rules: &mut rules, vocabulary }, inner)?;
             rules.greedy_safe = false;
@@ -250,7 +246,8 @@ mod tests {
 
     #[test]
     fn what_cannot_be_wrapped_is_refused() {
-        let (lark, regex) = (Grammar::lark("start: \"a\"").unwrap(), Grammar::regex("a").unwrap());
+        let (lark, regex) =
+            (Grammar::lark("start: /a+/ /a+/").unwrap(), Grammar::regex("a").unwrap());
         let fault = |grammar: &Grammar, trigger| {
             grammar.lazy(trigger, &Vocabulary::bytes()).unwrap_err().kind()
         };

@@ -11,6 +11,6 @@ pub(crate) mod json;
 pub(crate) mod lark;
 pub(crate) mod markers;
 pub(super) mod pattern;
-pub(super) mod python_lark;
+pub(crate) mod python_lark;
 pub(crate) mod schema;
 pub(super) mod structural_tag;

@@ -111,6 +111,8 @@ pub(crate) struct Rules {
     /// the same texts. llguidance runs such rules as they are; other rules are first cut into
     /// lexemes.
     pub(crate) greedy_safe: bool,
+    /// The rules are from Python's Lark.
+    pub(crate) is_from_lark: bool,
     /// Lints that only the front end can make, because the rules no longer show them.
     pub(crate) findings: Vec<Warning>,
     pub(crate) limits: Limits,
@@ -124,6 +126,9 @@ impl Rules {
     /// Matches the empty text.
     pub(crate) const EMPTY: ExprId = ExprId(1);
 
+    /// The name of the rules for the text that a Lark grammar ignores.
+    pub(crate) const IGNORED: &str = "%ignore";
+
     pub(crate) fn new(limits: Limits) -> Self {
         Self {
             regexes: Regexes::new(),
@@ -132,6 +137,7 @@ impl Rules {
             merged: FxHashMap::default(),
             start: Self::NOTHING,
             greedy_safe: false,
+            is_from_lark: false,
             findings: Vec::new(),
             limits,
             fuel: limits.fuel(Limit::CompileWork),

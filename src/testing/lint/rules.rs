@@ -23,7 +23,9 @@ pub(super) fn lint(rules: &Rules) -> Vec<Warning> {
     let in_json = |rule: &Rule| !matches!(rule.place, Some(Place::Text { .. }));
     let productive = rules.productive_from(0);
     let used: FxHashSet<_> = reached(rules, rules.start, usize::MAX, |_| true).collect();
-    let slow = cut_and_report(rules).map(|(_, slow)| slow).unwrap_or_default();
+    // In Lark, names and ignored text nearly always run on, and there is no other way to write them.
+    let cut = (!rules.is_from_lark).then(|| cut_and_report(rules).ok()).flatten();
+    let slow = cut.map(|(_, slow)| slow).unwrap_or_default();
     let kinds = Kinds::of(rules);
     let used_rules: FxHashSet<_> = used.iter().filter_map(|&id| as_rule(rules, id)).collect();
 

@@ -9,7 +9,7 @@ mod print;
 mod terms;
 mod translate;
 
-use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::error::{Result, Warning};
 use crate::grammar::Grammar;
 use crate::grammar::back::llguidance::lexemes;
 use crate::limits::Limit;
@@ -31,9 +31,10 @@ impl Grammar {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Unsupported`], with the keyword's place, for what GBNF can't say: a guard such
-    /// as `uniqueItems`, keys in any order, or constraints on one string or number that take more
-    /// than 40,000 states. Also for a grammar in llguidance's dialect of Lark.
+    /// [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported), with the keyword's place, for what
+    /// GBNF can't say: a guard such as `uniqueItems`, keys in any order, or constraints on one string or
+    /// number that take more than 40,000 states. Also for llguidance's dialect of Lark, if what it
+    /// matches depends on its greedy lexer.
     pub fn to_gbnf(&self) -> Result<String> {
         self.export(Target::Gbnf, None)
     }
@@ -63,11 +64,9 @@ impl Grammar {
     }
 
     fn export(&self, target: Target, losses: Option<&mut Vec<Warning>>) -> Result<String> {
-        let rules = self.rules().ok_or_else(|| {
-            Error::new(ErrorKind::Unsupported, "llguidance's Lark can't be converted")
-                .with_hint("read it in Python's dialect, which has no greedy lexer")
-        })?;
-        let mut rules = if target == Target::Lark { lexemes::cut(rules)? } else { rules.clone() };
+        let rules = self.to_rules()?;
+        let mut rules =
+            if target == Target::Lark { lexemes::cut(&rules)? } else { rules.into_owned() };
         rules.fuel = rules.limits.fuel(Limit::CompileWork);
         let mut terms = translate::translate(&mut rules, target, losses)?;
         if target == Target::Gbnf {

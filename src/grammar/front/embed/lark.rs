@@ -28,19 +28,31 @@ pub(super) fn to_rules(lark: &Lark) -> Result<Rules> {
         return Err(Error::new(ErrorKind::Unsupported, message));
     };
     let mut rules = program.rules.clone();
-    let mut decoder = Decoder { rules: &mut rules, tails: FxHashMap::default() };
-    let skip = decoder.characters(lexer.skips[0])?;
-    let ignored = decoder.rules.regexes.repeat(skip, 0, (!lexer.skip_repeats).then_some(1));
-    for id in (0..program.rules.exprs().len() as u32).map(ExprId) {
-        if let Expr::Text(rx) = *program.rules.expr(id)
-            && ![Rules::NOTHING, Rules::EMPTY].contains(&id)
-        {
-            let lexeme = decoder.characters(rx)?;
-            let padded = decoder.rules.regexes.concat(lexeme, ignored);
-            decoder.rules.replace(id, Expr::Text(padded));
-        }
+    let skip = decode_lexemes(&mut rules, lexer.skips[0])?;
+    let ignored = rules.regexes.repeat(skip, 0, (!lexer.skip_repeats).then_some(1));
+    for (id, lexeme) in lexemes(&rules) {
+        let padded = rules.regexes.concat(lexeme, ignored);
+        rules.replace(id, Expr::Text(padded));
     }
     Ok(rules)
+}
+
+/// Turns each lexeme of lifted rules into an expression over characters, and gives `skip` as one.
+pub(crate) fn decode_lexemes(rules: &mut Rules, skip: Rx) -> Result<Rx> {
+    let mut decoder = Decoder { rules, tails: FxHashMap::default() };
+    for (id, bytes) in lexemes(decoder.rules) {
+        let lexeme = decoder.characters(bytes)?;
+        decoder.rules.replace(id, Expr::Text(lexeme));
+    }
+    decoder.characters(skip)
+}
+
+fn lexemes(rules: &Rules) -> Vec<(ExprId, Rx)> {
+    let text = |(id, expr): (ExprId, &Expr)| match *expr {
+        Expr::Text(rx) if ![Rules::NOTHING, Rules::EMPTY].contains(&id) => Some((id, rx)),
+        _ => None,
+    };
+    (0..).map(ExprId).zip(rules.exprs()).filter_map(text).collect()
 }
 
 struct Decoder<'a> {

@@ -4,6 +4,7 @@ mod lark;
 
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::lark::decode_lexemes;
 use crate::error::Result;
 use crate::grammar::ir::regex::{Regexes, Rx};
 use crate::grammar::ir::rules::{Expr, ExprId, Rules};

@@ -34,6 +34,7 @@ pub(crate) fn parse(
     limits: Limits,
 ) -> Result<(Rules, Vec<Warning>)> {
     let (mut rules, mut warnings) = (Rules::new(limits), Vec::new());
+    rules.is_from_lark = true;
     let program = modules::load(source, folder, &mut rules)?;
     let grammar = expand::expand(&program, start_rule, &mut rules, &mut warnings)?;
     lower::lower(&grammar, &mut rules)?;

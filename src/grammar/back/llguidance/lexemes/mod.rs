@@ -20,6 +20,11 @@ pub(crate) fn cut(rules: &Rules) -> Result<Rules> {
     Ok(cut_and_report(rules)?.0)
 }
 
+/// Whether a greedy lexer, given each [`Expr::Text`] as a lexeme, surely matches the same texts.
+pub(crate) fn suits_greedy_lexer(rules: &mut Rules) -> Result<bool> {
+    Ok(follow::overrunning(rules, &mut overrun::Pairs::default())?.is_empty())
+}
+
 /// Also gives the rules in which a repetition had to go character by character.
 pub(crate) fn cut_and_report(rules: &Rules) -> Result<(Rules, Vec<RuleId>)> {
     let mut rules = rules.clone();

@@ -10,7 +10,7 @@ use crate::grammar::front::pattern::graph::Graph;
 use crate::grammar::front::pattern::{Term, plain};
 use crate::grammar::front::python_lark::outline::{PartId, TerminalId};
 use crate::grammar::ir::regex::Rx;
-use crate::grammar::ir::rules::{Expr, ExprId};
+use crate::grammar::ir::rules::{Expr, ExprId, Rules};
 
 /// From this many states on, it is worth a search to see if the pattern as written will do.
 const MANY_STATES: usize = 16;
@@ -53,7 +53,12 @@ impl Lowering<'_> {
         let rx = graph.into_regex(self.rules, |regexes, labels| {
             regexes.alt(&labels.iter().copied().map(Rx).collect::<Vec<_>>())
         })?;
-        Ok(self.named(part, rx, "ignored", &self.outline.terminals[self.outline.ignored[0]].place))
+        Ok(self.named(
+            part,
+            rx,
+            Rules::IGNORED,
+            &self.outline.terminals[self.outline.ignored[0]].place,
+        ))
     }
 
     fn named(&mut self, part: PartId, rx: Rx, name: &str, place: &Place) -> ExprId {
