@@ -32,12 +32,14 @@ pub(super) struct Form {
     /// Whether every role gets its [standard name](Turn::standard_role).
     pub(super) standard_roles: bool,
     pub(super) system: SystemForm,
-    /// An index into [`CALL_FORMS`]. Past its end, calls and results are plain text.
+    /// An index into [`CALL_FORMS`]. Past its end, calls are plain text, and one further so are results.
     calls: usize,
     /// Whether the tools are listed in a message, and not passed to the template.
     tools_as_text: bool,
     /// Whether that list goes into the first message whatever its role.
     pub(super) lacks_system_role: bool,
+    /// Whether the template takes tools, and so may write results even if it writes no calls.
+    pub(super) knows_tools: bool,
     /// Whether the ids of calls become nine letters or digits.
     pub(super) short_ids: bool,
     /// The field that gets a copy of a message's reasoning.
@@ -93,7 +95,7 @@ impl Form {
             Aspect::SystemMessages if self.system == SystemForm::Joined => {
                 Some(Self { system: SystemForm::AsUser, ..self })
             }
-            Aspect::Calls if self.calls < CALL_FORMS.len() => {
+            Aspect::Calls if self.calls < CALL_FORMS.len() + usize::from(self.knows_tools) => {
                 Some(Self { calls: self.calls + 1, ..self })
             }
             Aspect::ToolList if !self.tools_as_text => Some(Self { tools_as_text: true, ..self }),
@@ -124,7 +126,10 @@ impl Form {
         ids::number(&mut turns, format);
         turns = match CALL_FORMS.get(self.calls) {
             Some(&form) => calls_in_form(turns, form),
-            None => calls_as_text(turns, format),
+            None if self.knows_tools && self.calls == CALL_FORMS.len() => {
+                calls_as_text(turns, format)
+            }
+            None => results_as_text(calls_as_text(turns, format)),
         };
         if self.tools_as_text
             && let Some(tools) = tools.take()
@@ -175,6 +180,10 @@ fn calls_as_text(mut turns: Vec<Turn>, format: &ToolFormat) -> Vec<Turn> {
             *turn = Turn::new(turn.role(), text.trim_start());
         }
     }
+    turns
+}
+
+fn results_as_text(turns: Vec<Turn>) -> Vec<Turn> {
     join_as_user(turns, "tool", |result| format!("<tool_response>\n{result}\n</tool_response>"))
 }
 

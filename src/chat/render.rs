@@ -125,7 +125,8 @@ impl<'a> Job<'a> {
         if self.conversation.tools.is_some() {
             form.lacks_system_role = !self.renderer.shows_system_message();
             // A template that fails on the probe gets to say why on the real conversation.
-            if !self.renderer.shows_tools().unwrap_or(true) {
+            form.knows_tools = self.renderer.shows_tools().unwrap_or(true);
+            if !form.knows_tools {
                 form = form.with_tools_as_text(!self.renderer.writes_calls());
             }
         }

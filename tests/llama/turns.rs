@@ -245,6 +245,35 @@ fn call_ids_get_the_form_that_the_template_demands() {
 }
 
 #[test]
+fn earlier_calls_and_results_are_shown_as_the_model_knows_them() {
+    let call = ToolCall::new("1", "tide", json!({"port": "Oslo"}));
+    let messages = [
+        Message::user("Go."),
+        Message::tool_calls("", std::slice::from_ref(&call)),
+        Message::tool_result(&call, "2 m"),
+    ];
+    for (template, call, result) in [
+        (
+            "Kimi-K2-Instruct",
+            "functions.tide:0<|tool_call_argument_begin|>{",
+            "## Return of functions.tide:0",
+        ),
+        ("LFM2-8B-A1B", "<|tool_call_start|>[tide(port=\"Oslo\")]", "<|tool_response_start|>2 m"),
+        (
+            "ibm-granite-granite-3.3-2B-Instruct",
+            "<|tool_call|>[{\"name\": \"tide\"",
+            "tool<|end_of_role|>2 m",
+        ),
+        ("deepseek-ai-DeepSeek-V3.1", "tide<｜tool▁sep｜>{\"port\"", "<｜tool▁output▁begin｜>2 m"),
+    ] {
+        let model = tokenizer("gpt-2", Some(template));
+        let prompt = Request::messages(messages.clone()).tools(&tools()).tokenize(&model).unwrap();
+        let prompt = spell(&model, &prompt);
+        assert!(prompt.contains(call) && prompt.contains(result), "{prompt}");
+    }
+}
+
+#[test]
 #[cfg(feature = "schemars")]
 fn typed_values_stream_and_come_in_batches() {
     #[derive(serde::Deserialize, schemars::JsonSchema)]

@@ -1,6 +1,7 @@
 //! Jinja templates, rendered by minijinja as Transformers renders them with Python's Jinja2.
 
 mod json;
+mod lists;
 mod strings;
 
 use std::collections::HashSet;
@@ -99,6 +100,10 @@ fn compile(source: &str) -> Result<Environment<'static>, Error> {
     environment.add_function("strftime_now", |format: &str| {
         jiff::fmt::strtime::format(format, jiff::Timestamp::now()).map_err(invalid)
     });
+
+    if source.contains(".append(") {
+        environment.add_function("namespace", lists::namespace);
+    }
 
     // Jinja2 reads every kind of line end as `\n`.
     let source = source.replace("\r\n", "\n").replace('\r', "\n");

@@ -88,7 +88,7 @@ impl Request {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Template`] if the template is missing or refuses the conversation.
+    /// [`ErrorKind::Template`](crate::ErrorKind::Template) if the template is missing or refuses the conversation.
     pub fn tokenize(&self, model: &Model) -> Result<Vec<TokenId>> {
         Ok(Prompt::new(model, &self.settings, self.settings.tool_format(model)?.as_ref())?.tokens)
     }
