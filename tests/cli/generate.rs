@@ -375,3 +375,26 @@ fn a_request_with_tools_and_a_format_gives_a_call_or_an_answer() {
     assert!(answer["ok"].is_boolean());
     assert_eq!(run(&["--tool-choice", "tide"])["tool_calls"][0]["name"], "tide");
 }
+
+#[test]
+fn logit_bias_comes_from_flags_requests_and_batch_lines() {
+    let question = "What is the capital of France?";
+    let request =
+        json!({"messages": [{"role": "user", "content": question}], "logit_bias": {"B": 100}});
+    let folder = Folder::new().with("r.json", request.to_string());
+    let run = |args: &[&str], stdin: &str| {
+        let common =
+            ["--temp", "0", "--no-heal", "--choice", "A", "--choice", "B", "--choice", "C"];
+        generate(&folder, &[&common, args].concat(), stdin)
+    };
+    for letter in ["A", "C"] {
+        let bias = format!("{letter}=100");
+        assert_eq!(run(&["--logit-bias", &bias, "--logit-bias", "D=200"], question).stdout, letter);
+    }
+    assert_eq!(run(&["--messages", "r.json"], "").stdout, "B");
+    assert_ne!(run(&["--messages", "r.json", "--logit-bias", "B-inf"], "").expect(0).stdout, "B");
+    assert_eq!(run(&["--batch", "-"], &request.to_string()).json_lines()[0]["text"], "B");
+    run(&["--logit-bias", "no such token=1"], question).expect_refusal("not one token");
+    run(&["--logit-bias", "99999999=1"], question).expect_refusal("99999999");
+    run(&["--logit-bias", "1=NaN"], question).expect_refusal("bias");
+}

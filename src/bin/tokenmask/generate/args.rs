@@ -120,6 +120,9 @@ pub struct SamplingArgs {
     /// Subtracted if a token was used recently [default: 0]
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
     pub presence_penalty: Option<f32>,
+    /// Add to the logit of a token, given by its id or its text; -inf bans it; may be repeated
+    #[arg(long, value_name = "TOKEN=BIAS", value_parser = parse_bias, allow_hyphen_values = true)]
+    pub logit_bias: Vec<(String, f32)>,
     /// How many tokens count as recent [default: the model's, or 64]
     #[arg(long, value_name = "N")]
     repeat_last_n: Option<u16>,
@@ -157,6 +160,13 @@ fn parse_variable(setting: &str) -> Result<(String, Value), String> {
         return Err(format!("{name:?} is no variable that can be set"));
     }
     Ok((name.into(), value.parse().unwrap_or_else(|_| value.into())))
+}
+
+/// llama.cpp's forms, `15043+1` and `15043-1`, are read too.
+fn parse_bias(setting: &str) -> Result<(String, f32), String> {
+    let signed = || setting.find(['+', '-']).map(|at| setting.split_at(at));
+    let (token, bias) = setting.rsplit_once('=').or_else(signed).ok_or("expected TOKEN=BIAS")?;
+    Ok((token.into(), bias.parse().map_err(|error| format!("BIAS must be a number: {error}"))?))
 }
 
 /// Applies a builder's setter if the flag was given.

@@ -37,6 +37,7 @@ struct Line {
     temperature: Option<f32>,
     prefill: Option<bool>,
     stop: Option<Stops>,
+    logit_bias: Option<HashMap<String, f32>>,
     chat_template_kwargs: Option<Map<String, Value>>,
 }
 
@@ -198,6 +199,7 @@ fn read_request(
     task.max_tokens = line.max_tokens.or(task.max_tokens);
     task.prefill = line.prefill.unwrap_or(task.prefill);
     task.stops = line.stop.map_or(task.stops, Stops::into_list);
+    task.logit_bias.extend(line.logit_bias.into_iter().flatten());
     task.variables.extend(line.chat_template_kwargs.into_iter().flatten());
     if line.seed.is_some() || line.temperature.is_some() {
         let sampling = set(args.sampling.settings(), line.seed, Sampling::seed);

@@ -1,5 +1,6 @@
 //! The file of `--messages`: a list of messages, or a whole request that holds one.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -136,6 +137,9 @@ fn take_settings(fields: &mut Map<String, Value>, args: &mut Args) {
     take(fields, "repeat_penalty", &mut sampling.repeat_penalty);
     take(fields, "frequency_penalty", &mut sampling.frequency_penalty);
     take(fields, "presence_penalty", &mut sampling.presence_penalty);
+    let mut biases = None;
+    take::<HashMap<String, f32>>(fields, "logit_bias", &mut biases);
+    sampling.logit_bias.splice(..0, biases.into_iter().flatten());
     take(fields, "max_completion_tokens", &mut args.output.max_tokens);
     take(fields, "max_tokens", &mut args.output.max_tokens);
     take(fields, "system", &mut args.system);

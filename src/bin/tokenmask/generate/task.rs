@@ -22,6 +22,8 @@ pub struct Task {
     pub variables: Vec<(String, Value)>,
     /// `None` where the graph's own settings hold.
     pub sampling: Option<Sampling>,
+    /// Each token is an id or a text. Of two biases for one token, the later holds.
+    pub logit_bias: Vec<(String, f32)>,
     tool_format: Option<ToolFormat>,
 }
 
@@ -46,6 +48,7 @@ impl Task {
             max_tokens: output.max_tokens,
             sampling: (!args.runtime.backend_sampling).then(|| args.sampling.settings()),
             prefill: args.prefill.is_some(),
+            logit_bias: args.sampling.logit_bias.clone(),
             stops: output.stop.clone(),
             variables: args.variables.clone(),
             tool_format: args.calls.format(&args.grammar_options.compile.limits())?,
@@ -91,6 +94,12 @@ impl Task {
             .grammar_options(args.grammar_options.compile.builder()?)
             .engine(args.grammar_options.compile.engine());
         request = self.stops.into_iter().fold(request, Request::stop);
+        for (token, bias) in self.logit_bias {
+            let id = token.parse().ok().or_else(|| model.vocabulary().token_named(&token));
+            let unknown =
+                || Problem::new(format!("the logit bias is for {token:?}, which is not one token"));
+            request = request.logit_bias(id.ok_or_else(unknown)?, bias);
+        }
         for (name, value) in self.variables {
             request = request.template_variable(&name, value);
         }
