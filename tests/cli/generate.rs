@@ -88,14 +88,14 @@ fn a_request_in_a_file_keeps_its_response_format() {
         "response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": schema}},
         "temperature": 0,
         "max_completion_tokens": 12,
-        "logit_bias": {"1": 5},
+        "top_logprobs": 5,
     });
     let folder = Folder::new().with("request.json", request.to_string());
     let outcome = generate(&folder, &["--messages", "request.json", "--json"], "").expect(0);
     let result = &outcome.json_lines()[0];
     let value = serde_json::from_str(result["text"].as_str().unwrap()).unwrap();
     assert!(jsonschema::is_valid(&schema, &value) && result["tokens"].as_u64() <= Some(12));
-    assert!(outcome.stderr.contains("`logit_bias`"), "{outcome:?}");
+    assert!(outcome.stderr.contains("`top_logprobs`"), "{outcome:?}");
     let chosen = generate(&folder, &["--messages", "request.json", "--choice", "a"], "").expect(0);
     assert!(chosen.stdout == "a" && chosen.stderr.contains("`response_format`"), "{chosen:?}");
 }

@@ -56,6 +56,7 @@ fn from_message(
     let unreasoned = probe.turn(message.clone())?;
     let shared = units.common_end(between, unreasoned.split_once(sentinel)?.0);
     let close = match &between[..between.len() - shared.len()] {
+        close if close.trim().is_empty() && sentinel == TOOL => before_call(probe, between)?,
         close if close.trim().is_empty() || shared.trim().is_empty() => between,
         close => close,
     };
@@ -65,6 +66,15 @@ fn from_message(
         close: close.into(),
         field: Some(field).filter(|&field| field != "content"),
     })
+}
+
+/// `between` is a closing marker and then the start of a call. The marker is the part that also
+/// comes before an answer.
+fn before_call<'t>(probe: Probe<'_>, between: &'t str) -> Option<&'t str> {
+    let answered = probe.render(&[say("assistant", ANSWER)], false)?;
+    let (lead, _) = answered.split_once(ANSWER)?;
+    let mut starts = between.char_indices().rev().map(|(at, _)| &between[..at]);
+    starts.find(|start| lead.ends_with(start))
 }
 
 /// `before` is all from the question to the reasoning. It starts with the header of the model's
