@@ -100,7 +100,7 @@ fn xgrammar_takes_what_each_style_gives() {
         "properties": {
             "s": {"type": "string"},
             "e": {"enum": ["x", "y"]},
-            "o": {"type": "object", "properties": {"k": {"type": "boolean"}}, "required": ["k"]},
+            "o": {"type": "object", "properties": {"k": {"type": "boolean"}}},
             "l": {"type": "array", "items": {"type": "integer", "minimum": 1, "maximum": 9}, "maxItems": 2},
         },
         "required": ["s"],

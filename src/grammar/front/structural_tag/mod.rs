@@ -82,7 +82,8 @@ pub(crate) fn children(value: &Value) -> impl Iterator<Item = &Value> {
 
 /// Every string in the tag that may be a marker, and the markers of its styles.
 pub(crate) fn markers(input: &Value) -> Vec<String> {
-    let (mut markers, mut pending) = (Vec::new(), vec![input]);
+    let tag = PLACES.iter().filter_map(|place| input.pointer(place)).find(|value| is_tag(value));
+    let (mut markers, mut pending) = (Vec::new(), vec![tag.unwrap_or(input)]);
     while let Some(value) = pending.pop() {
         markers.extend(value.as_str().map(str::to_owned));
         if value["type"] == "json_schema" || value["type"] == "qwen_xml_parameter" {

@@ -176,16 +176,25 @@ impl<'a> Writer<'_, 'a> {
     }
 
     fn objects(&mut self, set: &Set<'a>) -> Step<ExprId> {
-        let mut choices = Vec::new();
+        let (mut choices, mut may_be_empty) = (Vec::new(), false);
         for object in set.objects.iter().filter(|object| object.approximation.is_none()) {
             for plan in self.emitter.plans(object)? {
                 choices.push(self.entries(&plan)?);
+                may_be_empty |= plan.min == 0 && plan.required() == 0;
             }
         }
-        let parts = [self.gap, self.rules().alt(choices)];
-        Ok(self.rules().seq(parts))
+        // Whitespace alone is an empty object only where it may stand around any value.
+        let (gap, least) = (self.gap, (!may_be_empty).into());
+        let (around, inside) =
+            if self.xml.style.pads_values { (gap, Rules::EMPTY) } else { (Rules::EMPTY, gap) };
+        let rules = self.rules();
+        let some = rules.alt(choices);
+        let filled = rules.seq([inside, some]);
+        let entries = rules.repeat(filled, least, Some(1));
+        Ok(rules.seq([around, entries]))
     }
 
+    /// One entry or more.
     fn entries(&mut self, plan: &Plan<'a>) -> Step<ExprId> {
         if !plan.witnesses.is_empty() || plan.guard.is_some() && !plan.others.is_empty() {
             return Err(self.unsupported("a demand for keys that the schema doesn't name").into());
@@ -205,27 +214,27 @@ impl<'a> Writer<'_, 'a> {
         let is_counted = plan.max.is_some() || plan.min as usize > plan.required();
         let is_in_order = self.emitter.key_order == KeyOrder::Schema && !is_counted;
         let rules = self.rules();
+        let (min, max) = (plan.min.max(1), plan.max);
         if members.is_empty() {
-            return Ok(rules.repeat(other, plan.min, plan.max));
+            return Ok(rules.repeat(other, min, max));
         } else if is_in_order {
-            let others = rules.repeat(other, 0, None);
-            let each =
-                members.iter().map(|one| rules.repeat(one.entry, one.required.into(), Some(1)));
-            let parts: Vec<_> = each.chain([others]).collect();
-            return Ok(rules.seq(parts));
+            // It is built from the end. `some` matches one entry or more, from the current one on.
+            let (mut some, mut may_end) = (rules.repeat(other, 1, None), true);
+            for member in members.iter().rev() {
+                let rest = rules.repeat(some, (!may_end).into(), Some(1));
+                let taken = rules.seq([member.entry, rest]);
+                some = if member.required { taken } else { rules.alt([taken, some]) };
+                may_end &= !member.required;
+            }
+            return Ok(some);
         }
-        let (other, min, max) =
-            ((other != Rules::NOTHING).then_some(other), plan.min.max(1), plan.max);
-        let most = max.unwrap_or(u32::MAX).min(if other.is_some() {
-            u32::MAX
-        } else {
-            members.len() as u32
-        });
+        let other = (other != Rules::NOTHING).then_some(other);
+        let most = max.into_iter().chain(other.is_none().then_some(members.len() as u32)).min();
+        if most.is_some_and(|most| most < min.max(plan.required() as u32)) {
+            return Ok(Rules::NOTHING);
+        }
         let entries = Unordered { members, other, separator: Rules::EMPTY, min, max, place };
-        let fits = most >= min.max(plan.required() as u32);
-        let some =
-            if fits { rules.add(Expr::Unordered(Box::new(entries))) } else { Rules::NOTHING };
-        Ok(if plan.min == 0 && plan.required() == 0 { rules.optional(some) } else { some })
+        Ok(rules.add(Expr::Unordered(Box::new(entries))))
     }
 
     /// One entry whose key is not among the `declared`.
