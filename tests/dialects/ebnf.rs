@@ -15,7 +15,7 @@ fn each_piece_of_syntax_means_what_it_does_in_xgrammar() {
         r#"root ::= "\'" | "\?\/" | "\a\b\f\v\e" | "\x61\xA" | "\x4e2d""#,
         r"root ::= [a\^\$\.\*\+\?\(\)\{\}\|\/]+ [^]",
         "root\n  ::= \"a\" # note\n  x.y\n  | \"b\"\n  *\n\nx.y ::= [ab]{1,-1} ()",
-        "root ::= x \".\" x\nx ::= \"a\"+ (=\".\" | \"b\")",
+        "root ::= x \".\" x\nx ::= \"a\"+ (=\".\" \"a\")",
         "root ::= x \"b\"*\nx[lazy] ::= [ab]* \"ab\"",
         "root ::= x y\nx[lazy, capture=\"one\"] ::= \"a\"*\ny[lazy] ::= [ab]+",
         r#"root ::= Regex("a.\\s?b*")"#,
