@@ -54,9 +54,13 @@ fn guarded_texts_finish_when_the_budget_starts_far_and_comes_near() {
         unique(json!({"type": "string", "maxLength": 2, "pattern": "^[ab]*$"}), 7),
         json!({"type": "object", "minProperties": 9, "propertyNames": {"pattern": "^b*$"}}),
         repeats_cost_more,
+        // These have endings that are long enough to be spliced.
+        unique(json!({"type": "string", "pattern": "^[ab]*$"}), 25),
+        unique(json!({"type": "integer", "minimum": 0, "maximum": 30}), 28),
+        json!({"type": "object", "minProperties": 14, "additionalProperties": unique(json!(true), 2)}),
     ];
-    for (seed, schema) in (0..72).zip(schemas.iter().cycle()) {
-        let vocabulary = if seed % 2 == 0 { Vocabulary::bytes() } else { json_vocabulary() };
+    for (seed, schema) in (0..96).zip(schemas.iter().cycle()) {
+        let vocabulary = if seed / 12 % 2 == 0 { Vocabulary::bytes() } else { json_vocabulary() };
         let mut rng = Rng::with_seed(seed);
         let mut matcher =
             matcher(&vocabulary, &Grammar::json_schema(schema).unwrap(), Engine::Auto);

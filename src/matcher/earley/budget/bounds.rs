@@ -12,7 +12,7 @@ use crate::error::{ErrorKind, Result};
 use crate::grammar::ir::program::{Cost, NEVER, Program, Slot, SymbolId, plus, times};
 use crate::grammar::ir::regex::LengthBounds;
 use crate::matcher::earley::parser::{ActiveTerminal, Costs, Parser, StateId, Surcharges, Unit};
-use crate::matcher::earley::unique::{Cursor, Goal, Position, Tracker, UniqueFilter};
+use crate::matcher::earley::unique::{Cursor, Goal, Move, Position, Tracker, UniqueFilter};
 
 /// The bounds for one chart. Each is in tokens.
 pub(super) struct Bounds {
@@ -159,6 +159,7 @@ fn price_guards(
 ) -> Result<bool> {
     let program = parser.program();
     let entries = program.symbol_costs(parser.fuel(), |slot| Cost::from(slot == Slot::Fresh))?;
+    let mut plain = Costs::new(Unit::Tokens);
     for symbol in guarded_symbols(program) {
         // One entry can't repeat anything.
         if entries[symbol] <= 1 || entries[symbol] == NEVER {
@@ -172,11 +173,30 @@ fn price_guards(
         let more_bytes =
             (moves.len() as Cost).saturating_sub(filter.distance(parser, start.state)?);
         // Another search may come upon somewhat longer values.
-        let extra = times(2, more_bytes).min(times(3, tokens.len() as Cost) / 2);
+        let mut extra = times(2, more_bytes).min(times(3, tokens.len() as Cost) / 2);
+        if let Some(tokens) = tokens_item_by_item(parser, &moves)? {
+            let more_tokens = tokens.saturating_sub(plain.of_state(parser, start.state)?);
+            extra = extra.min(times(3, more_tokens) / 2);
+        }
         surcharges.guards.insert(symbol, extra);
         surcharges.open_guard = surcharges.open_guard.max(extra);
     }
     Ok(true)
+}
+
+/// The tokens of an array of scalars, if each item and each comma is spelled by itself. That is how the rules are
+/// priced, so the difference is just what the distinct values add.
+fn tokens_item_by_item(parser: &mut Parser, moves: &[Move]) -> Result<Option<Cost>> {
+    let [Move::Byte(b'['), items @ .., Move::Byte(b']')] = moves else { return Ok(None) };
+    if items.iter().any(|step| matches!(step, Move::Byte(b'[' | b'{'))) {
+        return Ok(None);
+    }
+    let mut tokens = 1;
+    for item in items.split(|&step| step == Move::Byte(b',')) {
+        let Some(spelled) = spell(parser, item)? else { return Ok(None) };
+        tokens += spelled.len() as Cost + 1;
+    }
+    Ok(Some(tokens))
 }
 
 fn guarded_symbols(program: &Program) -> Vec<SymbolId> {

@@ -7,6 +7,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ending::Ending;
+use super::splice::Splicer;
 use super::successors::{Part, Parts};
 use super::{Budget, Fit};
 use crate::error::Result;
@@ -21,6 +22,10 @@ const MOST_FAILURES: usize = 3;
 
 /// How many of the endings that were found last a token tries before it gets a search.
 const ENDINGS_TO_TRY: usize = 4;
+
+/// From this many tokens on, other endings are spliced from the known one. That is much quicker than a search, but
+/// may give an ending that is a token longer.
+const LONG_ENDING: usize = 12;
 
 /// The key of the verdict on tokens that only add text to the open string.
 const PLAIN_TEXT: &[u8] = b"";
@@ -45,6 +50,7 @@ pub(super) struct GuardedMask<'g, 'b, 'a> {
     /// The tokens that remain after the next one.
     left: usize,
     may_repeat: FxHashSet<TokenId>,
+    splicer: Option<Splicer>,
     witnesses: Vec<Ending>,
     /// The searches in the part at hand that have failed since the last that didn't.
     failures: usize,
@@ -56,9 +62,16 @@ impl<'g, 'b, 'a> GuardedMask<'g, 'b, 'a> {
         position: Position,
         left: usize,
         may_repeat: &[TokenId],
-    ) -> Self {
+        ending: Option<Ending>,
+    ) -> Result<Self> {
+        let splicer = match ending {
+            Some(ending) if ending.len() >= LONG_ENDING && position.cursor.is_on() => {
+                Splicer::new(budget.parser, budget.filter, position, ending)?
+            }
+            _ => None,
+        };
         let (may_repeat, witnesses) = (may_repeat.iter().copied().collect(), Vec::new());
-        Self { budget, position, left, may_repeat, witnesses, failures: 0 }
+        Ok(Self { budget, position, left, may_repeat, splicer, witnesses, failures: 0 })
     }
 
     /// Clears the tokens after which no ending fits, and gives the witnesses for the others. The tokens
@@ -168,7 +181,11 @@ impl<'g, 'b, 'a> GuardedMask<'g, 'b, 'a> {
         }
         let ending = self.ending_after(token)?;
         let fits = ending.is_some();
-        if may_share && !verdicts.contains_key(rest) {
+        // With a splicer, a token's own ending is quicker to find than whether a long verdict holds for it.
+        if may_share
+            && (rest == PLAIN_TEXT || self.splicer.is_none())
+            && !verdicts.contains_key(rest)
+        {
             let ending_text = ending.into_iter().flatten().flat_map(|it| vocabulary.text_bytes(it));
             let verdict = Verdict { fits, ending_text: ending_text.copied().collect() };
             if verdict.holds_for(added) {
@@ -184,6 +201,13 @@ impl<'g, 'b, 'a> GuardedMask<'g, 'b, 'a> {
         let Some(next) = budget.filter.follow(budget.parser, self.position, token)? else {
             return Ok(None);
         };
+        if let Some(splicer) = &self.splicer
+            && let Some(ending) = splicer.ending(budget.parser, budget.filter, next)?
+        {
+            let ending = (ending.len() <= self.left).then_some(ending);
+            self.witnesses.extend(ending.clone());
+            return Ok(ending);
+        }
         for ending in self.witnesses.iter().rev().take(ENDINGS_TO_TRY) {
             if budget.finishes(next, ending.clone())? {
                 return Ok(Some(ending.clone()));

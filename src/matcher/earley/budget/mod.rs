@@ -16,6 +16,7 @@ mod finder;
 mod guarded;
 mod known;
 mod separators;
+mod splice;
 mod successors;
 
 use self::bounds::Bounds;
@@ -262,7 +263,7 @@ impl<'b, 'a> Budget<'b, 'a> {
         match (left.checked_sub(1), suspects) {
             (None, _) => parts.values().for_each(|part| part.clear_from(trie, mask)),
             (Some(left), Some(Suspects { may_repeat, repeat })) => {
-                let guarded = GuardedMask::new(self, position, left, &may_repeat);
+                let guarded = GuardedMask::new(self, position, left, &may_repeat, ending.clone())?;
                 witnesses = guarded.filter(&parts, &repeat, mask)?;
             }
             (Some(left), None) => {

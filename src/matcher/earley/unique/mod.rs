@@ -18,8 +18,8 @@ mod used_up;
 pub(crate) use self::mask::{Suspects, remove_repeats};
 pub(crate) use self::moves::Move;
 use self::moves::Moves;
-pub(crate) use self::search::Goal;
 use self::search::Search;
+pub(crate) use self::search::{Goal, Joints};
 pub(crate) use self::tracker::{Cursor, Tracker};
 use self::used_up::UsedUp;
 use super::parser::{Parser, StateId};
@@ -58,6 +58,10 @@ pub(crate) struct UniqueFilter<'a> {
 impl<'a> UniqueFilter<'a> {
     pub(crate) fn new(tracker: &'a mut Tracker, memo: &'a mut SearchMemo) -> Self {
         Self { tracker, memo }
+    }
+
+    pub(crate) fn tracker(&self) -> &Tracker {
+        self.tracker
     }
 
     /// A filter for another text.

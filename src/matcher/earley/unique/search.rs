@@ -3,23 +3,36 @@
 //! The search is depth first, and always tries first the move that would be best by the rules alone, so it
 //! seldom backtracks.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Move, Position, UniqueFilter};
 use crate::error::Result;
 use crate::grammar::ir::program::NEVER;
-use crate::matcher::earley::parser::Parser;
+use crate::matcher::earley::parser::{Parser, StateId};
 
 /// A search gives up after this many moves, and as many again for each 100 bytes that it needs.
 const SEARCH_MOVES: usize = 20_000;
 
+/// A search for a joint is only a shortcut, so it gives up much sooner.
+const JOIN_MOVES: usize = 300;
+
 /// Where a search may stop.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Goal {
+#[derive(Clone, Copy)]
+pub(crate) enum Goal<'j> {
     /// The text is complete.
     End,
     /// The same, or no item that is open now can turn out to be a repeat any more.
     NoRepeat,
+    /// The same as the last, in a state from which a known ending goes on.
+    Join(&'j Joints),
+}
+
+/// The states that a known ending passes, and what it writes. A search that joins it writes something else.
+pub(crate) struct Joints {
+    /// Each with its place in the ending.
+    pub(crate) states: FxHashMap<StateId, usize>,
+    pub(crate) values: FxHashSet<u64>,
+    pub(crate) entries: FxHashSet<u64>,
 }
 
 /// A position on the path.
@@ -39,14 +52,14 @@ impl Frame {
 pub(super) struct Search<'s, 'f, 'p> {
     filter: &'s mut UniqueFilter<'f>,
     parser: &'s mut Parser<'p>,
-    goal: Goal,
+    goal: Goal<'s>,
 }
 
 impl<'s, 'f, 'p> Search<'s, 'f, 'p> {
     pub(super) fn new(
         filter: &'s mut UniqueFilter<'f>,
         parser: &'s mut Parser<'p>,
-        goal: Goal,
+        goal: Goal<'s>,
     ) -> Self {
         Self { filter, parser, goal }
     }
@@ -55,6 +68,7 @@ impl<'s, 'f, 'p> Search<'s, 'f, 'p> {
         let mut moves_left = match self.filter.distance(self.parser, from.state)? {
             NEVER => 0,
             _ if self.is_used_up(from) => 0,
+            _ if matches!(self.goal, Goal::Join(_)) => JOIN_MOVES,
             distance => SEARCH_MOVES * (1 + distance as usize / 100),
         };
         let (mut visited, mut path) = (FxHashSet::default(), Vec::new());
@@ -84,6 +98,9 @@ impl<'s, 'f, 'p> Search<'s, 'f, 'p> {
             moves_left -= 1;
             match self.try_move(frame, step)? {
                 Some(next) if self.is_used_up(next) => {}
+                Some(next) if self.takes_from_joined(frame.position, next) => {
+                    frame.only_repeats = false
+                }
                 Some(next) if visited.insert((next.state, next.cursor.meaning())) => {
                     stack.push(Frame::new(next));
                     path.push(step);
@@ -98,8 +115,24 @@ impl<'s, 'f, 'p> Search<'s, 'f, 'p> {
     fn is_goal(&self, Position { state, cursor }: Position, last_move: Option<&Move>) -> bool {
         // A number is known to be new only at the comma after it, where the next item may repeat again.
         let has_settled = last_move == Some(&Move::Byte(b',')) && cursor.follows_new_entry();
+        let is_new = !cursor.may_repeat() || has_settled;
         self.parser.is_accepting(state)
-            || self.goal == Goal::NoRepeat && (!cursor.may_repeat() || has_settled)
+            || match self.goal {
+                Goal::End => false,
+                Goal::NoRepeat => is_new,
+                Goal::Join(joints) => {
+                    is_new
+                        && joints.states.contains_key(&state)
+                        && !cursor.open_text().is_some_and(|text| joints.values.contains(&text))
+                }
+            }
+    }
+
+    /// Whether a move has finished an entry that the ending to join has too.
+    fn takes_from_joined(&self, from: Position, to: Position) -> bool {
+        let Goal::Join(joints) = self.goal else { return false };
+        let finished = self.filter.tracker.entries_between(from.cursor, to.cursor);
+        finished.iter().any(|entry| joints.entries.contains(entry))
     }
 
     fn is_used_up(&self, position: Position) -> bool {

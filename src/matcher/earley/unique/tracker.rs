@@ -59,6 +59,8 @@ pub(crate) struct Tracker {
     outer: Vec<Container>,
     /// The text of numbers and words.
     words: Vec<u8>,
+    /// A hash for each finished item or key of an outermost guarded container.
+    outermost: Vec<u64>,
 }
 
 /// The lengths of a [`Tracker`]'s logs.
@@ -67,6 +69,7 @@ struct Lengths {
     seen: usize,
     outer: usize,
     words: usize,
+    outermost: usize,
 }
 
 /// An array or object that is open.
@@ -129,6 +132,11 @@ impl Cursor {
     /// In a string, and not in the middle of an escape.
     pub(crate) fn in_text(&self) -> bool {
         self.mode == Mode::Text
+    }
+
+    /// The hash of the open string so far.
+    pub(super) fn open_text(&self) -> Option<u64> {
+        self.in_string().then_some(self.value)
     }
 
     pub(crate) fn in_string(&self) -> bool {
@@ -208,7 +216,7 @@ impl Tracker {
     /// The tracker doesn't check the syntax, which is the parser's job. If the cursor is off, `byte`
     /// must be an opening bracket.
     pub(super) fn push(&mut self, mut cursor: Cursor, byte: u8) -> Option<Cursor> {
-        let Lengths { seen, outer, words } = cursor.lengths;
+        let Lengths { seen, outer, words, outermost } = cursor.lengths;
         debug_assert!(
             seen <= self.seen.len() && outer <= self.outer.len() && words <= self.words.len(),
             "a push from an earlier cursor has invalidated this one"
@@ -217,6 +225,7 @@ impl Tracker {
         self.seen.truncate(seen);
         self.outer.truncate(outer);
         self.words.truncate(words);
+        self.outermost.truncate(outermost);
         cursor.entry_len = cursor.entry_len.saturating_add(1);
         cursor.longest_entry = cursor.longest_entry.max(cursor.entry_len);
         if cursor.in_string() {
@@ -224,9 +233,23 @@ impl Tracker {
         } else {
             self.between_strings(&mut cursor, byte);
         }
-        cursor.lengths =
-            Lengths { seen: self.seen.len(), outer: self.outer.len(), words: self.words.len() };
+        cursor.lengths = Lengths {
+            seen: self.seen.len(),
+            outer: self.outer.len(),
+            words: self.words.len(),
+            outermost: self.outermost.len(),
+        };
         Some(cursor)
+    }
+
+    /// The hashes of the entries that outermost guarded containers got from one cursor to a later one.
+    pub(crate) fn entries_between(&self, from: Cursor, to: Cursor) -> &[u64] {
+        &self.outermost[from.lengths.outermost..to.lengths.outermost]
+    }
+
+    /// The hashes that were first seen from one cursor to a later one. They include each new start of a string.
+    pub(crate) fn values_between(&self, from: Cursor, to: Cursor) -> impl Iterator<Item = u64> {
+        self.seen[from.lengths.seen..to.lengths.seen].iter().copied()
     }
 
     /// Whether the text up to `cursor` has had this [history](Cursor::history) at some comma.
@@ -342,6 +365,9 @@ impl Tracker {
 
     fn end_entry(&mut self, cursor: &mut Cursor) {
         let container = &mut cursor.container;
+        if container.parent.is_none() && cursor.mode == Mode::AfterValue {
+            self.outermost.push(hash((container.id, container.key.unwrap_or(cursor.value))));
+        }
         if let Some(key) = container.key.take() {
             container.hash = container.hash.wrapping_add(hash((key, cursor.value)));
         } else if cursor.mode == Mode::AfterValue {
