@@ -78,19 +78,31 @@ fn main() -> Result<()> {
         "{:40}{:>8}{:>8}{:>10}{:>10}{:>10}",
         "", "budget", "steps", "of text", "mean ms", "max ms"
     );
-    let (mut worst_mean, mut worst_step) = (0_f64, 0_f64);
+    // The worst mean and the worst step, of the other cases and of the tight copies.
+    let mut worst = [(0_f64, 0_f64); 2];
     for case in &cases {
         let (times, followed) = run(case, &model)?;
         let mean = times.iter().sum::<f64>() / times.len() as f64;
         let max = times.iter().copied().fold(0.0, f64::max);
         let Case { name, budget, .. } = case;
         println!("{name:40}{budget:8}{:8}{followed:10}{mean:10.3}{max:10.2}", times.len());
-        (worst_mean, worst_step) = (worst_mean.max(mean), worst_step.max(max));
+        let worst = &mut worst[usize::from(name.ends_with(", tight"))];
+        *worst = (worst.0.max(mean), worst.1.max(max));
     }
-    let (mean, step) = (decode / worst_mean, decode / worst_step);
-    println!("a decode step is {mean:.1} times the worst mean, and {step:.2} times the worst step");
+    let mut ratios = json!({});
+    for (prefix, (mean, step)) in
+        ["worst", "worst_tight"].into_iter().zip(worst).filter(|it| it.1.0 > 0.0)
+    {
+        println!(
+            "decode step / {prefix}: {:.1} for the mean, {:.2} for one step",
+            decode / mean,
+            decode / step
+        );
+        ratios[format!("{prefix}_mean")] = json!(decode / mean);
+        ratios[format!("{prefix}_step")] = json!(decode / step);
+    }
     if std::env::args().any(|argument| argument == "--json") {
-        println!("{}", json!({"worst_mean": mean, "worst_step": step}));
+        println!("{ratios}");
     }
     Ok(())
 }
