@@ -1,8 +1,11 @@
-//! The cases: those in `cases.jsonl`, and more of each kind that are made here. All are model-written.
+//! The cases: those in `cases.jsonl`, and more of each kind that are made here. All are model-written,
+//! but for the Java grammar, which is SynCode's.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokenmask::{Grammar, Result, ToolFormat, Tools, Vocabulary};
+use tokenmask::{Dialect, Grammar, Result, ToolFormat, Tools, Vocabulary};
+
+use crate::support;
 
 #[derive(Clone, Deserialize)]
 pub struct Case {
@@ -22,6 +25,7 @@ impl Case {
             "json_schema" => Grammar::json_schema(&self.grammar),
             "gbnf" => Grammar::gbnf(source),
             "lark" => Grammar::lark(source),
+            "python_lark" => Grammar::builder().dialect(Dialect::Python).lark(source),
             "regex" => Grammar::regex(source),
             "builtin" => Grammar::builtin(source),
             "tools" => {
@@ -91,7 +95,11 @@ fn made_here() -> Vec<Case> {
     let report = "start: \"Title: \" LINE \"\\n\" (\"- \" LINE \"\\n\")+ \"Score: \" /[0-9]+/\nLINE: /[^\\n]+/";
     let banned = distinct.iter().rev().take(200).map(|word| format!("{word}x")).collect::<Vec<_>>();
 
+    let java = support::lark_files_path().join("syncode-0.4.16/syncode/parsers/grammars/java.lark");
+    let java = std::fs::read_to_string(java).expect("the grammar has been fetched");
+
     vec![
+        case("java", "python_lark", java.into(), include_str!("Demo.java").into()),
         schema("40-records-with-tags", unique(record, 40), records),
         schema(
             "150-distinct-codes",
