@@ -5,7 +5,7 @@
 //! interned list: its *context*. The contexts form a graph-structured stack. Since no position is
 //! stored, the same situation has the same id wherever in a text it arises.
 
-use index_vec::{Idx, IndexVec, define_index_type, index_vec};
+use index_vec::{IndexVec, define_index_type, index_vec};
 
 use crate::grammar::ir::program::{Program, SlotId};
 use crate::matcher::earley::lists::{Lists, define_list_id};
@@ -164,11 +164,6 @@ impl Contexts {
             *id = self.all.push(context);
         }
         *id
-    }
-
-    /// The ids from the `first`th on.
-    pub(super) fn ids_from(&self, first: usize) -> impl Iterator<Item = ContextId> + Clone + use<> {
-        (first..self.len()).map(<ContextId as Idx>::from_usize)
     }
 
     pub(super) fn bytes(&self) -> usize {

@@ -204,30 +204,53 @@ impl Costs {
     }
 
     /// Prices the contexts that are new. A context's items usually return to older contexts, so one
-    /// pass is enough. Under left recursion they may not, and passes repeat until nothing improves.
+    /// pass is enough. Under left recursion they may not. The contexts from there to the one that they
+    /// return to are then priced together.
     fn price_contexts(&mut self, parser: &mut Parser) -> Result<()> {
-        let contexts = parser.chart.contexts();
-        let new = contexts.ids_from(self.contexts.len());
-        self.contexts.resize(contexts.len(), NEVER);
-        loop {
-            let (mut has_improved, mut refers_to_newer) = (false, false);
-            for context in new.clone() {
-                let items = contexts.items(context);
-                parser.fuel.spend(items.len())?;
-                refers_to_newer |= items.iter().any(|item| item.context > context);
-                let each = items.iter().map(|&item| self.item_cost(parser, item));
-                let mut cost = each.min().unwrap_or(NEVER);
-                if contexts.is_guarded(context) {
-                    cost = plus(cost, self.surcharges.open_guard);
-                }
-                has_improved |= cost < std::mem::replace(&mut self.contexts[context], cost);
+        let (mut start, count) = (self.contexts.len(), parser.chart.contexts().len());
+        self.contexts.resize(count, NEVER);
+        while start < count {
+            let (mut next, mut end) = (start, start + 1);
+            while next < end {
+                end = end.max(self.price_context(parser, ContextId::new(next))?.1.index() + 1);
+                next += 1;
             }
-            if !(has_improved && refers_to_newer) {
-                let costs = new.map(|context| self.contexts[context]);
-                self.highest_context = costs.fold(self.highest_context, Cost::max);
-                return Ok(());
+            // Within such a run, costs flow both ways, so the passes change direction.
+            let (mut has_improved, mut backwards) = (end > start + 1, true);
+            while std::mem::take(&mut has_improved) {
+                for offset in 0..end - start {
+                    let index = if backwards { end - 1 - offset } else { start + offset };
+                    has_improved |= self.price_context(parser, ContextId::new(index))?.0;
+                }
+                backwards = !backwards;
+            }
+            let costs = self.contexts.raw[start..end].iter().copied();
+            (self.highest_context, start) = (costs.fold(self.highest_context, Cost::max), end);
+        }
+        Ok(())
+    }
+
+    /// Gives whether the cost has fallen, and the newest context that this one's items return to.
+    fn price_context(
+        &mut self,
+        parser: &mut Parser,
+        context: ContextId,
+    ) -> Result<(bool, ContextId)> {
+        let contexts = parser.chart.contexts();
+        let items = contexts.items(context);
+        parser.fuel.spend(items.len())?;
+        let (mut cost, mut newest) = (NEVER, ContextId::TOP);
+        for &item in items {
+            newest = newest.max(item.context);
+            // No step has a negative cost, so most items can be ruled out by their context alone.
+            if item == Item::ACCEPT || self.contexts[item.context] < cost {
+                cost = cost.min(self.item_cost(parser, item));
             }
         }
+        if contexts.is_guarded(context) {
+            cost = plus(cost, self.surcharges.open_guard);
+        }
+        Ok((cost < std::mem::replace(&mut self.contexts[context], cost), newest))
     }
 
     fn item_cost(&self, parser: &Parser, item: Item) -> Cost {

@@ -137,13 +137,13 @@ impl<'p, 'a> MaskBuilder<'p, 'a> {
         let first_bytes = self.parser.first_bytes(state);
         for child in children {
             let byte = self.parser.shared.scans.boundaries().last_byte(child);
-            if !first_bytes.contains(byte) {
+            if !first_bytes.contains(byte) || !self.parser.takes(state, byte)? {
                 continue;
             }
-            let next = self.parser.step(state, byte, false)?;
-            if next != StateId::DEAD {
-                let tokens = self.parser.shared.scans.boundaries().tokens(child);
-                allowed.add_tokens(tokens.iter().copied());
+            let boundaries = self.parser.shared.scans.boundaries();
+            allowed.add_tokens(boundaries.tokens(child).iter().copied());
+            if boundaries.children(child).len() > 0 {
+                let next = self.parser.step(state, byte, false)?;
                 self.walk_suffixes(child, next, allowed)?;
             }
         }
@@ -200,13 +200,17 @@ impl<'p, 'a> MaskBuilder<'p, 'a> {
         let node = trie.node(node);
         self.parser.spend(1 + node.children().len() / 16)?;
         for child in node.children().filter(|&child| first_bytes.contains(trie.byte(child))) {
-            let next = self.parser.step(state, trie.byte(child), false)?;
-            if next == StateId::DEAD {
-                continue;
-            }
-            allowed.add_tokens(trie.node(child).token());
-            if !trie.node(child).is_leaf() {
-                pending.push((child, next));
+            let (byte, token) = (trie.byte(child), trie.node(child).token());
+            if trie.node(child).is_leaf() {
+                if self.parser.takes(state, byte)? {
+                    allowed.add_tokens(token);
+                }
+            } else {
+                let next = self.parser.step(state, byte, false)?;
+                if next != StateId::DEAD {
+                    allowed.add_tokens(token);
+                    pending.push((child, next));
+                }
             }
         }
         pending.extend(node.group_nodes().map(|group_node| (group_node, state)));

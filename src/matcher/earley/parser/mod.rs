@@ -271,6 +271,21 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Whether [`Self::step`] would give a live state. A terminal that takes the byte can always be finished,
+    /// so this needs no closure, which in a programming language's grammar is most of the work.
+    fn takes(&mut self, state: StateId, byte: u8) -> Result<bool> {
+        if self.program().lexer.is_some() {
+            return Ok(self.step(state, byte, false)? != StateId::DEAD);
+        }
+        self.fuel.spend(1 + self.chart.terminals(state).len() / 4)?;
+        for terminal in self.chart.terminals(state) {
+            if self.shared.dfa.next(terminal.rest, byte, &mut self.fuel)? != DfaStateId::DEAD {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn compute_step(&mut self, state: StateId, byte: u8, is_repeat: bool) -> Result<StateId> {
         let next = match LarkLexer::of(self) {
             Some(mut lexer) => lexer.step(state, byte)?,
