@@ -9,8 +9,11 @@ use tokenmask_fuzz::{builder, run_tools, samples, unless_refused, with_neighbour
 fn as_schema(schema: &Value) -> Option<()> {
     let grammar = unless_refused(builder().json_schema(schema))?;
     run_tools(&grammar);
+    // A structural tag may stand where a schema does, and its texts need not be JSON.
+    let is_tag = schema.to_string().contains("structural_tag");
     for text in samples(&grammar) {
-        assert!(serde_json::from_str::<Value>(&text).is_ok(), "{text} is no JSON, under {schema}");
+        let is_json = serde_json::from_str::<Value>(&text).is_ok();
+        assert!(is_json || is_tag, "{text} is no JSON, under {schema}");
     }
     Some(())
 }
