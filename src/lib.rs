@@ -46,6 +46,7 @@ mod memory;
 mod partial;
 mod sampling;
 pub mod testing;
+mod threads;
 mod tools;
 #[cfg(feature = "schemars")]
 mod typed;

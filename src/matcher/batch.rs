@@ -1,12 +1,10 @@
 //! Fills the masks of many sequences at once.
 
-use std::sync::{Mutex, PoisonError};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Matcher;
-use crate::cancel;
 use crate::error::{Error, ErrorKind, Result};
+use crate::threads;
 
 /// A cached mask takes microseconds. A thread takes tens of them to start, and must warm a cache of
 /// its own. So the caller works alone until the rows that are left look like taking this long.
@@ -90,20 +88,7 @@ fn fill_in_parallel(mut rows: Vec<Row<'_>>, threads: usize) {
         }
         last_cache = cache;
     }
-    let helpers = threads.min(jobs.len()) - 1;
-    let jobs = Mutex::new(jobs);
-    let next_job = || jobs.lock().unwrap_or_else(PoisonError::into_inner).pop();
-    let switches = cancel::active();
-    let work = || {
-        cancel::obeying(switches.clone(), || std::iter::from_fn(next_job).flatten().for_each(fill))
-    };
-    thread::scope(|scope| {
-        for _ in 0..helpers {
-            // If no thread can be had, the others take its rows.
-            let _ = thread::Builder::new().spawn_scoped(scope, work);
-        }
-        work();
-    });
+    threads::for_each(jobs, threads, |job| job.into_iter().for_each(fill));
 }
 
 #[cfg(test)]

@@ -3,8 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
-use std::thread;
 use std::time::Instant;
 
 use super::context::Context;
@@ -14,6 +12,7 @@ use super::{Event, Finish, Generation, Generator, Request};
 use crate::error::{ErrorKind, Result};
 use crate::llama::interop::BackendMask;
 use crate::llama::interop::sampler::logits_at;
+use crate::threads;
 use crate::vocab::TokenId;
 
 /// In-graph `dist` rarely misses, so several misses in a row mean unusable logits.
@@ -185,19 +184,8 @@ impl<'a> Batch<'a> {
         }
         let logits: usize = rows.iter().map(|(_, logits)| logits.len()).sum();
         let threads = self.generator.threads.min(logits / LOGITS_PER_THREAD);
-        let rows = Mutex::new(rows);
-        let next_row = || rows.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let work = || {
-            while let Some((running, logits)) = next_row() {
-                running.picked = Some(running.sequence.pick(logits));
-            }
-        };
-        thread::scope(|scope| {
-            for _ in 1..threads {
-                // If no thread can be had, the others take its rows.
-                let _ = thread::Builder::new().spawn_scoped(scope, work);
-            }
-            work();
+        threads::for_each(rows, threads, |(running, logits)| {
+            running.picked = Some(running.sequence.pick(logits));
         });
     }
 

@@ -100,8 +100,6 @@ use crate::vocab::{TokenId, Vocabulary};
 pub(super) struct Earley {
     state: MatcherState,
     endings: KnownEndings,
-    /// The number of tokens consumed.
-    len: usize,
     is_accepting: bool,
     accepts_empty: bool,
 }
@@ -112,7 +110,7 @@ impl Earley {
         let accepts_empty = state.call(|call| Ok(call.is_accepting()))?;
         state.restart(Lead::default());
         let endings = KnownEndings::default();
-        Ok(Self { state, endings, len: 0, is_accepting: accepts_empty, accepts_empty })
+        Ok(Self { state, endings, is_accepting: accepts_empty, accepts_empty })
     }
 
     /// A number that is the same for matchers in the same cache.
@@ -130,10 +128,11 @@ impl Earley {
 
     /// Writes the mask, and says whether the budget removed a token from it.
     pub(super) fn fill(&mut self, mask: &mut [u32], left: Option<usize>) -> Result<bool> {
+        let len = self.state.len();
         self.state.call(|call| {
             call.write_mask(mask)?;
             let Some(left) = left else { return Ok(false) };
-            let (position, kept) = (call.position(), self.endings.kept_at(self.len));
+            let (position, kept) = (call.position(), self.endings.kept_at(len));
             let outcome = call.budget()?.apply(position, left, kept, mask)?;
             self.endings.set_witnesses(outcome.witnesses);
             Ok(outcome.has_removed_tokens)
@@ -142,12 +141,13 @@ impl Earley {
 
     /// Takes a token that isn't an end token, or changes nothing and gives `false`.
     pub(super) fn consume(&mut self, token: TokenId, left: Option<usize>) -> Result<bool> {
+        let len = self.state.len();
         self.state.call(|call| {
             let Some(next) = call.after(token)? else { return Ok(false) };
             let mut fit = Fit::ByBound;
             match left {
                 Some(left) if left == 0 || !call.budget()?.is_far(next, left - 1)? => {
-                    let (position, kept) = (call.position(), self.endings.kept_at(self.len));
+                    let (position, kept) = (call.position(), self.endings.kept_at(len));
                     let witnesses = self.endings.witnesses();
                     fit = call.budget()?.fit_after(position, token, left, kept, witnesses)?;
                     // The search for an ending has invalidated `next`.
@@ -157,10 +157,9 @@ impl Earley {
                 }
                 _ => call.go_to(token, next),
             }
-            self.len += 1;
             self.is_accepting = call.is_accepting();
             if let Fit::With(ending) = fit {
-                self.endings.keep(self.len, ending);
+                self.endings.keep(len + 1, ending);
             }
             Ok(true)
         })
@@ -169,11 +168,10 @@ impl Earley {
     /// Goes back to just after the first `len` of `tokens`, which are those that it has consumed.
     pub(super) fn rewind(&mut self, tokens: &[TokenId], len: usize) -> Result<()> {
         self.endings.rewind(tokens, len);
-        if len == self.len {
+        if len == self.state.len() {
             return Ok(());
         }
         self.state.rewind(len);
-        self.len = len;
         // A rewind that failed would lose the text, so it can't be cancelled.
         let is_accepting = || self.state.call(|call| Ok(call.is_accepting()));
         self.is_accepting = cancel::obeying(Vec::new(), is_accepting)?;
@@ -184,7 +182,7 @@ impl Earley {
     pub(super) fn restart(&mut self, lead: Lead) {
         self.is_accepting = self.accepts_empty && lead.repeated.is_empty();
         self.state.restart(lead);
-        (self.endings, self.len) = (KnownEndings::default(), 0);
+        self.endings = KnownEndings::default();
     }
 
     /// A short ending, if one is found.
@@ -193,7 +191,7 @@ impl Earley {
             let position = call.position();
             call.budget()?.ending(position)
         })?;
-        let known = found.into_iter().chain(self.endings.kept_at(self.len));
+        let known = found.into_iter().chain(self.endings.kept_at(self.state.len()));
         Ok(known.min_by_key(Ending::len).map(Vec::from_iter))
     }
 
@@ -204,7 +202,7 @@ impl Earley {
             let position = call.position();
             call.budget()?.is_far(position, tokens)
         };
-        let is_started = self.len == 0 && self.state.call(is_far)?;
+        let is_started = self.state.len() == 0 && self.state.call(is_far)?;
         if is_started {
             self.endings = KnownEndings::default();
         }
@@ -214,7 +212,7 @@ impl Earley {
     /// Starts a new budget, in which `ending` is known to fit.
     pub(super) fn start_budget(&mut self, ending: &[TokenId]) {
         self.endings = KnownEndings::default();
-        self.endings.keep(self.len, ending.into());
+        self.endings.keep(self.state.len(), ending.into());
     }
 
     pub(super) fn forced_bytes(&mut self) -> Result<Vec<u8>> {

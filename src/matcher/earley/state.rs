@@ -38,6 +38,11 @@ impl MatcherState {
         }
     }
 
+    /// The number of tokens consumed.
+    pub(super) fn len(&self) -> usize {
+        self.tokens.len()
+    }
+
     pub(super) fn cache_id(&self) -> Option<usize> {
         self.handle.cache_id()
     }

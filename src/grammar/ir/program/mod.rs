@@ -165,6 +165,15 @@ impl Program {
         !self.has_guards && self.lexer.is_none()
     }
 
+    /// Each terminal that matches text, the Lark lexer's ignored ones included. Some come more than once.
+    pub(crate) fn text_terminals(&self) -> impl Iterator<Item = Rx> + '_ {
+        let in_rules = self.slots.iter().filter_map(|slot| match *slot {
+            Slot::Text(rx) => Some(rx),
+            _ => None,
+        });
+        in_rules.chain(self.lexer.iter().flat_map(|lexer| lexer.skips.iter().copied()))
+    }
+
     /// The first slot of each of the symbol's alternatives.
     pub(crate) fn alternatives(&self, symbol: SymbolId) -> &[SlotId] {
         &self.alternatives[self.symbols[symbol].alternatives.clone()]

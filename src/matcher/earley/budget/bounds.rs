@@ -58,12 +58,7 @@ impl Bounds {
             surcharges.open_guard = plus(surcharges.open_guard, times(2, detour));
         }
 
-        let texts = program.slots.iter().filter_map(|slot| match *slot {
-            Slot::Text(rx) => Some(rx),
-            _ => None,
-        });
-        let ignored = program.lexer.iter().flat_map(|lexer| lexer.skips.iter().copied());
-        let longest = texts.chain(ignored).map(|rx| lengths[rx.0 as usize].completion).max();
+        let longest = program.text_terminals().map(|rx| lengths[rx.0 as usize].completion).max();
         let shortest = lengths.iter().map(|bounds| bounds.shortest).collect();
         Ok(Some(Self {
             longest_completion: plus(longest.unwrap_or(0).max(1), surcharges.after_terminal),

@@ -28,15 +28,11 @@ pub(super) fn bytes_between_lexemes(
     lexer: &GreedyLexer,
 ) -> Result<Option<Cost>> {
     let program = parser.program();
-    let texts = program.slots.iter().filter_map(|slot| match *slot {
-        Slot::Text(rx) => Some(rx),
-        _ => None,
-    });
     let table = |rx| match program.rules.regexes.node(rx) {
         Node::Table(start) => Some((rx, start.clone())),
         _ => None,
     };
-    let lexemes: Lexemes = texts.chain(lexer.skips.iter().copied()).filter_map(table).collect();
+    let lexemes: Lexemes = program.text_terminals().filter_map(table).collect();
     if lexemes.len() > MOST_LEXEMES {
         return Ok(None);
     }
