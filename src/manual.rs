@@ -30,6 +30,7 @@ pages! {
     performance: "docs/performance.md",
     python: "docs/python.md",
     reasoning: "docs/reasoning.md",
+    server: "docs/server.md",
     structural_tags: "docs/structural-tags.md",
     testing: "docs/testing.md",
     tool_formats: "docs/tool-formats.md",

@@ -100,7 +100,7 @@ impl Message {
         self.turns.last().map_or("", Turn::role)
     }
 
-    #[cfg(feature = "schemars")]
+    #[cfg(feature = "llama")]
     pub(crate) fn append(&mut self, paragraph: &str) {
         if let Some(turn) = self.turns.last_mut() {
             turn.append(paragraph);

@@ -33,7 +33,7 @@ mod template;
 
 #[cfg(feature = "llama")]
 pub(crate) use self::derive::TurnStyle;
-#[cfg(all(feature = "llama", feature = "schemars"))]
+#[cfg(feature = "llama")]
 pub(crate) use self::jinja::spaced_json;
 #[cfg(feature = "llama")]
 pub use self::message::Message;

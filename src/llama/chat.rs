@@ -9,7 +9,6 @@ use llama_cpp_sys_2 as sys;
 
 use super::Model;
 pub(super) use crate::chat::Chat;
-#[cfg(feature = "schemars")]
 pub(super) use crate::chat::spaced_json;
 use crate::chat::{Renderer, Template, TurnStyle};
 use crate::error::{Error, ErrorKind, Result};

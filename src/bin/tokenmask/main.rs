@@ -4,19 +4,27 @@ mod check;
 mod convert;
 mod coverage;
 #[cfg(feature = "llama")]
+mod exact;
+#[cfg(feature = "llama")]
 mod generate;
+#[cfg(feature = "hub")]
+mod hub;
 mod input;
 mod load;
 mod r#match;
 mod report;
+#[cfg(feature = "llama")]
+mod runtime;
 mod sample;
 mod schema;
 mod test;
 mod tools;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 use report::{Answer, Failure};
 
@@ -41,7 +49,7 @@ enum Command {
     #[cfg(feature = "llama")]
     #[command(mut_arg("numbers", |numbers| numbers.default_value("plain")))]
     Generate(Box<generate::Args>),
-    /// Compile a grammar, and report its faults
+    /// Compile grammars, and report their faults
     Check(check::Args),
     /// Match a text against a grammar, and show where it departs
     Match(r#match::Args),
@@ -51,6 +59,8 @@ enum Command {
     Sample(sample::Args),
     /// Write a grammar as GBNF or Lark, for other engines
     Convert(convert::Args),
+    /// Print a script that completes commands and flags in a shell
+    Completions { shell: Shell },
 }
 
 fn run(command: Command) -> Result<Answer, Failure> {
@@ -62,6 +72,12 @@ fn run(command: Command) -> Result<Answer, Failure> {
         Command::Test(args) => test::run(&args),
         Command::Sample(args) => sample::run(&args),
         Command::Convert(args) => convert::run(&args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tokenmask", &mut script);
+            io::stdout().write_all(&script)?;
+            Ok(Answer::Yes)
+        }
     }
 }
 

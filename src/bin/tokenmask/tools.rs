@@ -169,7 +169,8 @@ type FindFormat = Box<dyn FnOnce() -> tokenmask::Result<ToolFormat>>;
 
 #[cfg(feature = "llama")]
 fn load_model(path: &Path) -> Result<(Vocabulary, FindFormat), Problem> {
-    let model = tokenmask::llama::Model::builder().vocabulary_only(true).load(path)?;
+    let file = crate::runtime::model_file(path)?;
+    let model = tokenmask::llama::Model::builder().vocabulary_only(true).load(file)?;
     Ok((model.vocabulary().clone(), Box::new(move || model.tool_format())))
 }
 

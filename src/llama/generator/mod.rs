@@ -2,6 +2,7 @@
 
 mod batch;
 mod builder;
+mod choices;
 mod constraint;
 mod context;
 mod cutter;

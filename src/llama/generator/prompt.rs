@@ -3,12 +3,15 @@
 //! A turn has up to four parts: the reasoning, the header of an answer, the answer or the calls,
 //! and a marker after an answer. The template says how each is written.
 
+use serde_json::Value;
+
 use super::request::Settings;
 use crate::chat::TurnStyle;
 use crate::error::{Error, ErrorKind, Result};
+use crate::grammar::front::schema::schema_inside;
 use crate::grammar::ir::rules::Expr;
 use crate::grammar::{Grammar, Reasoning};
-use crate::llama::chat::Chat;
+use crate::llama::chat::{Chat, spaced_json};
 use crate::llama::{Message, Model};
 use crate::tools::ToolFormat;
 use crate::vocab::TokenId;
@@ -167,6 +170,20 @@ fn names_tokens(grammar: &Grammar) -> bool {
     grammar.rules().is_some_and(|rules| rules.exprs().iter().any(is_token))
 }
 
+/// Adds a paragraph with the schema to what the user said last.
+fn show_schema(messages: &mut Vec<Message>, schema: &Value) -> Result<()> {
+    let mut schema = schema_inside(schema)?.clone();
+    if let Some(fields) = schema.as_object_mut() {
+        fields.shift_remove("$schema");
+    }
+    let paragraph = format!("Answer with JSON that follows this schema:\n{}", spaced_json(&schema));
+    match messages.last_mut() {
+        Some(last) if last.role() == "user" => last.append(&paragraph),
+        _ => messages.push(Message::user(paragraph)),
+    }
+    Ok(())
+}
+
 fn tokenize(
     model: &Model,
     settings: &Settings,
@@ -179,6 +196,9 @@ fn tokenize(
                 "a raw prompt has no template, so it takes no system message or variables",
             ));
         }
+        Some(_) if settings.shown_schema.is_some() => {
+            return Err(invalid("a raw prompt has no message to show a schema after"));
+        }
         Some(text) => model.tokenize(text)?,
         None if messages.is_empty() => return Err(invalid("there are no messages")),
         None => {
@@ -189,7 +209,11 @@ fn tokenize(
             let mut variables = settings.variables.clone();
             variables.entry("enable_thinking").or_insert(thinks.into());
             let tools = settings.tools.as_ref().zip(format);
-            model.tokenize_chat(Chat { messages: messages.to_vec(), tools, variables })?
+            let mut messages = messages.to_vec();
+            if let Some(schema) = &settings.shown_schema {
+                show_schema(&mut messages, schema)?;
+            }
+            model.tokenize_chat(Chat { messages, tools, variables })?
         }
     };
     if tokens.is_empty() { Err(invalid("the prompt is empty")) } else { Ok(tokens) }

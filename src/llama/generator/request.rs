@@ -31,6 +31,7 @@ pub(super) struct Settings {
     pub(super) stops: Vec<String>,
     pub(super) grammar: Option<Grammar>,
     pub(super) grammar_options: Option<GrammarBuilder>,
+    pub(super) shown_schema: Option<Value>,
     pub(super) tools: Option<Tools>,
     pub(super) tool_format: Option<ToolFormat>,
     pub(super) reasoning: Option<Reasoning>,
@@ -63,6 +64,7 @@ impl Request {
             stops: Vec::new(),
             grammar: None,
             grammar_options: None,
+            shown_schema: None,
             tools: None,
             tool_format: None,
             reasoning: None,
@@ -136,6 +138,13 @@ impl<G> Request<G> {
     /// in `typed`. Numbers are [plain](crate::NumberStyle::Plain) unless these choose a style.
     pub fn grammar_options(self, options: GrammarBuilder) -> Self {
         self.with(|settings| settings.grammar_options = Some(options))
+    }
+
+    /// Shows the model a schema after the user's last message, as `typed` does. A mask only
+    /// removes tokens, so without this the model never sees a schema's names and descriptions in
+    /// advance. Of a `response_format`, only the schema is shown. Set the [grammar](Self::grammar) too.
+    pub fn show_schema(self, schema: &Value) -> Self {
+        self.with(|settings| settings.shown_schema = Some(schema.clone()))
     }
 
     /// Shows the model these tools, holds it to their schemas, and parses its calls.
@@ -251,16 +260,5 @@ impl Settings {
     pub(super) fn tool_format(&self, model: &Model) -> Result<Option<ToolFormat>> {
         let format = || self.tool_format.clone().map_or_else(|| model.tool_format(), Ok);
         self.tools.as_ref().map(|_| format()).transpose()
-    }
-
-    /// Adds a paragraph to what the user said last. A raw prompt stays as it is.
-    #[cfg(feature = "schemars")]
-    pub(super) fn tell(&mut self, paragraph: &str) {
-        let end = self.messages.len().saturating_sub(self.prefill.into());
-        match self.messages[..end].last_mut() {
-            Some(last) if last.role() == "user" => last.append(paragraph),
-            Some(_) => self.messages.insert(end, Message::user(paragraph)),
-            None => {}
-        }
     }
 }

@@ -9,7 +9,6 @@ use serde_json::Value;
 use super::{Event, Finish, Generation, Generator, Request};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::{Grammar, SchemaOptions, Whitespace};
-use crate::llama::chat::spaced_json;
 use crate::partial::partial_json;
 
 impl Generator {
@@ -101,10 +100,9 @@ fn ask_for<T: JsonSchema + DeserializeOwned>(mut request: Request) -> Result<(Re
         let options = request.settings.grammar_options.take().unwrap_or_else(spaced);
         request = request.grammar(&options.for_generating().for_type::<T>()?);
     }
-    let mut schema = schemars::schema_for!(T);
-    schema.remove("$schema");
-    let schema = spaced_json(schema.as_value());
-    request.settings.tell(&format!("Answer with JSON that follows this schema:\n{schema}"));
+    if request.settings.raw.is_none() && request.settings.shown_schema.is_none() {
+        request = request.show_schema(schemars::schema_for!(T).as_value());
+    }
     let takes_overruled = request.settings.steer == Some(true);
     Ok((request, takes_overruled))
 }

@@ -1,20 +1,17 @@
 //! The flags of `generate`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::Value;
 use tokenmask::llama::{Generator, Model, Sampling};
 
-use crate::input::Source;
 use crate::load::GrammarArgs;
-use crate::report::{Failure, Problem};
+use crate::report::Failure;
+use crate::runtime::{RuntimeArgs, set};
 use crate::tools::ToolArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The model's GGUF file
-    #[arg(short, long, value_name = "FILE")]
-    model: PathBuf,
     /// The user's message [default: stdin]
     #[arg(short, long, allow_hyphen_values = true, group = "input")]
     pub prompt: Option<String>,
@@ -51,6 +48,8 @@ pub struct Args {
     pub sampling: SamplingArgs,
     #[command(flatten)]
     pub runtime: RuntimeArgs,
+    #[command(flatten)]
+    pub decoding: DecodingArgs,
     #[command(flatten)]
     pub grammar_options: GrammarArgs,
 }
@@ -129,29 +128,14 @@ pub struct SamplingArgs {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "llama.cpp")]
-pub struct RuntimeArgs {
-    /// CPU threads [default: half of the logical CPUs]
-    #[arg(short, long, value_name = "N")]
-    threads: Option<usize>,
-    /// Tokens for each request's prompt and output [default: 4096]
-    #[arg(short, long, value_name = "N")]
-    ctx_size: Option<usize>,
-    /// Layers on the GPU, in a build that has one [default: all]
-    #[arg(long, value_name = "N")]
-    gpu_layers: Option<u32>,
+#[command(next_help_heading = "The model")]
+pub struct DecodingArgs {
     /// How many requests of --batch decode together
     #[arg(long, value_name = "N", default_value_t = 4)]
     pub parallel: usize,
-    /// A Jinja file, or a name of llama.cpp's such as chatml, in place of the model's template
-    #[arg(long, value_name = "FILE")]
-    chat_template: Option<PathBuf>,
     /// Mask and sample inside llama.cpp's graph
     #[arg(long)]
     pub backend_sampling: bool,
-    /// Show llama.cpp's log, and the timings
-    #[arg(short, long)]
-    pub verbose: bool,
 }
 
 fn parse_variable(setting: &str) -> Result<(String, Value), String> {
@@ -169,14 +153,6 @@ fn parse_bias(setting: &str) -> Result<(String, f32), String> {
     Ok((token.into(), bias.parse().map_err(|error| format!("BIAS must be a number: {error}"))?))
 }
 
-/// Applies a builder's setter if the flag was given.
-pub fn set<B, T>(builder: B, value: Option<T>, setter: impl FnOnce(B, T) -> B) -> B {
-    match value {
-        Some(value) => setter(builder, value),
-        None => builder,
-    }
-}
-
 impl SamplingArgs {
     pub fn settings(&self) -> Sampling {
         let mut sampling = set(Sampling::default(), self.seed, Sampling::seed);
@@ -192,31 +168,9 @@ impl SamplingArgs {
 }
 
 impl Args {
-    pub fn load_model(&self) -> Result<Model, Failure> {
-        tokenmask::llama::show_log(self.runtime.verbose);
-        let template = self.runtime.chat_template.as_deref().map(read_template).transpose()?;
-        let builder = set(Model::builder(), self.runtime.gpu_layers, |b, n| b.gpu_layers(n));
-        Ok(set(builder, template, |b, source| b.chat_template(source)).load(&self.model)?)
-    }
-
     pub fn generator(&self, model: &Model, parallel: usize) -> Result<Generator, Failure> {
-        let in_graph = self.runtime.backend_sampling.then(|| self.sampling.settings());
-        let mut builder = Generator::builder(model).parallel(parallel);
-        builder = set(builder, self.runtime.threads, |b, n| b.threads(n));
-        builder = set(builder, self.runtime.ctx_size, |b, n| b.context_size(n));
+        let in_graph = self.decoding.backend_sampling.then(|| self.sampling.settings());
+        let builder = self.runtime.generator_builder(model).parallel(parallel);
         Ok(set(builder, in_graph, |b, sampling| b.backend_sampling(sampling)).build()?)
     }
-}
-
-/// A word that names no file is passed on as the name of a template.
-fn read_template(path: &Path) -> Result<String, Problem> {
-    let word = path.to_string_lossy();
-    // A dot in a name starts a version's digits, as in `granite-4.0`, and not an extension.
-    let is_name = word.starts_with(|c: char| c.is_ascii_lowercase())
-        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        && word.split('.').skip(1).all(|part| part.parse::<u8>().is_ok());
-    if is_name && !path.exists() {
-        return Ok(word.into_owned());
-    }
-    Ok(Source::read(path)?.text)
 }

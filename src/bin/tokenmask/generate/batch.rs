@@ -10,12 +10,14 @@ use tokenmask::llama::{Event, Message, Model, Request, Sampling};
 use tokenmask::testing::Case;
 use tokenmask::{ToolCall, Warning};
 
-use super::args::{Args, set};
+use super::args::Args;
 use super::conversation::Stops;
 use super::task::{Task, tool_warnings};
-use super::{Interrupt, exact, show};
+use super::{Interrupt, show};
+use crate::exact;
 use crate::input::{Source, parse_json};
 use crate::report::{Answer, Failure, Problem, note};
+use crate::runtime::set;
 use crate::tools::parse_tools;
 
 /// One line of the file. What it leaves out comes from the flags.
@@ -85,8 +87,8 @@ pub fn run(args: &Args, task: &Task, source: &Source) -> Result<Answer, Failure>
     if total == 0 {
         return Err(Problem::new(format!("{} has no requests", source.name)).into());
     }
-    let model = args.load_model()?;
-    let mut generator = args.generator(&model, args.runtime.parallel.min(total))?;
+    let model = args.runtime.load_model()?;
+    let mut generator = args.generator(&model, args.decoding.parallel.min(total))?;
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} requests, {eta} left");
     let progress = ProgressBar::new(total as u64).with_style(style.expect("the template is valid"));
     let mut tally = Tally::default();
@@ -112,7 +114,7 @@ pub fn run(args: &Args, task: &Task, source: &Source) -> Result<Answer, Failure>
             labels.keys().for_each(|&index| batch.cancel(index));
         }
         // Lines are compiled as slots come free, so that memory doesn't grow with the file.
-        while labels.len() < args.runtime.parallel && !interrupt.is_set() {
+        while labels.len() < args.decoding.parallel && !interrupt.is_set() {
             let Some((line, text)) = lines.next() else { break };
             let mut label = Label { line, id: "null".into(), has_tools: false };
             let warn = |warning: &Warning| {

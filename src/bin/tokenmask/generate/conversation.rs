@@ -10,8 +10,8 @@ use tokenmask::llama::{Message, Request};
 use tokenmask::{Grammar, GrammarKind, Tools};
 
 use super::args::Args;
-use super::exact;
 use super::task::read_tools;
+use crate::exact;
 use crate::input::Source;
 use crate::report::Problem;
 

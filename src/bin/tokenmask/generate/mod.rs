@@ -3,7 +3,6 @@
 mod args;
 mod batch;
 mod conversation;
-mod exact;
 mod show;
 mod task;
 
@@ -69,7 +68,7 @@ pub fn run(mut args: Args) -> Result<Answer, Failure> {
     };
     let has_tools = task.tools.is_some();
     let is_free = !has_tools && task.grammar.is_none();
-    let model = args.load_model()?;
+    let model = args.runtime.load_model()?;
     let request = task.clone().request(prompt, args, &model)?;
     let mut generator = args.generator(&model, 1)?;
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokenmask::llama::{Generation, Step};
 use tokenmask::{TokenId, ToolCall, Vocabulary};
 
-use super::exact;
+use crate::exact;
 
 /// Where the mask removed more than this, the prompt and the grammar disagree.
 const NOTABLE_LOSS: f32 = 0.5;

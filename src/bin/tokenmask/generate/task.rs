@@ -4,9 +4,10 @@ use serde_json::Value;
 use tokenmask::llama::{Model, Request, Sampling};
 use tokenmask::{Grammar, Reasoning, ToolFormat, Tools, Vocabulary, Warning};
 
-use super::args::{Args, set};
+use super::args::Args;
 use crate::input::Source;
 use crate::report::{Failure, Problem};
+use crate::runtime::set;
 use crate::tools::parse_tools;
 
 /// All of a request but its prompt. A line of a batch file may change some of it.
@@ -46,7 +47,7 @@ impl Task {
             tools: tools.transpose()?,
             system: args.system.clone(),
             max_tokens: output.max_tokens,
-            sampling: (!args.runtime.backend_sampling).then(|| args.sampling.settings()),
+            sampling: (!args.decoding.backend_sampling).then(|| args.sampling.settings()),
             prefill: args.prefill.is_some(),
             logit_bias: args.sampling.logit_bias.clone(),
             stops: output.stop.clone(),

@@ -27,6 +27,8 @@ pub(crate) use self::formats::date as date_pattern;
 pub(crate) use self::options::Document;
 pub use self::options::{KeyOrder, NumberStyle, SchemaOptions, Whitespace};
 pub(crate) use self::wrappers::PARAMETER_FIELDS;
+#[cfg(feature = "llama")]
+pub(crate) use self::wrappers::schema_inside;
 use crate::error::{Result, Warning};
 use crate::grammar::front::json::Json;
 use crate::grammar::ir::rules::{ExprId, Rules};

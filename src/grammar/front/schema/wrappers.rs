@@ -84,6 +84,12 @@ pub(super) fn unwrap<'a>(input: Json<'a>, warnings: &mut Vec<Warning>) -> Result
     Ok(found)
 }
 
+/// The schema in a wrapper, or else the value itself.
+#[cfg(feature = "llama")]
+pub(crate) fn schema_inside(input: &Value) -> Result<&Value> {
+    Ok(unwrap(Json::from(input), &mut Vec::new())?.schema.value)
+}
+
 fn look_inside(value: &Value) -> Result<Inside> {
     let Some(fields) = value.as_object() else {
         if value[0]["role"].is_string() {
