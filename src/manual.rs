@@ -28,7 +28,7 @@ pages! {
     models: "docs/models.md",
     own_loop: "docs/own-loop.md",
     performance: "docs/performance.md",
-    python: "docs/python.md",
+    python_dialects: "docs/python-dialects.md",
     reasoning: "docs/reasoning.md",
     server: "docs/server.md",
     structural_tags: "docs/structural-tags.md",
