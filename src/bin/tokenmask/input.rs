@@ -1,5 +1,6 @@
 //! Reads files and JSON.
 
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -7,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokenmask::{Limit, Limits};
 
+use crate::lines::Lines;
 use crate::report::Problem;
 
 /// The deepest JSON that the stack holds, however far the `nesting` limit is raised.
@@ -52,33 +54,29 @@ pub fn check_one_stdin<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Result<
     Ok(())
 }
 
-/// Reads a file, or stdin for `-`.
-pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Problem> {
-    let bytes = if is_stdin(path) { read_all(io::stdin()) } else { std::fs::read(path) };
-    bytes.map_err(|error| Problem::new(format!("can't read {}: {error}", name_of(path))))
+pub fn unreadable(name: &str, error: &io::Error) -> Problem {
+    Problem::new(format!("can't read {name}: {error}"))
 }
 
-fn read_all(mut reader: impl Read) -> io::Result<Vec<u8>> {
+/// Opens a file, or stdin for `-`.
+pub fn open(path: &Path) -> Result<Box<dyn Read + Send>, Problem> {
+    if is_stdin(path) {
+        return Ok(Box::new(io::stdin()));
+    }
+    Ok(Box::new(File::open(path).map_err(|error| unreadable(&name_of(path), &error))?))
+}
+
+/// Reads a file, or stdin for `-`.
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Problem> {
     let mut bytes = Vec::new();
-    reader.read_to_end(&mut bytes).map(|_| bytes)
+    open(path)?.read_to_end(&mut bytes).map_err(|error| unreadable(&name_of(path), &error))?;
+    Ok(bytes)
 }
 
 impl Source {
-    /// Reads UTF-8, or UTF-16 with a byte order mark, unpacking it first if it is named `.gz`.
+    /// Reads all of a file's [`Lines`].
     pub fn read(path: &Path) -> Result<Self, Problem> {
-        let name = name_of(path);
-        let mut bytes = read_bytes(path)?;
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
-            bytes = read_all(flate2::read::MultiGzDecoder::new(&bytes[..]))
-                .map_err(|error| Problem::new(format!("can't unpack {name}: {error}")))?;
-        }
-        let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
-        if malformed {
-            let line = text.split('\u{FFFD}').next().unwrap_or_default().split('\n').count();
-            let message = format!("{name}, line {line}: the file is not valid {}", encoding.name());
-            return Err(Problem::new(message).with_hint("save it as UTF-8"));
-        }
-        Ok(Self { name, text: text.into_owned() })
+        Ok(Self { name: name_of(path), text: Lines::open(path)?.collect::<Result<_, _>>()? })
     }
 
     /// Parses the whole file as one JSON value.

@@ -74,6 +74,9 @@ pub struct Loaded {
     pub grammar: Grammar,
     pub source: Source,
     pub engine: Engine,
+    /// Whether the file is a JSON Schema.
+    #[cfg_attr(not(feature = "llama"), expect(dead_code, reason = "only `generate` asks"))]
+    pub is_schema: bool,
 }
 
 fn parse_limit(setting: &str) -> Result<(Limit, u64), String> {
@@ -117,7 +120,7 @@ impl GrammarArgs {
         if let Some(name) = path.to_str().and_then(|path| path.strip_prefix("builtin:")) {
             let source = Source { name: path.display().to_string(), text: String::new() };
             let grammar = self.compile.builder()?.builtin(name)?;
-            return Ok(Loaded { grammar, source, engine: self.compile.engine() });
+            return Ok(Loaded { grammar, source, engine: self.compile.engine(), is_schema: false });
         }
         let source = Source::read(path)?;
         let (builder, text) = (self.compile.builder()?, source.text.as_str());
@@ -146,7 +149,8 @@ impl GrammarArgs {
         for warning in grammar.warnings() {
             Problem::in_source(&source, warning.place(), warning.message()).show_warning();
         }
-        Ok(Loaded { grammar, source, engine: self.compile.engine() })
+        let is_schema = matches!(kind, Kind::JsonSchema);
+        Ok(Loaded { grammar, source, engine: self.compile.engine(), is_schema })
     }
 }
 
@@ -157,7 +161,7 @@ impl Loaded {
     }
 }
 
-fn kind_of(path: &Path, source: &Source) -> Result<Kind, Problem> {
+pub fn kind_of(path: &Path, source: &Source) -> Result<Kind, Problem> {
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     match extension.as_str() {
         _ if source.text.trim_start().starts_with("%llguidance") => Ok(Kind::Lark),

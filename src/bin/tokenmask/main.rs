@@ -1,5 +1,6 @@
 //! The `tokenmask` command. Each subcommand has a file of its own.
 
+mod case_file;
 mod check;
 mod convert;
 mod coverage;
@@ -10,6 +11,7 @@ mod generate;
 #[cfg(feature = "hub")]
 mod hub;
 mod input;
+mod lines;
 mod load;
 mod r#match;
 mod report;

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use miette::{
     GraphicalReportHandler, LabeledSpan, MietteDiagnostic, NamedSource, Report, Severity,
 };
+use serde_json::{Value, json};
 use tokenmask::{Error, ErrorKind, Place};
 
 use crate::input::Source;
@@ -33,6 +34,8 @@ impl From<bool> for Answer {
 /// Why a command has no answer.
 pub enum Failure {
     Problem(Box<Problem>),
+    /// The problems have been shown, and this is the highest of their statuses.
+    Shown(u8),
     /// Nobody reads stdout any more.
     ClosedOutput,
     #[cfg(feature = "llama")]
@@ -43,22 +46,24 @@ pub enum Failure {
 pub struct Problem {
     message: String,
     hint: Option<String>,
-    quote: Option<(Source, usize)>,
+    place: Option<Place>,
+    quote: Option<Box<(Source, usize)>>,
     status: u8,
 }
 
 impl Problem {
     pub fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), hint: None, quote: None, status: 2 }
+        Self { message: message.to_string(), hint: None, place: None, quote: None, status: 2 }
     }
 
     /// A finding in a file, with its line quoted where the place is one in the text.
     pub fn in_source(source: &Source, place: Option<&Place>, message: impl Display) -> Self {
         let name = &source.name;
-        let problem = Self::new(match place {
+        let mut problem = Self::new(match place {
             Some(place) => format!("{name}, at {place}: {message}"),
             None => format!("{name}: {message}"),
         });
+        problem.place = place.cloned();
         match place {
             Some(Place::Text { offset, .. }) => problem.quoting(source, *offset),
             _ => problem,
@@ -79,7 +84,23 @@ impl Problem {
         let Some((before, after)) = source.text.split_at_checked(offset) else { return self };
         let line = before.rsplit('\n').take(2).chain(after.split('\n').take(2));
         let fits = line.map(str::len).sum::<usize>() <= MAX_QUOTED_BYTES && !source.text.is_empty();
-        Self { quote: fits.then(|| (source.clone(), offset)), ..self }
+        Self { quote: fits.then(|| Box::new((source.clone(), offset))), ..self }
+    }
+
+    /// The exit status that it leads to.
+    pub fn status(&self) -> u8 {
+        self.status
+    }
+
+    pub fn to_json(&self) -> Value {
+        let place = match &self.place {
+            Some(Place::Text { offset, line, column, .. }) => {
+                json!({"line": line, "column": column, "offset": offset})
+            }
+            Some(Place::Json { pointer, .. }) => json!({"pointer": pointer}),
+            _ => Value::Null,
+        };
+        json!({"message": self.message, "place": place, "hint": self.hint})
     }
 
     pub fn show_error(&self) {
@@ -95,7 +116,7 @@ impl Problem {
         let message = format!("{label}: {}", printable(&self.message));
         let mut diagnostic = MietteDiagnostic::new(message).with_severity(severity);
         diagnostic.help = self.hint.as_deref().map(printable);
-        let report = match &self.quote {
+        let report = match self.quote.as_deref() {
             None => Report::new(diagnostic),
             Some((source, offset)) => {
                 let code = NamedSource::new(printable(&source.name), printable(&source.text));
@@ -126,7 +147,7 @@ impl From<Error> for Problem {
             None => error.message().to_owned(),
         };
         let status = if error.kind() == ErrorKind::DeadEnd { 1 } else { 2 };
-        Self { message, hint: hint(&error), quote: None, status }
+        Self { message, hint: hint(&error), place: error.place().cloned(), quote: None, status }
     }
 }
 
@@ -170,6 +191,7 @@ pub fn exit_code(outcome: Result<Answer, Failure>) -> ExitCode {
             problem.show_error();
             problem.status
         }
+        Err(Failure::Shown(status)) => status,
         Err(Failure::ClosedOutput) => 141,
         #[cfg(feature = "llama")]
         Err(Failure::Interrupted) => INTERRUPTED,

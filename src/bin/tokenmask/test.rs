@@ -1,22 +1,20 @@
 //! `tokenmask test`
 
 use std::collections::HashSet;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use indicatif::ProgressBar;
 use serde_json::json;
 use tokenmask::testing::{Case, CaseReport, find_mismatch};
-use tokenmask::{Engine, GrammarBuilder, Limits, Matcher, Vocabulary};
+use tokenmask::{Engine, GrammarBuilder, Matcher, Vocabulary};
 
+use crate::case_file::{ReadCase, read_case};
 use crate::coverage::Coverage;
-use crate::input::{Source, parse_json};
+use crate::input::Source;
 use crate::load::{CompileArgs, folder_of};
 use crate::report::{Answer, Failure, Problem, note, printable};
 
-const FIELDS: [&str; 8] =
-    ["name", "kind", "dialect", "grammar", "accept", "reject", "error", "note"];
 const MAX_QUOTED_CHARS: usize = 100;
 
 #[derive(clap::Args)]
@@ -34,19 +32,12 @@ pub struct Args {
     options: CompileArgs,
 }
 
-/// A line that is not a case. It fails under the name that it gives, or else its line number.
-struct BadLine {
-    name: String,
-    error: String,
-}
-
 pub fn run(args: &Args) -> Result<Answer, Failure> {
     let source = Source::read(&args.cases)?;
     let total = source.lines().count();
     if total == 0 {
         return Err(Problem::new(format!("{} has no cases", source.name)).into());
     }
-    let builder = args.options.builder()?.import_folder(folder_of(&args.cases));
     let engine = args.options.engine();
     let progress = ProgressBar::new(total as u64);
     let (mut names, mut passed) = (HashSet::new(), 0);
@@ -57,8 +48,8 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
             let problem = Problem::new(format!("{}, line {number}: {message}", source.name));
             progress.suspend(|| problem.show_warning());
         };
-        let output = match read_case(number, line, &args.options.limits(), warn) {
-            Ok((case, key)) => {
+        let output = match read_case((number, line), folder_of(&args.cases), &args.options, warn) {
+            Ok(ReadCase { case, builder, key }) => {
                 if !names.insert(case.name.clone()) {
                     warn(format!("an earlier case is also named {:?}", case.name));
                 }
@@ -91,28 +82,6 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
         writeln!(io::stdout(), "{summary}")?
     }
     Ok((passed == total).into())
-}
-
-/// Also gives a key that is equal for cases with the same grammar.
-fn read_case(
-    number: usize,
-    line: &str,
-    limits: &Limits,
-    warn: impl Fn(String),
-) -> Result<(Case, u64), BadLine> {
-    let bad = |name: Option<String>, cause: &str| BadLine {
-        name: name.unwrap_or_else(|| format!("line {number}")),
-        error: format!("line {number}: {cause}"),
-    };
-    let value = parse_json(line, limits).map_err(|error| bad(None, &error.in_one_line()))?;
-    let fields = value.as_object().into_iter().flat_map(|fields| fields.keys());
-    for field in fields.filter(|field| !FIELDS.contains(&field.as_str())) {
-        warn(format!("the field {field:?} is ignored; a case has {}", FIELDS.join(", ")));
-    }
-    let name = value["name"].as_str().map(str::to_owned);
-    let key = BuildHasherDefault::<DefaultHasher>::new()
-        .hash_one(["kind", "dialect", "grammar"].map(|field| &value[field]));
-    Ok((line.parse::<Case>().map_err(|error| bad(name, error.message()))?, key))
 }
 
 fn describe(error: &tokenmask::Error) -> String {

@@ -138,7 +138,8 @@ impl SubjectArgs {
                 }
             }
         }
-        let loaded = Loaded { grammar, source, engine: self.options.compile.engine() };
+        let loaded =
+            Loaded { grammar, source, engine: self.options.compile.engine(), is_schema: false };
         Ok(Subject { loaded, tools: Some((tools, format)), vocabulary })
     }
 

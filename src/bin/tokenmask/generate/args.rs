@@ -18,9 +18,12 @@ pub struct Args {
     /// A JSON list of OpenAI-style messages, or a whole request, in place of a prompt
     #[arg(long, value_name = "FILE", group = "input", conflicts_with = "raw")]
     pub messages: Option<PathBuf>,
-    /// Run one JSON request a line, and print each result as it ends
+    /// Run one JSON request a line, ours or OpenAI's, and print each result as it ends
     #[arg(long, value_name = "FILE", group = "input")]
     pub batch: Option<PathBuf>,
+    /// Add the results of --batch to this file, and skip the requests that it already answers
+    #[arg(short = 'o', long = "output", value_name = "FILE", requires = "batch", conflicts_with_all = ["prompt", "messages"])]
+    pub results: Option<PathBuf>,
     /// A system message
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with = "raw")]
     pub system: Option<String>,
@@ -63,6 +66,14 @@ pub struct OutputArgs {
     /// Write exactly one of these texts; repeat it for each
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, group = "constraint")]
     pub choice: Vec<String>,
+    /// Print the probability of each --choice as JSON, in place of sampling one
+    #[arg(long, requires = "choice", conflicts_with_all = [
+        "grammar", "SamplingArgs", "max_tokens", "explain", "trigger", "backend_sampling", "show_schema",
+    ])]
+    pub probabilities: bool,
+    /// Show the JSON Schema to the model, after the prompt
+    #[arg(long, conflicts_with = "raw")]
+    pub show_schema: bool,
     /// End the text where it first holds this; may be repeated
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub stop: Vec<String>,

@@ -43,6 +43,7 @@ impl Stops {
 pub struct Conversation {
     pub prompt: Request,
     pub grammar: Option<Grammar>,
+    pub schema: Option<Value>,
     pub tools: Option<Tools>,
 }
 
@@ -82,11 +83,12 @@ impl Conversation {
             || is_other_file(tools_path)
             || !output.choice.is_empty();
         let is_about_tools = |key: &str| LIST_FIELDS.contains(&key) || CHOICE_FIELDS.contains(&key);
-        let mut conversation = Self { prompt, grammar: None, tools: None };
+        let mut conversation = Self { prompt, grammar: None, schema: None, tools: None };
         if output.grammar.as_deref() == Some(path) {
             unused.shift_remove("response_format");
         } else if !has_flag && unused.shift_remove("response_format").is_some() {
             conversation.grammar = Some(compile_format(&source, args)?);
+            conversation.schema = Some(json["response_format"].clone());
         }
         let has_tools = LIST_FIELDS.iter().any(|field| unused.contains_key(*field));
         if (!has_flag || tools_path == Some(path)) && has_tools {

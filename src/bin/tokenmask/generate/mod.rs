@@ -11,12 +11,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use serde_json::{Map, json};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use tokenmask::llama::{Event, Finish, Generation, Generator, Message, Request};
 
 pub use self::args::Args;
 use self::conversation::Conversation;
+use self::show::Output;
 use self::task::Task;
 use crate::input::{self, Source};
 use crate::load::without_line_end;
@@ -57,28 +59,35 @@ pub fn run(mut args: Args) -> Result<Answer, Failure> {
     let (conversation, args) = (conversation.transpose()?, &args);
     let mut task = Task::read(args)?;
     let prompt = match (&args.batch, conversation, &args.prompt) {
-        (Some(path), ..) => return batch::run(args, &task, &Source::read(path)?),
+        (Some(path), ..) => return batch::run(args, &task, path),
         (_, Some(conversation), _) => {
             task.grammar = task.grammar.or(conversation.grammar);
+            task.schema = task.schema.or(conversation.schema.map(Arc::new));
             task.tools = task.tools.or(conversation.tools);
             conversation.prompt
         }
         (.., Some(text)) => prompt(text.clone(), args),
         _ => prompt(read_prompt(stdin)?, args),
     };
-    let has_tools = task.tools.is_some();
-    let is_free = !has_tools && task.grammar.is_none();
+    if args.output.show_schema && task.schema.is_none() {
+        return Err(Problem::new("--show-schema needs a JSON Schema").into());
+    }
+    let shape = task.shape(args);
+    let is_free = !shape.has_tools && task.grammar.is_none();
     let model = args.runtime.load_model()?;
     let request = task.clone().request(prompt, args, &model)?;
     let mut generator = args.generator(&model, 1)?;
+    if args.output.probabilities {
+        writeln!(io::stdout(), "{}", score(&mut generator, request, args)?)?;
+        return Ok(Answer::Yes);
+    }
 
     // Parsed calls are of more use to a script than a stream of their wire format.
-    let as_json = args.json || has_tools;
+    let as_json = args.json || shape.has_tools;
     let interrupt = Interrupt::watch()?;
     let generation = generate(&mut generator, request, !as_json, &interrupt)?;
     if as_json {
-        let result = show::to_json(&generation, model.vocabulary(), has_tools);
-        writeln!(io::stdout(), "{}", show::to_line(&[], &result, &generation.tool_calls))?;
+        writeln!(io::stdout(), "{}", Output::of(&generation, model.vocabulary(), shape))?;
     } else if args.explain {
         note(format!("\n{}", show::explanation(&generation.steps, model.vocabulary())));
     }
@@ -118,6 +127,19 @@ fn read_prompt(stdin: &Path) -> Result<String, Problem> {
         }
         text => Ok(text.into()),
     }
+}
+
+/// The result of `--probabilities`. Its text is the likeliest choice.
+fn score(generator: &mut Generator, request: Request, args: &Args) -> Result<Output, Problem> {
+    let choices = &args.output.choice;
+    let shares = generator.choice_probabilities(request, choices)?;
+    let pairs = || choices.iter().zip(&shares);
+    let best = pairs().min_by(|(_, one), (_, other)| other.total_cmp(one)).map(|(text, _)| text);
+    let shares: Map<_, _> = pairs().map(|(text, share)| (text.clone(), json!(share))).collect();
+    Ok(Output::default()
+        .with("text", best)
+        .with("finish", Finish::Stop)
+        .with("probabilities", shares))
 }
 
 /// A pipe gets the answer byte for byte. A terminal gets no control characters, and a line end.

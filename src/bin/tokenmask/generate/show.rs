@@ -1,69 +1,103 @@
 //! A generation as JSON, and `--explain`'s table.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 use std::time::Duration;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tokenmask::llama::{Generation, Step};
-use tokenmask::{TokenId, ToolCall, Vocabulary};
+use tokenmask::llama::{Finish, Generation, Step};
+use tokenmask::{TokenId, Vocabulary};
 
 use crate::exact;
 
 /// Where the mask removed more than this, the prompt and the grammar disagree.
 const NOTABLE_LOSS: f32 = 0.5;
 
-pub fn to_json(generation: &Generation, vocabulary: &Vocabulary, has_tools: bool) -> Value {
-    let ms = |time: Duration| time.as_micros() as f64 / 1e3;
-    let mut object = json!({
-        "text": generation.text,
-        "raw": generation.raw,
-        "tokens": generation.tokens.len(),
-        "finish": generation.finish,
-        "steered": generation.steered,
-        "overruled_at": generation.overruled_at,
-        "forced_tokens": generation.forced_tokens,
-        "prompt_tokens": generation.prompt_tokens,
-        "reused_tokens": generation.reused_tokens,
-        "timings": {
+/// What a result holds besides the text.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub has_tools: bool,
+    /// Whether the whole answer follows a JSON Schema.
+    pub is_json: bool,
+}
+
+/// A result's fields, each as JSON text, so that numbers keep every digit.
+#[derive(Default)]
+pub struct Output(Vec<(&'static str, String)>);
+
+impl Output {
+    pub fn of(generation: &Generation, vocabulary: &Vocabulary, shape: Shape) -> Self {
+        let ms = |time: Duration| time.as_micros() as f64 / 1e3;
+        let timings = json!({
             "prompt_ms": ms(generation.timings.prompt),
             "generation_ms": ms(generation.timings.generation),
             "constraint_ms": ms(generation.timings.constraint),
-        },
-    });
-    if let Some(reasoning) = &generation.reasoning {
-        object["reasoning"] = json!(reasoning);
+        });
+        let mut output = Self::default().with("text", &generation.text);
+        if shape.is_json
+            && generation.finish == Finish::Stop
+            && generation.tool_calls.is_empty()
+            && let Ok(value) = serde_json::from_str::<&RawValue>(&generation.text)
+        {
+            // Inside JSON's strings, line ends are escaped.
+            output.0.push(("value", value.get().replace(['\n', '\r'], " ")));
+        }
+        output = output
+            .with("raw", &generation.raw)
+            .with("tokens", generation.tokens.len())
+            .with("finish", generation.finish)
+            .with("steered", generation.steered)
+            .with("overruled_at", generation.overruled_at)
+            .with("forced_tokens", generation.forced_tokens)
+            .with("prompt_tokens", generation.prompt_tokens)
+            .with("reused_tokens", generation.reused_tokens)
+            .with("timings", timings);
+        if let Some(reasoning) = &generation.reasoning {
+            output = output.with("reasoning", reasoning);
+        }
+        if let Some(stop) = &generation.stop_string {
+            output = output.with("stop_string", stop);
+        }
+        if shape.has_tools {
+            output = output.with("tool_calls", &generation.tool_calls);
+        }
+        if !generation.steps.is_empty() {
+            let step = |step: &Step| {
+                json!({
+                    "token": spell(step.token, vocabulary),
+                    "probability": step.probability,
+                    "wanted": spell(step.wanted, vocabulary),
+                    "wanted_probability": step.wanted_probability,
+                    "removed": step.removed,
+                })
+            };
+            output = output.with("steps", generation.steps.iter().map(step).collect::<Value>());
+        }
+        output
     }
-    if let Some(stop) = &generation.stop_string {
-        object["stop_string"] = json!(stop);
+
+    pub fn with(mut self, name: &'static str, value: impl Serialize) -> Self {
+        let text = serde_json::to_string(&value).expect("a result has only strings for keys");
+        self.0.push((name, text));
+        self
     }
-    if has_tools {
-        object["tool_calls"] = json!(generation.tool_calls);
+
+    /// These fields, whose values are JSON text, and then its own.
+    pub fn after(&self, first: impl IntoIterator<Item = (&'static str, String)>) -> Self {
+        Self(first.into_iter().chain(self.0.iter().cloned()).collect())
     }
-    if !generation.steps.is_empty() {
-        let step = |step: &Step| {
-            json!({
-                "token": spell(step.token, vocabulary),
-                "probability": step.probability,
-                "wanted": spell(step.wanted, vocabulary),
-                "wanted_probability": step.wanted_probability,
-                "removed": step.removed,
-            })
-        };
-        object["steps"] = generation.steps.iter().map(step).collect();
+
+    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_str(&self.0.iter().find(|(own, _)| *own == name)?.1).ok()
     }
-    object
 }
 
-/// The object `result` as text, after the fields `first`. Its `tool_calls` are written from `calls`,
-/// which have every digit.
-pub fn to_line(first: &[(&str, &str)], result: &Value, calls: &[ToolCall]) -> String {
-    let text = |name: &str, value: &Value| match name {
-        "tool_calls" => serde_json::to_string(calls).unwrap_or_else(|_| value.to_string()),
-        _ => value.to_string(),
-    };
-    let fields = result.as_object().into_iter().flatten();
-    let fields: Vec<_> = fields.map(|(name, value)| (name.as_str(), text(name, value))).collect();
-    exact::object(first.iter().copied().chain(fields.iter().map(|(name, text)| (*name, &**text))))
+impl fmt::Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&exact::object(self.0.iter().map(|(name, text)| (*name, &**text))))
+    }
 }
 
 pub fn explanation(steps: &[Step], vocabulary: &Vocabulary) -> String {

@@ -1,10 +1,13 @@
 //! From flags and files to a request.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use tokenmask::llama::{Model, Request, Sampling};
 use tokenmask::{Grammar, Reasoning, ToolFormat, Tools, Vocabulary, Warning};
 
 use super::args::Args;
+use super::show::Shape;
 use crate::input::Source;
 use crate::report::{Failure, Problem};
 use crate::runtime::set;
@@ -14,6 +17,8 @@ use crate::tools::parse_tools;
 #[derive(Clone)]
 pub struct Task {
     pub grammar: Option<Grammar>,
+    /// What the grammar was compiled from, if that is a JSON Schema.
+    pub schema: Option<Arc<Value>>,
     pub tools: Option<Tools>,
     pub system: Option<String>,
     pub max_tokens: Option<usize>,
@@ -32,10 +37,15 @@ impl Task {
     /// Reads every file that the flags name, so that a fault shows before the model is loaded.
     pub fn read(args: &Args) -> Result<Self, Failure> {
         let output = &args.output;
-        let grammar = match &output.grammar {
-            Some(path) => Some(args.grammar_options.load(path)?.grammar),
-            None if output.choice.is_empty() => None,
-            None => Some(Grammar::choice(&output.choice)?),
+        let (grammar, schema) = match &output.grammar {
+            Some(path) => {
+                let loaded = args.grammar_options.load(path)?;
+                let limits = args.grammar_options.compile.limits();
+                let schema = loaded.is_schema.then(|| loaded.source.json(&limits)).transpose()?;
+                (Some(loaded.grammar), schema.map(Arc::new))
+            }
+            None if output.choice.is_empty() || output.probabilities => (None, None),
+            None => (Some(Grammar::choice(&output.choice)?), None),
         };
         let tools = args.calls.tools.as_deref().map(|path| {
             let source = Source::read(path)?;
@@ -44,6 +54,7 @@ impl Task {
         });
         Ok(Self {
             grammar,
+            schema,
             tools: tools.transpose()?,
             system: args.system.clone(),
             max_tokens: output.max_tokens,
@@ -61,6 +72,11 @@ impl Task {
         let Some(tools) = &self.tools else { return Ok(Vec::new()) };
         let of_grammar = self.grammar.iter().flat_map(Grammar::warnings).cloned();
         Ok(tool_warnings(tools, args)?.into_iter().chain(of_grammar).collect())
+    }
+
+    pub fn shape(&self, args: &Args) -> Shape {
+        let is_json = self.schema.is_some() && args.output.trigger.is_none();
+        Shape { has_tools: self.tools.is_some(), is_json }
     }
 
     pub fn request(self, prompt: Request, args: &Args, model: &Model) -> Result<Request, Problem> {
@@ -106,6 +122,9 @@ impl Task {
         }
         request = set(request, self.system, Request::system);
         request = set(request, grammar.as_ref(), Request::grammar);
+        if output.show_schema {
+            request = set(request, self.schema.as_deref(), Request::show_schema);
+        }
         request = set(request, tools.as_ref(), Request::tools);
         request = set(request, self.tool_format, Request::tool_format);
         request = set(request, reasoning, Request::reasoning);
