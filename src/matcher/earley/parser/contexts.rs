@@ -6,13 +6,16 @@
 //! stored, the same situation has the same id wherever in a text it arises.
 
 use index_vec::{IndexVec, define_index_type, index_vec};
+use rustc_hash::FxHashSet;
 
-use crate::grammar::ir::program::{Program, SlotId};
+use crate::grammar::ir::program::{Program, Slot, SlotId};
+use crate::limits::Fuel;
 use crate::matcher::earley::lists::{Lists, define_list_id};
 
 define_index_type! {
     /// A context in one chart. But for the three constants, it means nothing in another chart.
     pub(crate) struct ContextId = u32;
+    DEFAULT = ContextId::TOP;
 }
 
 impl ContextId {
@@ -31,6 +34,10 @@ impl ContextId {
 
 define_list_id! {
     struct ItemListId;
+}
+
+define_list_id! {
+    struct CycleId;
 }
 
 define_list_id! {
@@ -98,6 +105,41 @@ struct Context {
     is_guarded: bool,
     /// That holds for it, or for a context that it returns to.
     is_inside_guard: bool,
+    /// The result of [`Contexts::flattened`]. [`ContextId::TOP`] stands for none.
+    flattened: ContextId,
+}
+
+/// Contexts that return to each other, under left recursion, in a form that doesn't depend on their ids.
+///
+/// Each member's items are followed by a marker. An item names a member by [`Cycle::member`].
+#[derive(Default)]
+pub(super) struct Cycle(Vec<Item>);
+
+impl Cycle {
+    const MARKER: SlotId = SlotId::from_raw_unchecked(u32::MAX - 1);
+
+    /// A stand-in for a member's id. No chart has this many contexts.
+    pub(super) fn member(number: usize) -> ContextId {
+        ContextId::from_raw_unchecked(u32::MAX - number as u32)
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// Adds the next member.
+    pub(super) fn push(&mut self, items: &[Item], is_guarded: bool) {
+        self.0.extend_from_slice(items);
+        let progress = Progress(is_guarded.into());
+        self.0.push(Item { slot: Self::MARKER, progress, context: ContextId::TOP });
+    }
+
+    /// Each member's items, and whether it is guarded.
+    fn members(&self) -> impl Iterator<Item = (&[Item], bool)> {
+        let members = self.0.split_inclusive(|item| item.slot == Self::MARKER);
+        let members = members.filter_map(<[Item]>::split_last);
+        members.map(|(marker, items)| (items, marker.progress != Progress::NONE))
+    }
 }
 
 pub(crate) struct Contexts {
@@ -106,6 +148,9 @@ pub(crate) struct Contexts {
     /// For each list of items, its unguarded and its guarded context. [`ContextId::TOP`] stands for
     /// none.
     by_items: IndexVec<ItemListId, [ContextId; 2]>,
+    cycles: Lists<CycleId, Item>,
+    /// The id of each cycle's first member.
+    by_cycle: IndexVec<CycleId, ContextId>,
 }
 
 impl Contexts {
@@ -115,7 +160,13 @@ impl Contexts {
         let starts = program.alternatives(Program::START).iter();
         let starts: Vec<_> = starts.map(|&slot| Item::new(slot, ContextId::TOP)).collect();
         let start = Context { items: item_lists.intern(&starts), ..Context::default() };
-        Self { all: index_vec![top, start, start], item_lists, by_items: IndexVec::new() }
+        Self {
+            all: index_vec![top, start, start],
+            item_lists,
+            by_items: IndexVec::new(),
+            cycles: Lists::default(),
+            by_cycle: index_vec![ContextId::TOP],
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -135,8 +186,7 @@ impl Contexts {
         self.all[context].is_inside_guard
     }
 
-    /// An id for a context whose items are not known yet. Under left recursion, some of a context's
-    /// items return to that same context, so they need its id first.
+    /// An id for a context whose items are not known yet, for copying a cycle from another chart.
     pub(crate) fn reserve(&mut self) -> ContextId {
         self.all.push(Context::default())
     }
@@ -152,7 +202,8 @@ impl Contexts {
         debug_assert!(items.is_sorted());
         let is_inside_guard =
             is_guarded || items.iter().any(|item| self.is_inside_guard(item.context));
-        let context = Context { items: self.item_lists.intern(items), is_guarded, is_inside_guard };
+        let items = self.item_lists.intern(items);
+        let context = Context { items, is_guarded, is_inside_guard, ..Context::default() };
         if let Some(id) = reserved {
             debug_assert!(self.items(id).is_empty(), "a reserved context is filled in once");
             self.all[id] = context;
@@ -166,9 +217,73 @@ impl Contexts {
         *id
     }
 
+    /// Gives the id of the cycle's first member. Those of the others follow it.
+    pub(super) fn intern_cycle(&mut self, cycle: &Cycle) -> ContextId {
+        let id = self.cycles.intern(&cycle.0);
+        if let Some(&first) = self.by_cycle.get(id) {
+            return first;
+        }
+        let first = self.all.next_idx();
+        self.by_cycle.push(first);
+        // Each member returns to all the others, so what one is inside of, all are.
+        let leads_into_guard = |item: &Item| item.context < first && self.is_inside_guard(item.context);
+        let is_inside_guard =
+            cycle.members().any(|(items, is_guarded)| is_guarded || items.iter().any(leads_into_guard));
+        let mut own = Vec::new();
+        for (items, is_guarded) in cycle.members() {
+            own.clear();
+            own.extend(items.iter().map(|&item| match item.context < first {
+                true => item,
+                false => item.with_context(first + (u32::MAX - item.context.raw()) as usize),
+            }));
+            own.sort_unstable();
+            let items = self.item_lists.intern(&own);
+            self.all.push(Context { items, is_guarded, is_inside_guard, ..Context::default() });
+        }
+        first
+    }
+
+    /// A context that means the same, in which each item at the end of its alternative has given way to
+    /// the items that it would resume. A guarded context stays, since it marks its container.
+    pub(super) fn flattened(
+        &mut self,
+        context: ContextId,
+        program: &Program,
+        fuel: &mut Fuel,
+    ) -> ContextId {
+        if self.all[context].flattened != ContextId::TOP {
+            return self.all[context].flattened;
+        }
+        let gives_way = |item: &Item| {
+            program.slots.get(item.slot) == Some(&Slot::End) && !self.is_guarded(item.context)
+        };
+        let mut flat = context;
+        if !self.is_guarded(context) && self.items(context).iter().any(gives_way) {
+            let (mut pending, mut seen) = (vec![context], FxHashSet::from_iter([context]));
+            let mut items = Vec::new();
+            while let Some(next) = pending.pop() {
+                fuel.charge(self.items(next).len());
+                for item in self.items(next) {
+                    if !gives_way(item) {
+                        items.push(*item);
+                    } else if seen.insert(item.context) {
+                        pending.push(item.context);
+                    }
+                }
+            }
+            items.sort_unstable();
+            items.dedup();
+            flat = self.intern(&items, false, None);
+        }
+        self.all[context].flattened = flat;
+        flat
+    }
+
     pub(super) fn bytes(&self) -> usize {
         size_of_val(&self.all.raw[..])
             + self.item_lists.bytes()
             + size_of_val(&self.by_items.raw[..])
+            + self.cycles.bytes()
+            + size_of_val(&self.by_cycle.raw[..])
     }
 }

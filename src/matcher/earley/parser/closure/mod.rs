@@ -5,18 +5,19 @@
 //! prediction's waiting items into an interned context. That can't be done sooner, because more
 //! waiting items may turn up until the first phase ends.
 
-use std::ops::Range;
+mod interning;
 
 use index_vec::{IndexVec, define_index_type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::interning::{Buffers, Interner};
 use super::chart::{ActiveTerminal, ActiveToken, Chart, StateId};
 use super::contexts::{ContextId, Item, Progress};
 use super::set_progress::SetProgress;
 use super::terminals::Terminals;
 use crate::error::Result;
 use crate::grammar::ir::program::{Program, SetId, Slot, SymbolId, TokenTermId};
-use crate::limits::{Fuel, deeper};
+use crate::limits::Fuel;
 use crate::matcher::earley::dfa::{Dfa, DfaStateId};
 
 /// Clearing a table takes time in step with its capacity, so the scratch tables are shrunk to this.
@@ -45,7 +46,7 @@ fn reopen(item: &Item) -> OpenItem {
     item.with_context(Origin::Earlier(item.context))
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Target {
     Symbol(SymbolId),
     Terminal(DfaStateId),
@@ -60,17 +61,10 @@ struct Prediction {
     last_waiter: Option<WaiterId>,
     /// The target has been found to match the empty text.
     matched_empty: bool,
-    context: Interning,
 }
 
-/// How far the second phase has come with a prediction.
-#[derive(Clone, Copy)]
-enum Interning {
-    NotBegun,
-    /// With a reserved id, if the context has turned out to be among its own items' contexts.
-    Begun(Option<ContextId>),
-    Done(ContextId),
-}
+/// Each waiting item, with the one that was added to the same prediction before it.
+type Waiters = IndexVec<WaiterId, (OpenItem, Option<WaiterId>)>;
 
 /// Buffers that are kept from one closure to the next, only to save allocations.
 #[derive(Default)]
@@ -79,10 +73,8 @@ pub(super) struct Scratch {
     seen: FxHashSet<OpenItem>,
     predictions: IndexVec<PredictionId, Prediction>,
     prediction_of: FxHashMap<Target, PredictionId>,
-    /// Each waiting item, with the one that was added to the same prediction before it.
-    waiters: IndexVec<WaiterId, (OpenItem, Option<WaiterId>)>,
-    /// A stack of the item lists that the second phase is building.
-    items: Vec<Item>,
+    waiters: Waiters,
+    interning: Buffers,
 }
 
 impl Scratch {
@@ -90,7 +82,6 @@ impl Scratch {
         self.agenda.clear();
         self.predictions.clear();
         self.waiters.clear();
-        self.items.clear();
         self.seen.clear();
         self.seen.shrink_to(SCRATCH_CAPACITY);
         self.prediction_of.clear();
@@ -145,14 +136,18 @@ impl<'a> Closure<'a> {
         }
 
         let (mut terminals, mut tokens) = (Vec::new(), Vec::new());
-        for prediction in self.scratch.predictions.indices() {
-            match self.scratch.predictions[prediction].target {
+        let Scratch { predictions, waiters, interning, .. } = &mut *self.scratch;
+        let contexts = self.chart.contexts_mut();
+        let mut interner =
+            Interner::new(self.program, predictions, waiters, contexts, interning, self.fuel);
+        for (id, prediction) in predictions.iter_enumerated() {
+            match prediction.target {
                 Target::Symbol(_) => {}
                 Target::Terminal(rest) => {
-                    terminals.push(ActiveTerminal { rest, context: self.context_of(prediction) })
+                    terminals.push(ActiveTerminal { rest, context: interner.context_of(id) })
                 }
                 Target::Token(terminal) => {
-                    tokens.push(ActiveToken { terminal, context: self.context_of(prediction) })
+                    tokens.push(ActiveToken { terminal, context: interner.context_of(id) })
                 }
             }
         }
@@ -196,7 +191,7 @@ impl<'a> Closure<'a> {
             // With no upper bound, turns past the lower bound make no difference, and aren't counted.
             let turns = turns.saturating_add(1).min(max.unwrap_or(min));
             // The last turn returns to after the loop. If that is the end of the alternative, the
-            // item can then be left out of the context; see `collect_waiters`.
+            // item can then be left out of the context; see `Interner::tail_call`.
             let waiter = if Some(turns) == max {
                 item.advanced()
             } else {
@@ -237,7 +232,6 @@ impl<'a> Closure<'a> {
                 target,
                 last_waiter: None,
                 matched_empty: matches!(target, Target::Terminal(start) if self.dfa.is_accepting(start)),
-                context: Interning::NotBegun,
             });
             if let Target::Symbol(symbol) = target {
                 let starts = self.program.alternatives(symbol).iter();
@@ -275,64 +269,5 @@ impl<'a> Closure<'a> {
         };
         let ends_loop = is_loop_body && waiter.progress.turns() > 0;
         self.scratch.agenda.push(if ends_loop { waiter.advanced() } else { waiter });
-    }
-
-    /// The second phase: the interned context of the items that wait for a prediction.
-    fn context_of(&mut self, id: PredictionId) -> ContextId {
-        let Prediction { target, last_waiter, context, .. } = self.scratch.predictions[id];
-        match context {
-            Interning::Done(context) | Interning::Begun(Some(context)) => return context,
-            Interning::Begun(None) => {
-                // Left recursion has led back to a context that is still being collected.
-                let reserved = self.chart.contexts_mut().reserve();
-                self.scratch.predictions[id].context = Interning::Begun(Some(reserved));
-                return reserved;
-            }
-            Interning::NotBegun => self.scratch.predictions[id].context = Interning::Begun(None),
-        }
-        let items = self.collect_waiters(last_waiter);
-        let is_guarded =
-            matches!(target, Target::Symbol(symbol) if self.program.symbols[symbol].guarded);
-        let Interning::Begun(reserved) = self.scratch.predictions[id].context else {
-            unreachable!("only this call finishes the context")
-        };
-        let contexts = self.chart.contexts_mut();
-        let context = contexts.intern(&self.scratch.items[items.clone()], is_guarded, reserved);
-        self.scratch.items.truncate(items.start);
-        self.scratch.predictions[id].context = Interning::Done(context);
-        context
-    }
-
-    /// Pushes a prediction's waiting items on [`Scratch::items`], sorted and with interned contexts.
-    fn collect_waiters(&mut self, mut link: Option<WaiterId>) -> Range<usize> {
-        let start = self.scratch.items.len();
-        while let Some(waiter) = link {
-            let (item, earlier) = self.scratch.waiters[waiter];
-            let context = match item.context {
-                Origin::Earlier(context) => context,
-                Origin::Here(prediction) => deeper(|| self.context_of(prediction)),
-            };
-            // An item at the end of its alternative would only resume its own context, so that
-            // context's items take its place. Like a tail call, this keeps a right recursion from
-            // growing the stack: each of its turns is the same state.
-            let contexts = self.chart.contexts();
-            let outer = contexts.items(context);
-            let is_finished = self.program.slots.get(item.slot) == Some(&Slot::End);
-            if is_finished && !outer.is_empty() && !contexts.is_guarded(context) {
-                self.fuel.charge(outer.len());
-                self.scratch.items.extend_from_slice(outer);
-            } else {
-                self.scratch.items.push(item.with_context(context));
-            }
-            link = earlier;
-        }
-        let items = &mut self.scratch.items;
-        if items.len() > start + 1 {
-            let mut own = items.split_off(start);
-            own.sort_unstable();
-            own.dedup();
-            items.append(&mut own);
-        }
-        start..items.len()
     }
 }
