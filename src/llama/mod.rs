@@ -26,7 +26,8 @@ mod suppression;
 mod tokenizer;
 
 pub use generator::{
-    Batch, Event, Finish, Generation, Generator, GeneratorBuilder, Request, Sampling, Step, Timings,
+    Batch, Event, Finish, Generation, Generator, GeneratorBuilder, Request, Sampling, Scheduler,
+    ScoredToken, Step, Timings,
 };
 pub use log::show_log;
 pub use model::{Model, ModelBuilder};

@@ -15,6 +15,7 @@ mod picker;
 mod reasoning;
 mod recommendations;
 mod samplers;
+mod scheduler;
 #[path = "../support/mod.rs"]
 mod support;
 mod templates;

@@ -303,3 +303,18 @@ fn typed_values_stream_and_come_in_batches() {
         Err(ErrorKind::Budget)
     ]));
 }
+
+#[test]
+fn a_structural_tag_that_writes_the_header_gets_no_second_one() {
+    let template = "{% for m in messages %}<|im_start|>{{ m.role }}\n\
+                    {% if m.role == 'assistant' %}<|channel>{% endif %}{{ m.content }}<|im_end|>\n\
+                    {% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}";
+    let model = Model::builder().chat_template(template).load(support::tiny_model_path("full"));
+    let mut generator = crate::tiny_generator(&model.unwrap()).build().unwrap();
+    for value in ["ok", "<|channel>ok"] {
+        let format = json!({"type": "const_string", "value": value});
+        let tag =
+            Grammar::json_schema(&json!({"type": "structural_tag", "format": format})).unwrap();
+        assert_eq!(run(&mut generator, greedy("Hi").grammar(&tag).heal(false)).raw, "<|channel>ok");
+    }
+}

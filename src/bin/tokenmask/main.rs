@@ -14,11 +14,16 @@ mod input;
 mod lines;
 mod load;
 mod r#match;
+#[cfg(feature = "llama")]
+#[cfg_attr(not(feature = "serve"), allow(dead_code, reason = "only the server streams"))]
+mod openai;
 mod report;
 #[cfg(feature = "llama")]
 mod runtime;
 mod sample;
 mod schema;
+#[cfg(feature = "serve")]
+mod serve;
 mod test;
 mod tools;
 
@@ -51,6 +56,11 @@ enum Command {
     #[cfg(feature = "llama")]
     #[command(mut_arg("numbers", |numbers| numbers.default_value("plain")))]
     Generate(Box<generate::Args>),
+    /// Serve a model over OpenAI's API
+    #[cfg(feature = "serve")]
+    #[command(mut_arg("numbers", |numbers| numbers.default_value("plain")))]
+    #[command(mut_arg("whitespace", |whitespace| whitespace.default_value("spaced")))]
+    Serve(Box<serve::Args>),
     /// Compile grammars, and report their faults
     Check(check::Args),
     /// Match a text against a grammar, and show where it departs
@@ -69,6 +79,8 @@ fn run(command: Command) -> Result<Answer, Failure> {
     match command {
         #[cfg(feature = "llama")]
         Command::Generate(args) => generate::run(*args),
+        #[cfg(feature = "serve")]
+        Command::Serve(args) => serve::run(*args),
         Command::Check(args) => check::run(&args),
         Command::Match(args) => r#match::run(&args),
         Command::Test(args) => test::run(&args),

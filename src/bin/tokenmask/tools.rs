@@ -78,16 +78,19 @@ impl ToolArgs {
 
     /// The format of `--tool-format`.
     pub fn format(&self, limits: &Limits) -> Result<Option<ToolFormat>, Problem> {
-        let Some(name) = &self.tool_format else { return Ok(None) };
-        if let Some(format) = ToolFormat::named(name) {
-            return Ok(Some(format));
-        }
-        let built_in = format!("the built-in formats are {}", ToolFormat::NAMES.join(", "));
-        let source =
-            Source::read(Path::new(name)).map_err(|problem| problem.with_hint(built_in))?;
-        serde_json::from_value(source.json(limits)?)
-            .map_err(|error| Problem::in_source(&source, None, error))
+        self.tool_format.as_deref().map(|name| read_format(name, limits)).transpose()
     }
+}
+
+/// The built-in format of this name, or else the one in this file.
+pub fn read_format(name: &str, limits: &Limits) -> Result<ToolFormat, Problem> {
+    if let Some(format) = ToolFormat::named(name) {
+        return Ok(format);
+    }
+    let built_in = format!("the built-in formats are {}", ToolFormat::NAMES.join(", "));
+    let source = Source::read(Path::new(name)).map_err(|problem| problem.with_hint(built_in))?;
+    serde_json::from_value(source.json(limits)?)
+        .map_err(|error| Problem::in_source(&source, None, error))
 }
 
 impl SubjectArgs {

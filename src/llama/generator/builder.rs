@@ -59,8 +59,8 @@ impl GeneratorBuilder {
         Self { batch_size: tokens, ..self }
     }
 
-    /// How many requests of a [`Batch`](super::Batch) decode together. Each takes a context's
-    /// worth of memory. Default: 1.
+    /// How many requests of a [`Batch`](super::Batch) or a [`Scheduler`](super::Scheduler) decode
+    /// together. Each takes a context's worth of memory. Default: 1.
     pub fn parallel(self, requests: usize) -> Self {
         Self { parallel: requests, ..self }
     }

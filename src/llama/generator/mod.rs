@@ -11,11 +11,14 @@ mod overlap;
 mod prompt;
 mod queue;
 mod request;
+mod running;
 mod samplers;
+mod scheduler;
 mod sequence;
 mod transcript;
 #[cfg(feature = "schemars")]
 mod typed;
+mod workers;
 
 use std::fmt;
 use std::ops::ControlFlow;
@@ -23,9 +26,10 @@ use std::ops::ControlFlow;
 pub use self::batch::Batch;
 pub use self::builder::GeneratorBuilder;
 use self::context::Context;
-pub use self::output::{Event, Finish, Generation, Step, Timings};
+pub use self::output::{Event, Finish, Generation, ScoredToken, Step, Timings};
 use self::overlap::Overlap;
 pub use self::request::Request;
+pub use self::scheduler::Scheduler;
 use super::Model;
 use super::interop::BackendMask;
 use crate::error::Result;

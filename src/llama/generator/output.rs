@@ -43,6 +43,8 @@ pub struct Generation {
     pub tokens: Vec<TokenId>,
     /// How many of those were fast-forwarded.
     pub forced_tokens: usize,
+    /// How many of those are the reasoning, with its markers.
+    pub reasoning_tokens: usize,
     /// The prompt's length.
     pub prompt_tokens: usize,
     /// How many of the prompt's tokens were already in the context.
@@ -51,6 +53,9 @@ pub struct Generation {
     pub timings: Timings,
     /// With [`Request::explain`](super::Request::explain), one entry for each sampled token.
     pub steps: Vec<Step>,
+    /// With [`Request::log_probabilities`](super::Request::log_probabilities), one entry for each of
+    /// the `tokens` that come after the reasoning and any markers before the answer.
+    pub scores: Vec<ScoredToken>,
 }
 
 impl Generation {
@@ -112,7 +117,20 @@ pub struct Step {
     pub removed: f32,
 }
 
-/// Something that happened to one request of a [`Batch`](super::Batch).
+/// A token of the output, with its [`LogProbabilities`](crate::LogProbabilities) under the mask.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ScoredToken {
+    /// The token that was sampled.
+    pub token: TokenId,
+    /// The natural logarithm of its probability among the allowed tokens.
+    pub log_probability: f32,
+    /// The likeliest allowed tokens with their log-probabilities, the likeliest first.
+    pub likeliest: Vec<(TokenId, f32)>,
+}
+
+/// Something that happened to one request of a [`Batch`](super::Batch) or a
+/// [`Scheduler`](super::Scheduler).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[allow(
@@ -152,6 +170,8 @@ pub enum Event {
         /// The next piece.
         json: String,
     },
+    /// The next of [`Generation::scores`]. It comes before its token's text.
+    Score(ScoredToken),
     /// The request's last event.
     Done(Result<Generation>),
 }

@@ -82,7 +82,8 @@ impl Prompt {
         prompt.reasoning = opened.map(Reasoning::already_open).or(asked);
         let is_closed = own.as_ref().is_some_and(|own| own.is_closed_by(&tail));
         // A grammar that names tokens spells out the whole turn itself.
-        if let Some(style) = style.filter(|_| !settings.grammar.as_ref().is_some_and(names_tokens))
+        if let Some(style) = style
+            && !settings.grammar.as_ref().map_or(Ok(false), |it| names_tokens(it, model))?
         {
             if prompt.reasoning.is_none() && !is_closed {
                 prompt.header.clone_from(&style.frame.no_reasoning);
@@ -165,9 +166,11 @@ fn reopen(model: &Model, tokens: &mut Vec<TokenId>, markers: &Reasoning) {
     tokens.extend(model.encode_inner(&kept, true));
 }
 
-fn names_tokens(grammar: &Grammar) -> bool {
+fn names_tokens(grammar: &Grammar, model: &Model) -> Result<bool> {
+    // Only the vocabulary can tell which of a structural tag's markers are tokens.
+    let grammar = grammar.for_vocabulary(model.vocabulary())?;
     let is_token = |expr: &Expr| matches!(expr, Expr::Token(_));
-    grammar.rules().is_some_and(|rules| rules.exprs().iter().any(is_token))
+    Ok(grammar.rules().is_some_and(|rules| rules.exprs().iter().any(is_token)))
 }
 
 /// Adds a paragraph with the schema to what the user said last.

@@ -1,22 +1,22 @@
-//! The requests of a batch that have not started yet.
+//! The requests of a scheduler that have not started yet.
 //!
-//! Before a request can start, its template is rendered, its prompt tokenised and its grammar compiled. A
-//! second thread does that for the next few requests, while the caller's thread decodes.
+//! Before a request can start, its template is rendered, its prompt tokenised and its grammar compiled.
+//! [`Workers`] do that for the next few requests, while the caller's thread decodes. Requests start in the
+//! order in which they came, except that they pass one that is slow to make ready.
 
 use std::collections::VecDeque;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::Finish;
 use super::request::Settings;
 use super::sequence::Sequence;
-use crate::cancel::Cancel;
+use super::workers::{Task, Workers};
+use crate::cancel;
 use crate::error::{Error, ErrorKind, Result};
 use crate::llama::Model;
 
-/// The running requests wait this long for one that is being made ready, and then go on without it. Nearly
-/// all are ready sooner, so which requests are decoded together doesn't depend on the threads' timing.
-const PATIENCE: Duration = Duration::from_millis(50);
+/// Each slow request takes a thread, and may take much memory. Behind this many, the others wait.
+const MOST_SLOW_REQUESTS: usize = 8;
 
 /// What it takes to make a request ready.
 #[derive(Clone)]
@@ -24,40 +24,53 @@ pub(super) struct Starter {
     pub(super) model: Model,
     pub(super) context_size: usize,
     pub(super) samples_in_graph: bool,
+    /// Whether the first mask is a part of it. If not, that is computed while the prompt is decoded.
+    pub(super) computes_mask: bool,
+}
+
+/// A request that can start.
+pub(super) struct Ready {
+    pub(super) sequence: Sequence,
+    /// Set if the grammar leaves the model nothing to decide.
+    pub(super) finish: Option<Finish>,
 }
 
 impl Starter {
-    fn start(&self, settings: Settings) -> Result<Sequence> {
+    fn start(&self, settings: Settings) -> Result<Box<Ready>> {
         let has_own_sampling = settings.sampling.is_some() || !settings.logit_bias.is_empty();
-        if self.samples_in_graph && (has_own_sampling || settings.explain) {
-            let message =
-                "with backend sampling, a request can't have its own sampling or be explained";
+        if self.samples_in_graph && (has_own_sampling || settings.needs_logits()) {
+            let message = "with backend sampling, a request can't have its own sampling or \
+                           log-probabilities, or be explained";
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        Sequence::new(&self.model, settings, self.context_size)
+        let mut sequence = Sequence::new(&self.model, settings, self.context_size)?;
+        let finish = sequence.run_ahead()?;
+        if self.computes_mask && finish.is_none() {
+            sequence.compute_masks()?;
+        }
+        Ok(Box::new(Ready { sequence, finish }))
     }
 }
 
 enum Stage {
     Untouched(Box<Settings>),
-    WithWorker { result: Receiver<Result<Sequence>>, cancel: Cancel, wanted_since: Option<Instant> },
-    Ready(Box<Result<Sequence>>),
+    WithWorker(Task<Result<Box<Ready>>>),
+    Done(Result<Box<Ready>>),
 }
-
-type Job = (Box<Settings>, Cancel, Sender<Result<Sequence>>);
 
 pub(super) struct Queue {
     starter: Starter,
     /// With their indexes, which ascend.
     requests: VecDeque<(usize, Stage)>,
-    /// How many requests the worker may make ready in advance. With 0 there is no worker.
+    /// How many requests are made ready in advance, slow ones not counted. With 0, no worker is used.
     ahead: usize,
-    worker: Option<(Sender<Job>, JoinHandle<()>)>,
+    workers: Workers,
 }
 
 impl Queue {
-    pub(super) fn new(starter: Starter, ahead: usize) -> Self {
-        Self { starter, requests: VecDeque::new(), ahead, worker: None }
+    /// A request is slow if it takes longer than `patience` to make ready.
+    pub(super) fn new(starter: Starter, ahead: usize, patience: Duration) -> Self {
+        Self { starter, requests: VecDeque::new(), ahead, workers: Workers::new(patience) }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -71,90 +84,72 @@ impl Queue {
     /// Gives whether the request was here.
     pub(super) fn remove(&mut self, index: usize) -> bool {
         let at = self.requests.binary_search_by_key(&index, |(index, _)| *index);
-        let removed = at.ok().and_then(|at| self.requests.remove(at));
-        if let Some((_, Stage::WithWorker { cancel, .. })) = &removed {
-            cancel.cancel();
-        }
-        removed.is_some()
+        at.ok().and_then(|at| self.requests.remove(at)).is_some()
     }
 
-    /// Takes the first request, made ready. Unless `must_wait`, it gives `None` if that takes long.
-    pub(super) fn pop(&mut self, must_wait: bool) -> Option<(usize, Result<Sequence>)> {
-        if !must_wait {
+    /// Takes the first request that isn't slow to make ready. With `may_block`, the caller's thread does
+    /// that work itself if no worker has begun it.
+    pub(super) fn pop(&mut self, may_block: bool) -> Option<(usize, Result<Box<Ready>>)> {
+        if !may_block {
             self.work_ahead();
         }
-        let (index, mut stage) = self.requests.pop_front()?;
-        let sequence = match stage {
-            Stage::Untouched(settings) => self.starter.start(*settings),
-            Stage::Ready(sequence) => *sequence,
-            Stage::WithWorker { ref result, ref mut wanted_since, .. } => {
-                let waited = wanted_since.get_or_insert_with(Instant::now).elapsed();
-                let patience = if must_wait { Duration::MAX } else { PATIENCE };
-                match result.recv_timeout(patience.saturating_sub(waited)) {
-                    Ok(sequence) => sequence,
-                    Err(RecvTimeoutError::Timeout) => {
-                        self.requests.push_front((index, stage));
-                        return None;
+        for at in 0..self.requests.len() {
+            match &mut self.requests[at].1 {
+                Stage::Untouched(_) if at > 0 => return None,
+                Stage::WithWorker(task) => match self.workers.wait(task) {
+                    Some(result) => self.requests[at].1 = Stage::Done(result.flatten()),
+                    None => {
+                        self.work_ahead();
+                        continue;
                     }
-                    Err(RecvTimeoutError::Disconnected) => {
-                        Err(Error::new(ErrorKind::Internal, "making the request ready panicked"))
-                    }
-                }
+                },
+                _ => {}
             }
-        };
-        Some((index, sequence))
+            return match self.requests.remove(at)? {
+                (index, Stage::Untouched(settings)) => Some((index, self.starter.start(*settings))),
+                (index, Stage::Done(result)) => Some((index, result)),
+                (_, Stage::WithWorker(_)) => unreachable!("its result has been taken"),
+            };
+        }
+        None
     }
 
     /// Undoes a [`Self::pop`].
-    pub(super) fn put_back(&mut self, index: usize, sequence: Sequence) {
-        self.requests.push_front((index, Stage::Ready(Ok(sequence).into())));
+    pub(super) fn put_back(&mut self, index: usize, ready: Box<Ready>) {
+        let at = self.requests.partition_point(|(other, _)| *other < index);
+        self.requests.insert(at, (index, Stage::Done(Ok(ready))));
     }
 
-    /// Hands the next requests to the worker.
+    /// Hands the next requests to the workers.
     pub(super) fn work_ahead(&mut self) {
-        for at in 0..self.ahead.min(self.requests.len()) {
-            if !matches!(self.requests[at].1, Stage::Untouched(_)) {
-                continue;
+        let (mut quick, mut slow) = (0, 0);
+        for at in 0..self.requests.len() {
+            if quick == self.ahead || slow == MOST_SLOW_REQUESTS {
+                break;
             }
-            // If no thread can be had, the caller's does the work.
-            let Some(jobs) = self.worker() else { return };
-            let (cancel, (sender, result)) = (Cancel::new(), channel());
-            let stage = Stage::WithWorker { result, cancel: cancel.clone(), wanted_since: None };
-            if let Stage::Untouched(settings) = std::mem::replace(&mut self.requests[at].1, stage) {
-                // If the worker is gone, the dropped job shows as a closed channel.
-                let _ = jobs.send((settings, cancel, sender));
+            let Some((index, stage)) = self.requests.remove(at) else { break };
+            let stage = self.move_on(stage);
+            match &stage {
+                Stage::WithWorker(task) if task.is_slow() => slow += 1,
+                _ => quick += 1,
             }
+            self.requests.insert(at, (index, stage));
         }
+        self.workers.start();
     }
 
-    fn worker(&mut self) -> Option<Sender<Job>> {
-        if self.worker.as_ref().is_none_or(|(_, thread)| thread.is_finished()) {
-            let (starter, (sender, jobs)) = (self.starter.clone(), channel::<Job>());
-            let work = move || {
-                for (settings, cancel, result) in jobs {
-                    if !cancel.is_cancelled() {
-                        let _ = result.send(cancel.run(|| starter.start(*settings)));
-                    }
-                }
-            };
-            // As much stack as a main thread has, so that deep input behaves alike on both.
-            self.worker =
-                Some((sender, thread::Builder::new().stack_size(8 << 20).spawn(work).ok()?));
-        }
-        self.worker.as_ref().map(|(jobs, _)| jobs.clone())
-    }
-}
-
-impl Drop for Queue {
-    fn drop(&mut self) {
-        for (_, stage) in &self.requests {
-            if let Stage::WithWorker { cancel, .. } = stage {
-                cancel.cancel();
+    fn move_on(&mut self, stage: Stage) -> Stage {
+        match stage {
+            Stage::Untouched(settings) => {
+                let starter = self.starter.clone();
+                let work = move || cancel::check().and_then(|()| starter.start(*settings));
+                Stage::WithWorker(self.workers.push(work))
             }
-        }
-        if let Some((jobs, thread)) = self.worker.take() {
-            drop(jobs);
-            let _ = thread.join();
+            Stage::WithWorker(task) => match task.result_within(Duration::ZERO) {
+                Some(result) => Stage::Done(result.flatten()),
+                None => Stage::WithWorker(task),
+            },
+            done @ Stage::Done(_) => done,
         }
     }
 }

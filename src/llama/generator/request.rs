@@ -44,6 +44,8 @@ pub(super) struct Settings {
     heal: bool,
     pub(super) fast_forward: bool,
     pub(super) explain: bool,
+    /// With log-probabilities, how many of the likeliest tokens are listed beside each.
+    pub(super) alternatives: Option<usize>,
     pub(super) engine: Engine,
 }
 
@@ -76,6 +78,7 @@ impl Request {
             heal: true,
             fast_forward: true,
             explain: false,
+            alternatives: None,
             engine: Engine::Auto,
         };
         Self { generator: (), settings }
@@ -210,6 +213,12 @@ impl<G> Request<G> {
         self.with(|settings| settings.explain = explain)
     }
 
+    /// Records in [`Generation::scores`] each token's log-probability, and the `alternatives` likeliest
+    /// tokens in its place. This needs each token's logits, so it turns fast-forward off.
+    pub fn log_probabilities(self, alternatives: usize) -> Self {
+        self.with(|settings| settings.alternatives = Some(alternatives))
+    }
+
     /// What computes the masks. Default: [`Engine::Auto`].
     pub fn engine(self, engine: Engine) -> Self {
         self.with(|settings| settings.engine = engine)
@@ -250,6 +259,11 @@ impl Request<&mut Generator> {
 }
 
 impl Settings {
+    /// Whether the host must see the logits of every token.
+    pub(super) fn needs_logits(&self) -> bool {
+        self.explain || self.alternatives.is_some()
+    }
+
     /// Whether to heal the start of an answer that follows a token with this text.
     pub(super) fn heals_after(&self, last_token: &[u8]) -> bool {
         // A chat template's last line break is where the model was trained to start.

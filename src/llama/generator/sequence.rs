@@ -9,13 +9,13 @@ use super::prompt::Prompt;
 use super::request::Settings;
 use super::samplers::host_chooser;
 use super::transcript::Transcript;
-use super::{Event, Finish, Generation, Step};
+use super::{Event, Finish, Generation, ScoredToken, Step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Grammar;
 use crate::llama::Model;
 use crate::llama::interop::chooser::Chooser;
 use crate::mask::TokenMask;
-use crate::sampling::likeliest;
+use crate::sampling::{LogProbabilities, likeliest};
 use crate::tools::{self, ToolFormat, ToolParser};
 use crate::vocab::TokenId;
 
@@ -40,6 +40,11 @@ pub(super) struct Sequence {
     limit: usize,
     fast_forward: bool,
     explain: bool,
+    alternatives: Option<usize>,
+    /// That of the token that has been picked, until it is accepted.
+    score: Option<ScoredToken>,
+    /// The result of [`Self::contested_mask`], from [`Self::compute_masks`] until the next token.
+    contested: Option<Option<TokenMask>>,
     pub(super) started: Instant,
     first_logits: Option<Instant>,
 }
@@ -105,8 +110,11 @@ impl Sequence {
             skipped_bytes: 0,
             stream: Utf8Stream::default(),
             limit,
-            fast_forward: settings.fast_forward && !settings.explain,
+            fast_forward: settings.fast_forward && !settings.needs_logits(),
             explain: settings.explain,
+            alternatives: settings.alternatives,
+            score: None,
+            contested: None,
             started,
             first_logits: None,
         })
@@ -129,11 +137,23 @@ impl Sequence {
         Ok(self.model.suppression.apply(mask))
     }
 
+    /// Computes all that picking the next token needs of the grammar.
+    pub(super) fn compute_masks(&mut self) -> Result<()> {
+        let start = Instant::now();
+        self.mask()?;
+        self.contested = Some(self.contested_mask()?);
+        self.charge(start.elapsed());
+        Ok(())
+    }
+
     /// What the grammar alone allows next, if the budget could overrule the model for the first
     /// time at this token.
     pub(super) fn contested_mask(&mut self) -> Result<Option<TokenMask>> {
         if self.result.overruled_at.is_some() {
             return Ok(None);
+        }
+        if let Some(known) = &self.contested {
+            return Ok(known.clone());
         }
         let Some(mask) = self.constraint.mask_before_budget()? else { return Ok(None) };
         Ok(self.model.suppression.apply(Some(&mask)).map(Cow::into_owned))
@@ -161,6 +181,11 @@ impl Sequence {
         if self.explain {
             self.result.steps.push(Step::new(logits, mask.as_deref(), token));
         }
+        if let Some(count) = self.alternatives {
+            let all = LogProbabilities::new(logits, mask.as_deref())?;
+            let likeliest = all.likeliest(count.min(logits.len()));
+            self.score = Some(ScoredToken { token, log_probability: all.of(token), likeliest });
+        }
         Ok(token)
     }
 
@@ -168,6 +193,7 @@ impl Sequence {
     pub(super) fn accept(&mut self, token: TokenId) -> Result<Option<Finish>> {
         let start = Instant::now();
         self.first_logits.get_or_insert(start);
+        self.contested = None;
         if let Some(matcher) = self.constraint.matcher() {
             matcher.consume(token)?;
         }
@@ -239,10 +265,22 @@ impl Sequence {
         }
         tokens.iter().for_each(|&token| self.chain.accept(token));
         self.result.tokens.extend(tokens);
-        if self.constraint.is_thinking() {
+        let is_opening = self.constraint.is_thinking();
+        let mut is_reasoning = self.transcript.is_in_unasked_reasoning();
+        if is_opening {
             self.transcript.push_opening(&piece);
+            is_reasoning = self.transcript.has_reasoning();
         } else {
             self.transcript.push_answer(&piece)?;
+            is_reasoning |= self.transcript.is_in_unasked_reasoning();
+        }
+        if is_reasoning {
+            self.result.reasoning_tokens += tokens.len();
+        }
+        let is_answer = !is_opening && !is_reasoning && !tokens.is_empty();
+        if let Some(score) = self.score.take().filter(|_| is_answer) {
+            self.result.scores.push(score.clone());
+            self.events.push(Event::Score(score));
         }
         self.constraint.advance(tokens.len())?;
         Ok(tokens.len())

@@ -127,6 +127,16 @@ impl Transcript {
         piece
     }
 
+    /// Whether reasoning comes before the answer, or has come.
+    pub(super) fn has_reasoning(&self) -> bool {
+        self.thinking.is_some()
+    }
+
+    /// Whether a free answer is inside reasoning that the model has begun by itself.
+    pub(super) fn is_in_unasked_reasoning(&self) -> bool {
+        matches!(self.unasked, Unasked::Inside)
+    }
+
     /// Whether a stop string or the answer's own marker has ended the output.
     pub(super) fn has_stopped(&self) -> bool {
         self.cutter.stopped_at().is_some()

@@ -1,0 +1,52 @@
+//! The flags of `serve`.
+
+use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
+
+use crate::load::CompileArgs;
+use crate::runtime::RuntimeArgs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The address to listen on; 0.0.0.0 lets other machines connect
+    #[arg(long, default_value = "127.0.0.1")]
+    pub host: String,
+    /// 0 takes any free port
+    #[arg(short, long, default_value_t = 8080)]
+    pub port: u16,
+    /// Demand this key of every request but those for /health
+    #[arg(long, value_name = "KEY", env = "TOKENMASK_API_KEY", hide_env_values = true, value_parser = NonEmptyStringValueParser::new())]
+    pub api_key: Option<String>,
+    /// What responses call the model [default: its file's name]
+    #[arg(long, value_name = "NAME")]
+    pub alias: Option<String>,
+    /// How many requests decode together
+    #[arg(long, value_name = "N", default_value_t = 4)]
+    pub parallel: usize,
+    /// How many more may wait; any further one gets 429
+    #[arg(long, value_name = "N", default_value_t = 64)]
+    pub max_queue: u16,
+    /// The largest body of a request; a larger one gets 413
+    #[arg(long, value_name = "BYTES", default_value_t = 4 << 20)]
+    pub max_body: usize,
+    /// How long a client may take to send a request, or may leave a response unread
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = RangedU64ValueParser::<u64>::new().range(1..=86_400))]
+    pub client_timeout: u64,
+
+    /// The most tokens of output, for a request that doesn't say [default: the room in the context]
+    #[arg(short = 'n', long, value_name = "N")]
+    pub max_tokens: Option<usize>,
+    /// Think before the answer, for a request that doesn't say
+    #[arg(long)]
+    pub reasoning: bool,
+    /// Add a request's schema to its conversation, so that the model sees the descriptions
+    #[arg(long)]
+    pub show_schema: bool,
+    /// A built-in format's name, or a JSON file with one [default: the chat template's]
+    #[arg(long, value_name = "FORMAT")]
+    pub tool_format: Option<String>,
+
+    #[command(flatten)]
+    pub runtime: RuntimeArgs,
+    #[command(flatten)]
+    pub compile: CompileArgs,
+}

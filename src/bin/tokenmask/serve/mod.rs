@@ -1,0 +1,87 @@
+//! `tokenmask serve`
+//!
+//! The main thread runs the model, in [`engine`]. tokio's threads speak HTTP, and compile each request's
+//! grammars before they hand it to the engine. The engine never waits for any of them.
+
+mod args;
+mod chunks;
+mod connections;
+mod engine;
+mod events;
+mod generate;
+mod log;
+mod routes;
+
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokenmask::llama::Scheduler;
+
+pub use self::args::Args;
+use self::engine::Engine;
+use self::routes::Server;
+use crate::openai::{Setup, seconds_now};
+use crate::report::{Answer, Failure, Problem, note};
+use crate::tools::read_format;
+
+/// As much as a main thread has, so that deep input behaves alike on both.
+const STACK_BYTES: usize = 8 << 20;
+
+/// These only move bytes. Grammars are compiled on other threads.
+const HTTP_THREADS: usize = 2;
+
+pub fn run(args: Args) -> Result<Answer, Failure> {
+    let (host, port) = (&*args.host, args.port);
+    let cant_listen = |error| Problem::new(format!("can't listen on {host}, port {port}: {error}"));
+    // A port that is taken shows before the model is loaded.
+    let listener = TcpListener::bind((host, port)).map_err(cant_listen)?;
+    let address = listener.local_addr().map_err(cant_listen)?;
+    if !address.ip().is_loopback() && args.api_key.is_none() {
+        Problem::new("anyone who can reach this machine can use the server")
+            .with_hint("pass --api-key, or set TOKENMASK_API_KEY")
+            .show_warning();
+    }
+
+    let setup = load(&args)?;
+    let generator = args.runtime.generator_builder(&setup.model).parallel(args.parallel).build()?;
+    let (engine, submissions) = Engine::new(args.parallel + usize::from(args.max_queue));
+    let timeout = Duration::from_secs(args.client_timeout);
+    let name = setup.name.clone();
+    let server = Server {
+        setup: Arc::new(setup),
+        engine,
+        api_key: args.api_key,
+        max_body: args.max_body,
+        timeout,
+        started: seconds_now(),
+    };
+
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(HTTP_THREADS)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()
+        .map_err(|error| Problem::new(format!("can't start the server's threads: {error}")))?;
+    {
+        let _context = runtime.enter();
+        connections::start(listener, routes::router(server), timeout).map_err(cant_listen)?;
+    }
+    note(format!("serving {name:?} at http://{address}/v1"));
+    // This returns once the last connection has closed, since that drops the `Server`.
+    engine::run(Scheduler::new(generator), &submissions);
+    runtime.shutdown_background();
+    Ok(Answer::Yes)
+}
+
+fn load(args: &Args) -> Result<Setup, Problem> {
+    let format = args.tool_format.as_deref().map(|name| read_format(name, &args.compile.limits()));
+    let format = format.transpose()?;
+    let mut setup = Setup::new(args.runtime.load_model()?, &args.runtime.model, &args.compile)?;
+    setup.name = args.alias.clone().unwrap_or(setup.name);
+    setup.max_tokens = args.max_tokens;
+    setup.reasoning = args.reasoning;
+    setup.show_schema = args.show_schema;
+    setup.tool_format = format;
+    Ok(setup)
+}

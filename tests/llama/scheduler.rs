@@ -1,0 +1,82 @@
+//! Requests that come and go, and log-probabilities.
+
+use std::collections::BTreeMap;
+
+use tokenmask::llama::{Event, Finish, Generation, Request, Sampling, Scheduler};
+use tokenmask::{Grammar, Limit, Limits};
+
+use crate::{generator, greedy, run_all, tiny_generator, tiny_model, wild};
+
+fn letters(index: usize) -> Request {
+    let grammar = Grammar::regex(&format!("[a-z]{{{}}}-end-[0-9]", 8 + index % 3)).unwrap();
+    Request::raw(format!("{index} goes")).sampling(Sampling::greedy()).grammar(&grammar)
+}
+
+/// Steps until `count` more requests have ended.
+fn results(scheduler: &mut Scheduler, count: usize) -> BTreeMap<usize, Generation> {
+    let mut results = BTreeMap::new();
+    while results.len() < count {
+        assert!(!scheduler.is_idle());
+        for (index, event) in scheduler.step() {
+            if let Event::Done(result) = event {
+                assert!(results.insert(index, result.unwrap()).is_none());
+            }
+        }
+    }
+    results
+}
+
+#[test]
+fn a_scheduler_writes_what_single_requests_do_on_each_kind_of_cache() {
+    for name in ["full", "sliding", "hybrid", "recurrent"] {
+        let model = tiny_model(name);
+        let alone = run_all(&mut tiny_generator(&model).build().unwrap(), (0..12).map(letters));
+        let mut scheduler = Scheduler::new(tiny_generator(&model).parallel(4).build().unwrap());
+        (0..12).for_each(|index| assert_eq!(scheduler.submit(letters(index)), index));
+        let together = results(&mut scheduler, 12).into_values().map(|one| one.text);
+        let alone = alone.into_iter().map(|one| one.unwrap().text);
+        assert_eq!(Vec::from_iter(together), Vec::from_iter(alone), "{name}");
+        assert!(scheduler.is_idle() && scheduler.step().is_empty());
+    }
+}
+
+#[test]
+fn requests_pass_costly_ones_which_can_be_cancelled() {
+    // Each forced `a` has more parses than the one before it, so the work would take hours.
+    let costly = |start: &str| {
+        let source = format!("root ::= {start} s \"a\"{{20000}} \"!\"\ns ::= s s | \"a\"");
+        let limits = Limits::default().with(Limit::MaskWork, u64::MAX);
+        let grammar = Grammar::builder().limits(limits).gbnf(&source).unwrap();
+        Request::raw("go\n").grammar(&grammar).steer(false)
+    };
+    let model = tiny_model("full");
+    let mut scheduler = Scheduler::new(tiny_generator(&model).parallel(2).build().unwrap());
+    let in_a_step = scheduler.submit(costly("[xy]"));
+    while !scheduler.step().iter().any(|(_, event)| matches!(event, Event::Prompt { .. })) {}
+    let at_the_start = [(); 3].map(|()| scheduler.submit(costly("")));
+    let quick = [0, 1, 2].map(|index| scheduler.submit(letters(index)));
+    assert_eq!(Vec::from_iter(results(&mut scheduler, 3).into_keys()), quick);
+
+    at_the_start.into_iter().chain([in_a_step]).for_each(|index| scheduler.cancel(index));
+    let cancelled = results(&mut scheduler, 4);
+    assert!(cancelled.values().all(|one| one.finish == Finish::Cancelled));
+    assert!(["x", "y"].contains(&&*cancelled[&in_a_step].text) && scheduler.is_idle());
+}
+
+#[test]
+fn log_probabilities_are_the_explained_ones_within_the_mask() {
+    let grammar = Grammar::regex(r"It is [A-Z][a-z]{3,8}\.").unwrap();
+    let request = greedy("What is the capital of France?").grammar(&grammar).sampling(wild(3));
+    let generation = generator().generate(request.explain(true).log_probabilities(2)).unwrap();
+    let Generation { scores, steps, tokens, .. } = &generation;
+    assert_eq!(&Vec::from_iter(scores.iter().map(|score| score.token)), tokens);
+    let mut compared = 0;
+    // Where the mask leaves almost nothing, `1 - removed` is mostly rounding.
+    for (score, step) in scores.iter().zip(steps).filter(|(_, step)| step.removed < 0.999) {
+        let expected = (step.probability / (1.0 - step.removed)).ln();
+        assert!((score.log_probability - expected).abs() < 0.01, "{score:?} {step:?}");
+        assert!(score.likeliest.len() <= 2 && score.likeliest[0].1 >= score.log_probability);
+        compared += 1;
+    }
+    assert!(compared >= 3, "{generation:?}");
+}
