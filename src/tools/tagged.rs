@@ -5,8 +5,11 @@ use super::layout::{Notation, StringForm, TYPES, Tags};
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::front::markers::Markers;
 use crate::grammar::front::schema::{Arguments, Values};
+use crate::grammar::front::tagged::{
+    ByType, Entries, booleans_and_nulls, group_by_marker, marker_with_name,
+};
 use crate::grammar::ir::regex::Rx;
-use crate::grammar::ir::rules::{Expr, ExprId, Member, Rules, Unordered};
+use crate::grammar::ir::rules::{ExprId, Member, Rules};
 
 /// The names that a model may make up where no marker comes before a name.
 const KEYWORD: &str = r#"[^\s,()'"]+"#;
@@ -97,7 +100,7 @@ struct TagLowering<'a, 'b> {
     markers: &'a mut Markers<'b>,
     tags: &'a Tags,
     before: ExprId,
-    betweens: [ExprId; TYPES.len()],
+    betweens: ByType,
     /// Only for a format that doesn't repeat the name there.
     after: ExprId,
     separator: ExprId,
@@ -127,22 +130,9 @@ impl TagLowering<'_, '_> {
         }
         let other = if self.tags.repeats_name() { Rules::NOTHING } else { self.others(shape)? };
         let (rules, separator) = (&mut *self.markers.rules, self.separator);
-        let (min, max) = (shape.min, shape.max);
-        if other == Rules::NOTHING && members.len() < min as usize {
-            return Ok(Rules::NOTHING);
-        }
-        let may_be_empty = min == 0 && !members.iter().any(|member| member.required);
-        let some = if max == Some(0) {
-            Rules::NOTHING
-        } else if members.is_empty() {
-            let another = rules.seq([separator, other]);
-            let more = rules.repeat(another, min.saturating_sub(1), max.map(|max| max - 1));
-            rules.seq([other, more])
-        } else {
-            let (other, place) = ((other != Rules::NOTHING).then_some(other), Place::in_json(""));
-            let entries = Unordered { members, other, separator, min: min.max(1), max, place };
-            rules.add(Expr::Unordered(Box::new(entries)))
-        };
+        let entries = Entries { members, other, separator, min: shape.min, max: shape.max };
+        let may_be_empty = entries.may_be_empty();
+        let some = entries.in_any_order(rules, Place::in_json(""));
         Ok(if may_be_empty { rules.optional(some) } else { some })
     }
 
@@ -175,22 +165,13 @@ impl TagLowering<'_, '_> {
     ) -> Result<ExprId> {
         let strings = self.strings(values, kinds.after(&self.tags.betweens[0], self.tags))?;
         let rules = &mut *self.markers.rules;
-        let [nulls, booleans] = [&WORDS[..1], &WORDS[1..]].map(|words| {
-            let words = words.iter().filter(|(json, _)| values.words.contains(json));
-            let words: Vec<_> = words
-                .flat_map(|&(json, python)| [json, python])
-                .map(|w| rules.literal(w))
-                .collect();
-            rules.alt(words)
+        let [booleans, nulls] = booleans_and_nulls(rules, &values.words, |word| {
+            let spellings = WORDS.into_iter().filter(move |&(json, _)| json == word);
+            spellings.flat_map(|(json, python)| [json, python])
         });
         let by_type = [strings, values.numbers, booleans, nulls, values.arrays, values.objects];
-
-        // Types that have the same marker share it, so that the matcher follows it once.
-        let betweens = &self.tags.betweens;
         let mut ways = Vec::new();
-        for first in (0..TYPES.len()).filter(|&at| !betweens[..at].contains(&betweens[at])) {
-            let alike = (first..TYPES.len()).filter(|&at| betweens[at] == betweens[first]);
-            let value = rules.alt(alike.map(|at| by_type[at]));
+        for (first, value) in group_by_marker(rules, &self.tags.betweens, &by_type) {
             ways.push(rules.seq([self.betweens[first], value]));
         }
         let value = rules.alt(ways);
@@ -229,15 +210,10 @@ impl Tags {
         name: &str,
         fixed: ExprId,
     ) -> Result<ExprId> {
-        if !self.repeats_name() {
-            return Ok(fixed);
+        if self.repeats_name() {
+            marker_with_name(markers, &self.after("{name}"), name)
+        } else {
+            Ok(fixed)
         }
-        // The name is text, even if it spells a special token.
-        let mut parts = Vec::new();
-        for marker in self.after("{name}").split("{name}") {
-            parts.extend([markers.exact(marker)?, markers.rules.literal(name)]);
-        }
-        parts.pop();
-        Ok(markers.rules.seq(parts))
     }
 }

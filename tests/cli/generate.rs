@@ -10,12 +10,12 @@ use crate::{Folder, Outcome, support};
 const PERSON: &str = include_str!("../../examples/data/person.json");
 const QUESTION: &str = "What is the capital of France?";
 
-fn command<'a>(args: &[&'a str]) -> Vec<&'a str> {
+pub fn command<'a>(args: &[&'a str]) -> Vec<&'a str> {
     let model = support::model_path().to_str().unwrap();
     [&["generate", "--model", model, "--threads", "1", "--ctx-size", "512"], args].concat()
 }
 
-fn generate(folder: &Folder, args: &[&str], stdin: &str) -> Outcome {
+pub fn generate(folder: &Folder, args: &[&str], stdin: &str) -> Outcome {
     folder.run(&command(args), stdin)
 }
 
@@ -397,4 +397,38 @@ fn logit_bias_comes_from_flags_requests_and_batch_lines() {
     run(&["--logit-bias", "no such token=1"], question).expect_refusal("not one token");
     run(&["--logit-bias", "99999999=1"], question).expect_refusal("99999999");
     run(&["--logit-bias", "1=NaN"], question).expect_refusal("bias");
+}
+
+#[test]
+fn the_schema_is_shown_on_request_and_the_value_is_parsed() {
+    let folder = Folder::new().with("person.json", PERSON);
+    let run = |more: &[&str]| {
+        let args = ["-g", "person.json", "-p", "Maria is 31.", "--temp", "0", "--json"];
+        generate(&folder, &[&args[..], more].concat(), "").expect(0).json_lines().remove(0)
+    };
+    let (plain, shown) = (run(&[]), run(&["--show-schema"]));
+    assert_eq!(plain["value"], plain["text"].as_str().unwrap().parse::<Value>().unwrap());
+    assert!(
+        shown["prompt_tokens"].as_u64().unwrap() > plain["prompt_tokens"].as_u64().unwrap() + 40
+    );
+    let args = ["--choice", "a", "-p", "Hi", "--show-schema"];
+    generate(&folder, &args, "").expect_refusal("needs a JSON Schema");
+}
+
+#[test]
+fn choices_get_probabilities_singly_and_in_a_batch() {
+    let (folder, prompt) = (Folder::new(), "The capital of France is");
+    let run = |more: &[&str], stdin: &str| {
+        let args = ["--raw", "--choice", "Rome", "--choice", "Paris", "--probabilities"];
+        generate(&folder, &[&args[..], more].concat(), stdin)
+    };
+    let single = run(&["-p", prompt], "").expect(0).json_lines().remove(0);
+    let [rome, paris] = ["Rome", "Paris"].map(|it| single["probabilities"][it].as_f64().unwrap());
+    assert!(single["text"] == "Paris" && paris > 0.9 && (rome + paris - 1.0).abs() < 1e-9);
+
+    let lines = [prompt, "The capital of Italy is"].map(|it| json!({"prompt": it}).to_string());
+    let results = run(&["--batch", "-"], &lines.join("\n")).expect(0).json_lines();
+    assert_eq!(results[0]["probabilities"], single["probabilities"]);
+    assert_eq!(results[1]["text"], "Rome");
+    run(&["-p", prompt, "--seed", "1"], "").expect_refusal("--seed");
 }

@@ -92,3 +92,65 @@ fn references_find_the_files_beside_the_schema() {
     folder.run(&["match", "url.json"], "null").expect(0);
     folder.run(&["check", "lost.json"], "").expect_refusal("`nowhere.json`");
 }
+
+#[test]
+fn check_reports_on_each_of_several_files() {
+    let folder = Folder::new()
+        .with("set.json", SET)
+        .with("bad.gbnf", "root ::= \"a\"\n  missing ::= (")
+        .with("spare.gbnf", "root ::= \"a\"\nspare ::= \"b\"\n");
+    let files = ["check", "set.json", "bad.gbnf", "gone.lark", "spare.gbnf"];
+    let text = folder.run(&files, "").expect(2).stdout;
+    assert_eq!(text, "set.json: ok\nspare.gbnf: ok, with 1 warning\n");
+
+    let lines = folder.run(&[&files[..], &["--json"]].concat(), "").expect(2).json_lines();
+    let summary =
+        |one: &Value| json!([one["file"], one["ok"], one["warnings"][0]["place"]["line"]]);
+    let expected = json!([
+        ["set.json", true, null],
+        ["bad.gbnf", false, null],
+        ["gone.lark", false, null],
+        ["spare.gbnf", true, 2],
+    ]);
+    assert_eq!(lines.iter().map(summary).collect::<Value>(), expected);
+    assert_eq!(lines[1]["error"]["place"]["line"], 2);
+}
+
+#[test]
+fn a_case_may_name_a_grammar_beside_its_file() {
+    let cases = [
+        json!({"name": "set", "grammar_file": "set.json", "accept": ["[\"a\"]"], "reject": ["[1]"]}),
+        json!({"name": "digits", "grammar_file": "digits", "kind": "regex", "accept": ["12"]}),
+        json!({"name": "wrong", "grammar_file": "set.json", "accept": ["[\"c\"]"]}),
+        // A file that is missing is not a grammar that is refused.
+        json!({"name": "gone", "grammar_file": "gone.gbnf", "error": true}),
+    ];
+    let folder = Folder::new();
+    std::fs::create_dir(folder.0.path().join("sub")).unwrap();
+    let folder = folder
+        .with("sub/set.json", SET)
+        .with("sub/digits", "[0-9]+\r\n")
+        .with("sub/cases.jsonl", cases.map(|case| case.to_string()).join("\n"));
+    let lines = folder.run(&["test", "sub/cases.jsonl", "--json"], "").expect(1).json_lines();
+    let verdicts: Value = lines.iter().map(|line| line["ok"].clone()).collect();
+    assert_eq!(verdicts, json!([true, true, false, false]), "{lines:?}");
+}
+
+#[cfg(unix)]
+#[test]
+fn bash_completes_commands_and_flags() {
+    let script = Folder::new().run(&["completions", "bash"], "").expect(0).stdout;
+    let complete = |words: &[&str]| {
+        let (last, line) = (words.len(), words.join(" "));
+        let call = format!(
+            "COMP_WORDS=(tokenmask {line}); COMP_CWORD={last}; \
+             _tokenmask tokenmask ${{COMP_WORDS[-1]}} ${{COMP_WORDS[-2]}}; echo ${{COMPREPLY[*]}}"
+        );
+        let folder = Folder::new().with("all.bash", [&*script, &call].concat());
+        let bash =
+            std::process::Command::new("bash").arg(folder.0.path().join("all.bash")).output();
+        String::from_utf8(bash.unwrap().stdout).unwrap()
+    };
+    assert_eq!(complete(&["sam"]), "sample\n");
+    assert_eq!(complete(&["convert", "--los"]), "--lossy\n");
+}

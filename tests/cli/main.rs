@@ -1,9 +1,13 @@
 //! The `tokenmask` command, run as a user runs it.
 
+#[cfg(feature = "llama")]
+mod batch;
 mod files;
 #[cfg(feature = "llama")]
 mod generate;
 mod grammar_tools;
+#[cfg(feature = "hub")]
+mod hub;
 mod matching;
 #[path = "../support/mod.rs"]
 mod support;
@@ -35,10 +39,15 @@ impl Folder {
         self
     }
 
-    fn start(&self, args: &[&str]) -> Child {
+    fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tokenmask"));
         command.args(args).current_dir(self.0.path());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    fn start(&self, args: &[&str]) -> Child {
+        self.command(args).spawn().unwrap()
     }
 
     fn run(&self, args: &[&str], stdin: impl AsRef<[u8]>) -> Outcome {

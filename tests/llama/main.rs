@@ -4,6 +4,7 @@ mod backend;
 mod batch;
 mod budget;
 mod chat;
+mod choices;
 mod families;
 mod forward;
 mod generator;

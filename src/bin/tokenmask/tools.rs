@@ -18,13 +18,13 @@ pub struct ToolArgs {
     pub tools: Option<PathBuf>,
     /// auto, required, none, or a tool's name [default: the file's, or auto]
     #[arg(long, value_name = "CHOICE")]
-    tool_choice: Option<String>,
+    pub tool_choice: Option<String>,
     /// A built-in format's name, or a JSON file with one [default: the chat template's]
     #[arg(long, value_name = "FORMAT")]
     tool_format: Option<String>,
     /// Allow only one tool call
     #[arg(long)]
-    single_call: bool,
+    pub single_call: bool,
 }
 
 /// The flags of the commands that test a grammar or a list of tools, and run no model.

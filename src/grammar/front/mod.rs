@@ -14,3 +14,4 @@ pub(super) mod pattern;
 pub(crate) mod python_lark;
 pub(crate) mod schema;
 pub(super) mod structural_tag;
+pub(crate) mod tagged;

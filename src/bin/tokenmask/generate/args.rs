@@ -166,8 +166,11 @@ fn parse_bias(setting: &str) -> Result<(String, f32), String> {
 
 impl SamplingArgs {
     pub fn settings(&self) -> Sampling {
-        let mut sampling = set(Sampling::default(), self.seed, Sampling::seed);
-        sampling = set(sampling, self.temperature, Sampling::temperature);
+        set(self.without_seed(), self.seed, Sampling::seed)
+    }
+
+    pub fn without_seed(&self) -> Sampling {
+        let mut sampling = set(Sampling::default(), self.temperature, Sampling::temperature);
         sampling = set(sampling, self.top_k, Sampling::top_k);
         sampling = set(sampling, self.top_p, Sampling::top_p);
         sampling = set(sampling, self.min_p, Sampling::min_p);

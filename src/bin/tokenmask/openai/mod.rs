@@ -44,6 +44,7 @@ pub struct Setup {
     /// What responses call the model.
     pub name: String,
     pub sampling: Sampling,
+    pub seed: Option<u32>,
     pub max_tokens: Option<usize>,
     /// Whether the model thinks before it answers a conversation.
     pub reasoning: bool,
@@ -86,6 +87,7 @@ impl Setup {
             model,
             name: file.strip_suffix(".gguf").unwrap_or(&file).into(),
             sampling: Sampling::default(),
+            seed: None,
             max_tokens: None,
             reasoning: false,
             show_schema: false,

@@ -73,7 +73,7 @@ impl Options {
             alternatives: None,
             sampling: read_sampling(fields, setup.sampling)?,
             // llama-server's clients send -1 for a random seed.
-            seed: fields.value("seed")?.filter(|&seed| seed != -1),
+            seed: fields.value("seed")?.or(setup.seed.map(i128::from)).filter(|&seed| seed != -1),
             logit_bias: read_logit_bias(fields, setup)?,
             stops: fields.take("stop").map_or(Ok(Vec::new()), |stop| read_stops(&stop))?,
             max_tokens: max_tokens.or(setup.max_tokens),

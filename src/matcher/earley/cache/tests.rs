@@ -213,3 +213,26 @@ fn a_slow_call_may_keep_its_cache_past_the_limit() {
         assert_eq!(handle.cache().lock().is_retired(), is_retired);
     }
 }
+
+/// The states after each of some texts, in one cache.
+fn states_after<const N: usize>(source: &str, texts: [&str; N]) -> [StateId; N] {
+    let grammar = bind(&Grammar::gbnf(source).unwrap());
+    let states = handle(1 << 20).run(&grammar, |mut locked| {
+        let start = locked.parser.start_after(&Lead::default())?;
+        let mut step = |state, byte| locked.parser.step(state, byte, false).unwrap();
+        Ok(texts.map(|text| text.bytes().fold(start, &mut step)))
+    });
+    states.unwrap()
+}
+
+#[test]
+fn recursion_comes_back_to_known_states() {
+    let term = r#"term ::= "(" sum ")" | "1""#;
+    let right = format!("root ::= sum\nsum ::= term \"+\" sum | term\n{term}");
+    let [short, long] = states_after(&right, ["(1+1+1+", "(1+1+1+1+1+1+"]);
+    assert!(short == long && long != StateId::DEAD);
+
+    let left = format!("root ::= (sum \";\")+\nsum ::= sum \"+\" term | term\n{term}");
+    let [early, late] = states_after(&left, ["1;1;(1+", "1;1;(1+1);1+1;(1+"]);
+    assert!(early == late && late != StateId::DEAD);
+}

@@ -226,9 +226,11 @@ impl Contexts {
         let first = self.all.next_idx();
         self.by_cycle.push(first);
         // Each member returns to all the others, so what one is inside of, all are.
-        let leads_into_guard = |item: &Item| item.context < first && self.is_inside_guard(item.context);
-        let is_inside_guard =
-            cycle.members().any(|(items, is_guarded)| is_guarded || items.iter().any(leads_into_guard));
+        let leads_into_guard =
+            |item: &Item| item.context < first && self.is_inside_guard(item.context);
+        let is_inside_guard = cycle
+            .members()
+            .any(|(items, is_guarded)| is_guarded || items.iter().any(leads_into_guard));
         let mut own = Vec::new();
         for (items, is_guarded) in cycle.members() {
             own.clear();

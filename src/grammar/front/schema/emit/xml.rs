@@ -1,7 +1,7 @@
 //! Objects in the XML-like styles of structural tags, where each entry is an element.
 //!
-//! A tool format says exactly what stands between two arguments. These styles differ from those:
-//! whitespace is free around the elements, and in some of them arrays and objects are elements too.
+//! What they share with tool formats is in `front::tagged`. Unlike there, whitespace is free around the
+//! elements, and in some styles arrays and objects are elements too.
 
 use rustc_hash::FxHashMap;
 
@@ -13,8 +13,11 @@ use crate::grammar::front::markers::Markers;
 use crate::grammar::front::pattern::whole;
 use crate::grammar::front::schema::algebra::{Array, Id, Set, Step, Uniqueness};
 use crate::grammar::front::schema::options::KeyOrder;
+use crate::grammar::front::tagged::{
+    ByType, Entries, booleans_and_nulls, group_by_marker, marker_with_name,
+};
 use crate::grammar::ir::regex::Rx;
-use crate::grammar::ir::rules::{Expr, ExprId, Member, Rules, Unordered};
+use crate::grammar::ir::rules::{Expr, ExprId, Member, Rules};
 use crate::vocab::Vocabulary;
 
 /// How one entry is written: `open`, its name, `middle`, its value and `close`.
@@ -24,8 +27,8 @@ pub(crate) struct XmlStyle {
     pub(crate) middle: &'static [&'static str],
     /// It may hold `{name}`.
     pub(crate) close: &'static str,
-    /// What `{type}` is for a string, a number, a boolean, null, an array and an object.
-    pub(crate) types: [&'static str; 6],
+    /// What `{type}` is.
+    pub(crate) types: ByType<&'static str>,
     /// What opens an array's item. Without it, arrays and objects inside an entry are JSON.
     pub(crate) item: Option<&'static str>,
     /// Whether whitespace may stand around a string that has constraints, and around other values.
@@ -54,13 +57,11 @@ pub(crate) struct Xml<'v> {
     pub(crate) strings: Rx,
 }
 
-/// The values of a set as an element holds them, for each of the [`XmlStyle::types`].
-type ByType = [ExprId; 6];
-
 struct Writer<'e, 'a> {
     emitter: &'e mut Emitter<'a>,
     xml: Xml<'e>,
     gap: ExprId,
+    /// The values of each set, as an element holds them.
     values: FxHashMap<Id, ByType>,
 }
 
@@ -100,11 +101,7 @@ impl<'a> Writer<'_, 'a> {
         let rules = self.rules();
         let strings = rules.regexes.and(&[json.strings, ending, allowed]);
         let strings = if rules.is_empty(strings)? { Rules::NOTHING } else { rules.text(strings) };
-        let [booleans, nulls] = [&["true", "false"][..], &["null"]].map(|words| {
-            let words = words.iter().filter(|word| json.words.contains(word));
-            let words: Vec<_> = words.map(|word| rules.literal(word)).collect();
-            rules.alt(words)
-        });
+        let [booleans, nulls] = booleans_and_nulls(rules, &json.words, |word| [word]);
         // Nested elements may be recursive, so their rules are declared before they are made.
         let nested = [(json.arrays, "list"), (json.objects, "entries")].map(|(json, name)| {
             (style.item.is_some() && json != Rules::NOTHING).then(|| rules.declare(name, None))
@@ -139,26 +136,16 @@ impl<'a> Writer<'_, 'a> {
         let (values, style, gap) = (self.values(value)?, self.xml.style, self.gap);
         self.emitter.algebra.spend(256 + name.len())?;
         let mut ways = Vec::new();
-        for (first, word) in
-            style.types.iter().enumerate().filter(|(at, word)| !style.types[..*at].contains(word))
-        {
-            let alike = (first..values.len()).filter(|&at| style.types[at] == *word);
-            let value = self.rules().alt(alike.map(|at| values[at]));
+        for (first, value) in group_by_marker(self.rules(), &style.types, &values) {
             let mut parts = Vec::new();
             for marker in before {
-                parts.extend([gap, self.markers().exact(&marker.replace("{type}", word))?]);
+                let marker = marker.replace("{type}", style.types[first]);
+                parts.extend([gap, self.markers().exact(&marker)?]);
             }
             ways.push(self.rules().seq(parts.into_iter().skip(1).chain([value])));
         }
-        // The name is text, even if it spells a special token.
-        let (start, end) = style.close.split_once("{name}").unwrap_or((style.close, ""));
-        let name = self.rules().literal(if end.is_empty() { "" } else { name });
-        let parts = [
-            self.rules().alt(ways),
-            self.markers().exact(start)?,
-            name,
-            self.markers().exact(end)?,
-        ];
+        let close = marker_with_name(&mut self.markers(), style.close, name)?;
+        let parts = [self.rules().alt(ways), close];
         Ok(self.rules().seq(parts))
     }
 
@@ -213,28 +200,12 @@ impl<'a> Writer<'_, 'a> {
         let place = self.emitter.place(self.emitter.algebra.keyword_ref.node);
         let is_counted = plan.max.is_some() || plan.min as usize > plan.required();
         let is_in_order = self.emitter.key_order == KeyOrder::Schema && !is_counted;
-        let rules = self.rules();
-        let (min, max) = (plan.min.max(1), plan.max);
-        if members.is_empty() {
-            return Ok(rules.repeat(other, min, max));
-        } else if is_in_order {
-            // It is built from the end. `some` matches one entry or more, from the current one on.
-            let (mut some, mut may_end) = (rules.repeat(other, 1, None), true);
-            for member in members.iter().rev() {
-                let rest = rules.repeat(some, (!may_end).into(), Some(1));
-                let taken = rules.seq([member.entry, rest]);
-                some = if member.required { taken } else { rules.alt([taken, some]) };
-                may_end &= !member.required;
-            }
-            return Ok(some);
-        }
-        let other = (other != Rules::NOTHING).then_some(other);
-        let most = max.into_iter().chain(other.is_none().then_some(members.len() as u32)).min();
-        if most.is_some_and(|most| most < min.max(plan.required() as u32)) {
-            return Ok(Rules::NOTHING);
-        }
-        let entries = Unordered { members, other, separator: Rules::EMPTY, min, max, place };
-        Ok(rules.add(Expr::Unordered(Box::new(entries))))
+        let (min, max) = (plan.min, plan.max);
+        let entries = Entries { members, other, separator: Rules::EMPTY, min, max };
+        Ok(match is_in_order {
+            true => entries.in_order(self.rules()),
+            false => entries.in_any_order(self.rules(), place),
+        })
     }
 
     /// One entry whose key is not among the `declared`.
