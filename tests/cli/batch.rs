@@ -11,9 +11,12 @@ use crate::{Folder, Outcome};
 
 const RESUME: [&str; 6] = ["--batch", "in.jsonl", "--output", "out.jsonl", "--parallel", "2"];
 
-/// Requests that each have one possible answer, which is their id.
+/// Requests whose answers are lists that start with their id, as a string.
 fn numbered(count: usize) -> String {
-    let line = |id| json!({"id": id, "prompt": "Hi", "grammar": {"enum": [[id], [id, id]]}});
+    let line = |id: usize| {
+        let text = id.to_string();
+        json!({"id": id, "prompt": "Hi", "grammar": {"enum": [[text], [text, text]]}})
+    };
     (1..=count).map(|id| format!("{}\n", line(id))).collect()
 }
 
@@ -24,7 +27,7 @@ fn written(folder: &Folder) -> String {
 #[track_caller]
 fn assert_each_is_answered_once(folder: &Folder, count: usize) {
     let results: Vec<Value> = written(folder).lines().map(|it| it.parse().unwrap()).collect();
-    assert!(results.iter().all(|one| one["value"][0] == one["id"]), "{results:?}");
+    assert!(results.iter().all(|one| one["value"][0] == one["id"].to_string()), "{results:?}");
     let mut ids: Vec<_> = results.iter().map(|one| one["id"].as_u64().unwrap()).collect();
     ids.sort_unstable();
     assert_eq!(ids, Vec::from_iter(1..=count as u64));
@@ -39,7 +42,7 @@ fn a_line_is_answered_before_the_next_one_comes() {
     for (id, line) in (1..).zip(numbered(2).lines()) {
         writeln!(stdin, "{line}").unwrap();
         let result: Value = results.next().unwrap().unwrap().parse().unwrap();
-        assert_eq!(result["value"][0], id);
+        assert_eq!(result["value"][0], id.to_string());
     }
     drop(stdin);
     Outcome::of(child).expect(0);

@@ -14,7 +14,8 @@ fn seeded_choices_differ_repeat_and_stream_alike() {
     let response = server.post(CHAT, &request).json();
     let texts = [0, 1, 2].map(|at| response["choices"][at]["message"]["content"].as_str().unwrap());
     assert!(texts[0] != texts[1] && texts[1] != texts[2]);
-    assert_eq!(response["usage"]["completion_tokens"], 36);
+    // Each token is one byte, and healing may take one more for each choice.
+    assert!((36..=39).contains(&response["usage"]["completion_tokens"].as_u64().unwrap()));
     assert_eq!(response["usage"]["prompt_tokens_details"]["cached_tokens"], 0);
 
     let stream = json!({"stream": true, "stream_options": {"include_usage": true}});
@@ -63,11 +64,11 @@ fn each_tool_choice_holds() {
     let mut kinds = Vec::new();
     for (choice, seed) in ["auto", "none"].into_iter().flat_map(|it| (0..12).map(move |n| (it, n)))
     {
-        let answer = format_of(json!({"const": 7}));
-        let more = json!({"tool_choice": choice, "response_format": answer, "seed": seed, "temperature": 50});
+        let answer = format_of(json!({"const": true}));
+        let more = json!({"tool_choice": choice, "response_format": answer, "seed": seed, "temperature": 50, "min_p": 0, "top_p": 1});
         let response = server.post(CHAT, &merged(base.clone(), more)).json();
         let has_calls = response["choices"][0]["message"]["tool_calls"].is_array();
-        assert!(has_calls || content(&response) == "7");
+        assert!(has_calls || content(&response) == "true", "{response}");
         kinds.push((choice, has_calls));
     }
     kinds.sort();

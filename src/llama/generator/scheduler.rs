@@ -259,6 +259,8 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             running.outcome = running.sequence.accept(token).transpose();
             return self.record(index, running.progress());
         };
+        // What has happened so far doesn't wait for the worker.
+        self.events.extend(running.sequence.events.drain(..).map(|event| (index, event)));
         let work = move || running.advance(token);
         let task = if step_time < PATIENCE { workers.push(work) } else { workers.push_slow(work) };
         self.away.push(Away { index, slot, task });
