@@ -40,20 +40,22 @@ fn a_scheduler_writes_what_single_requests_do_on_each_kind_of_cache() {
     }
 }
 
+/// Each forced `a` has more parses than the one before it, so the work for 20,000 would take hours.
+fn costly(start: &str, count: usize) -> Request {
+    let source = format!("root ::= {start} s \"a\"{{{count}}} [b-z]{{9}}\ns ::= s s | \"a\"");
+    let limits = Limits::default().with(Limit::MaskWork, u64::MAX);
+    let grammar = Grammar::builder().limits(limits).gbnf(&source).unwrap();
+    Request::raw("go\n").grammar(&grammar).sampling(Sampling::greedy()).steer(false)
+}
+
 #[test]
 fn requests_pass_costly_ones_which_can_be_cancelled() {
-    // Each forced `a` has more parses than the one before it, so the work would take hours.
-    let costly = |start: &str| {
-        let source = format!("root ::= {start} s \"a\"{{20000}} \"!\"\ns ::= s s | \"a\"");
-        let limits = Limits::default().with(Limit::MaskWork, u64::MAX);
-        let grammar = Grammar::builder().limits(limits).gbnf(&source).unwrap();
-        Request::raw("go\n").grammar(&grammar).steer(false)
-    };
     let model = tiny_model("full");
-    let mut scheduler = Scheduler::new(tiny_generator(&model).parallel(2).build().unwrap());
-    let in_a_step = scheduler.submit(costly("[xy]"));
+    // The first takes the only slot.
+    let mut scheduler = Scheduler::new(tiny_generator(&model).build().unwrap());
+    let in_a_step = scheduler.submit(costly("[xy]", 20_000));
     while !scheduler.step().iter().any(|(_, event)| matches!(event, Event::Prompt { .. })) {}
-    let at_the_start = [(); 3].map(|()| scheduler.submit(costly("")));
+    let at_the_start = [(); 3].map(|()| scheduler.submit(costly("", 20_000)));
     let quick = [0, 1, 2].map(|index| scheduler.submit(letters(index)));
     assert_eq!(Vec::from_iter(results(&mut scheduler, 3).into_keys()), quick);
 
@@ -61,6 +63,21 @@ fn requests_pass_costly_ones_which_can_be_cancelled() {
     let cancelled = results(&mut scheduler, 4);
     assert!(cancelled.values().all(|one| one.finish == Finish::Cancelled));
     assert!(["x", "y"].contains(&&*cancelled[&in_a_step].text) && scheduler.is_idle());
+}
+
+#[test]
+fn a_request_that_gave_up_its_slot_writes_what_it_would_have() {
+    for name in ["full", "recurrent"] {
+        let model = tiny_model(name);
+        let generator = || tiny_generator(&model).context_size(512).build().unwrap();
+        let requests = || [costly("[xy]", 400).max_tokens(420), letters(1), letters(2)];
+        let mut scheduler = Scheduler::new(generator());
+        requests().into_iter().for_each(|request| _ = scheduler.submit(request));
+        let together = Vec::from_iter(results(&mut scheduler, 3).into_values().map(|one| one.text));
+        let alone = run_all(&mut generator(), requests()).into_iter().map(|one| one.unwrap().text);
+        assert_eq!(together, Vec::from_iter(alone), "{name}");
+        assert!(!together[0].ends_with('a'), "the model must have chosen after the slow step");
+    }
 }
 
 #[test]

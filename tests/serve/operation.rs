@@ -118,7 +118,7 @@ fn costly_grammars_hold_up_nobody_and_end_with_their_clients() {
         "--limit=mask-work=1000000000000",
         "--limit=regex-size=1000000000",
     ];
-    let server = start(&[&["--parallel", "2"], &limits[..], &LARGE_CONTEXT[..]].concat());
+    let server = start(&[&["--parallel", "1"], &limits[..], &LARGE_CONTEXT[..]].concat());
     // Each forced `a` has more parses than the one before it.
     let ambiguous = "s \"a\"{20000} \"!\"\ns ::= s s | \"a\"";
     let in_a_step = ask(json!({"grammar": format!("root ::= [xy] {ambiguous}"), "stream": true}));

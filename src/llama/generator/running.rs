@@ -25,6 +25,8 @@ pub(super) struct Running {
     pub(super) outcome: Option<Result<Finish>>,
     /// How long the last [`Self::advance`] took.
     pub(super) step_time: Duration,
+    /// How long all of them have taken since it got its slot.
+    pub(super) grammar_time: Duration,
     redraws: u32,
 }
 
@@ -42,6 +44,7 @@ impl Running {
             has_prompt_ended: false,
             outcome: None,
             step_time: Duration::ZERO,
+            grammar_time: Duration::ZERO,
             redraws: 0,
         }
     }
@@ -102,6 +105,7 @@ impl Running {
             self.outcome = Some(Ok(Finish::Cancelled));
         }
         self.step_time = start.elapsed();
+        self.grammar_time += self.step_time;
         self.progress()
     }
 

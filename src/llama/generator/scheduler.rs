@@ -2,6 +2,7 @@
 
 use std::borrow::BorrowMut;
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 use std::{fmt, mem, thread};
 
@@ -20,6 +21,10 @@ const PATIENCE: Duration = Duration::from_millis(10);
 /// requests are decoded together doesn't depend on the threads' timing.
 const BATCH_PATIENCE: Duration = Duration::from_millis(50);
 
+/// A slow request gives up its slot once its grammar has taken this long there. If another request takes the
+/// slot, the slow one's tokens may have to be decoded again, so this shouldn't happen often.
+const GRAMMAR_TIME_PER_SLOT: Duration = Duration::from_secs(1);
+
 /// How long a step sleeps if all of its requests are with the workers.
 const PAUSE: Duration = Duration::from_millis(1);
 
@@ -32,7 +37,7 @@ const LOGITS_PER_THREAD: usize = 2_000_000;
 /// Runs requests that come and go, as a server needs. It holds a [`Generator`], or a `&mut` to one.
 ///
 /// Grammars are worked on by other threads. A request whose grammar is slow sits out the steps that
-/// it isn't ready for, so it doesn't hold up the others.
+/// it isn't ready for, and lets others have its slot, so it doesn't hold them up.
 ///
 /// ```no_run
 /// use tokenmask::llama::{Event, Generator, Model, Request, Scheduler};
@@ -56,15 +61,19 @@ pub struct Scheduler<G = Generator> {
     /// The requests that take part in the next decode, in the order of their start.
     running: Vec<Running>,
     away: Vec<Away>,
+    /// The requests that gave up their slots, and are now ready for the next free ones.
+    returned: VecDeque<Running>,
     /// `None` in a batch, where the caller's thread takes each token, however long that is.
     workers: Option<Workers>,
     events: Vec<(usize, Event)>,
 }
 
-/// A running request that a worker has. It keeps its slot.
+/// A running request that a worker has.
 struct Away {
     index: usize,
-    slot: usize,
+    /// `None` once it has given up its slot.
+    slot: Option<usize>,
+    keeps_slot_until: Instant,
     task: Task<Progress>,
 }
 
@@ -96,6 +105,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             waiting: Queue::new(starter, ahead, patience),
             running: Vec::new(),
             away: Vec::new(),
+            returned: VecDeque::new(),
             workers,
             events: Vec::new(),
         }
@@ -119,12 +129,17 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             self.collect();
         } else if let Some(away) = self.away.iter().find(|away| away.index == index) {
             away.task.cancel();
+        } else if let Some(at) = self.returned.iter().position(|it| it.index == index)
+            && let Some(mut running) = self.returned.remove(at)
+        {
+            running.outcome = Some(Ok(Finish::Cancelled));
+            self.record(index, running.progress());
         }
     }
 
     /// Whether [`step`](Self::step) has given every request's [`Event::Done`].
     pub fn is_idle(&self) -> bool {
-        self.waiting.len() + self.running.len() + self.away.len() + self.events.len() == 0
+        self.waiting.len() + self.started() + self.events.len() == 0
     }
 
     /// Starts the requests that there is room for, and decodes once at most. It gives the events since
@@ -148,8 +163,15 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
 
     /// Starts requests while there are free slots, and room for their prompts in the next decode.
     fn admit(&mut self) {
-        while self.running.len() + self.away.len() < self.generator.borrow().context.slots()
-            && self.tokens_to_decode() < self.generator.borrow().context.batch_size()
+        while self.has_room()
+            && let Some(mut running) = self.returned.pop_front()
+        {
+            running.slot = self.best_free_slot(&running.sequence.tokens);
+            running.grammar_time = Duration::ZERO;
+            self.generator.borrow_mut().context.reuse(running.slot, &running.sequence.tokens);
+            self.record(running.index, running.progress());
+        }
+        while self.has_room()
             && let Some((index, ready)) =
                 self.waiting.pop(self.workers.is_none() && self.running.is_empty())
         {
@@ -161,6 +183,27 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
                 Err(error) => return self.events.push((index, Event::Done(Err(error)))),
             }
         }
+    }
+
+    fn has_room(&self) -> bool {
+        let context = &self.generator.borrow().context;
+        self.taken_slots().count() < context.slots()
+            && self.tokens_to_decode() < context.batch_size()
+    }
+
+    fn taken_slots(&self) -> impl Iterator<Item = usize> {
+        self.running.iter().map(|it| it.slot).chain(self.away.iter().filter_map(|it| it.slot))
+    }
+
+    /// The one with the least to lose, and then the most to give.
+    fn best_free_slot(&self, tokens: &[TokenId]) -> usize {
+        let context = &self.generator.borrow().context;
+        let cost = |&slot: &usize| {
+            let shared = context.shared(slot, tokens);
+            (context.held(slot) - shared, Reverse(shared))
+        };
+        let is_free = |slot: &usize| !self.taken_slots().any(|taken| taken == *slot);
+        (0..context.slots()).filter(is_free).min_by_key(cost).unwrap_or_default()
     }
 
     fn tokens_to_decode(&self) -> usize {
@@ -182,16 +225,8 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
 
     fn start(&mut self, index: usize, Ready { mut sequence, finish }: Ready) {
         sequence.started = Instant::now();
-
-        // The slot with the least to lose, and then the most to give.
+        let slot = self.best_free_slot(&sequence.tokens);
         let context = &mut self.generator.borrow_mut().context;
-        let cost = |&slot: &usize| {
-            let shared = context.shared(slot, &sequence.tokens);
-            (context.held(slot) - shared, Reverse(shared))
-        };
-        let taken = self.running.iter().map(|it| it.slot).chain(self.away.iter().map(|it| it.slot));
-        let is_free = |slot: &usize| !taken.clone().any(|taken| taken == *slot);
-        let slot = (0..context.slots()).filter(is_free).min_by_key(cost).unwrap_or_default();
         if finish.is_none() {
             context.reuse(slot, &sequence.tokens);
             sequence.result.reused_tokens = context.held(slot).min(sequence.result.prompt_tokens);
@@ -254,7 +289,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
     }
 
     fn give_token(&mut self, mut running: Running, token: TokenId) {
-        let Running { index, slot, step_time, .. } = running;
+        let Running { index, slot, step_time, grammar_time, .. } = running;
         let Some(workers) = &mut self.workers else {
             running.outcome = running.sequence.accept(token).transpose();
             return self.record(index, running.progress());
@@ -263,22 +298,27 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         self.events.extend(running.sequence.events.drain(..).map(|event| (index, event)));
         let work = move || running.advance(token);
         let task = if step_time < PATIENCE { workers.push(work) } else { workers.push_slow(work) };
-        self.away.push(Away { index, slot, task });
+        let keeps_slot_until = Instant::now() + GRAMMAR_TIME_PER_SLOT.saturating_sub(grammar_time);
+        self.away.push(Away { index, slot: Some(slot), keeps_slot_until, task });
     }
 
     /// Takes back from the workers each request that isn't slow.
     fn take_back(&mut self) {
-        for away in mem::take(&mut self.away) {
+        for mut away in mem::take(&mut self.away) {
             match self.workers.as_mut().and_then(|workers| workers.wait(&away.task)) {
-                Some(Ok(progress)) => {
-                    self.record(away.index, progress);
+                Some(Ok((events, mut running))) => {
+                    self.returned.extend(running.take_if(|_| away.slot.is_none()));
+                    self.record(away.index, (events, running));
                     // The worker may have been through before the request was cancelled.
                     if away.task.is_cancelled() {
                         self.cancel(away.index);
                     }
                 }
                 Some(Err(error)) => self.events.push((away.index, Event::Done(Err(error)))),
-                None => self.away.push(away),
+                None => {
+                    away.slot.take_if(|_| Instant::now() >= away.keeps_slot_until);
+                    self.away.push(away);
+                }
             }
         }
     }
@@ -300,11 +340,18 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
     }
 }
 
+impl<G> Scheduler<G> {
+    /// How many requests have started and not ended.
+    fn started(&self) -> usize {
+        self.running.len() + self.away.len() + self.returned.len()
+    }
+}
+
 impl<G> fmt::Debug for Scheduler<G> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Scheduler")
             .field("waiting", &self.waiting.len())
-            .field("running", &(self.running.len() + self.away.len()))
+            .field("running", &self.started())
             .finish_non_exhaustive()
     }
 }
