@@ -2,6 +2,7 @@
 
 pub(crate) mod bits;
 mod kernels;
+mod words;
 
 use std::fmt;
 

@@ -1,6 +1,6 @@
 //! Sets refused logits to −∞, with the widest instructions that this CPU has.
 //!
-//! The algorithm is written once, in [`apply_with`]; each instruction set adds only the step that
+//! The algorithm is written once, in [`apply_as`]; each instruction set adds only the step that
 //! masks 32 logits by one word.
 #![allow(unsafe_code)]
 
@@ -51,28 +51,56 @@ impl Kernel {
 }
 
 fn scalar(words: &[u32], logits: &mut [f32]) {
-    apply_with(words, logits, |word, block| mask_each(word, block));
+    apply_with(words, logits, |word, block| {
+        mask_each(word, block, f32::NEG_INFINITY);
+    });
 }
 
-fn mask_each(word: u32, logits: &mut [f32]) {
+/// [`Kernel::apply`] for 16-bit floats, in which `refused` is −∞. Each half of a word covers 16
+/// lanes of its own width, so the compiler vectorises this with the baseline instructions.
+pub(super) fn apply_16_bit(words: &[u32], logits: &mut [u16], refused: u16) {
+    // The compiler's code is less than half as fast if it knows these values.
+    let bits: [u16; 16] = std::hint::black_box(std::array::from_fn(|lane| 1 << lane));
+    apply_as(words, logits, refused, |word, block| {
+        for (half, lanes) in block.as_chunks_mut::<16>().0.iter_mut().enumerate() {
+            let half = (word >> (16 * half)) as u16;
+            for (lane, bit) in lanes.iter_mut().zip(bits) {
+                let keep = u16::from(half & bit != 0).wrapping_neg();
+                *lane = *lane & keep | refused & !keep;
+            }
+        }
+    });
+}
+
+fn mask_each<T: Copy>(word: u32, logits: &mut [T], refused: T) {
     for (bit, logit) in logits.iter_mut().enumerate() {
-        *logit = if word >> bit & 1 == 1 { *logit } else { f32::NEG_INFINITY };
+        *logit = if word >> bit & 1 == 1 { *logit } else { refused };
     }
+}
+
+#[inline(always)]
+fn apply_with(words: &[u32], logits: &mut [f32], mask_block: impl Fn(u32, &mut [f32; 32])) {
+    apply_as(words, logits, f32::NEG_INFINITY, mask_block);
 }
 
 /// Always inlined, so that the fills are compiled for the caller's instruction set too.
 #[inline(always)]
-fn apply_with(words: &[u32], logits: &mut [f32], mask_block: impl Fn(u32, &mut [f32; 32])) {
+fn apply_as<T: Copy>(
+    words: &[u32],
+    logits: &mut [T],
+    refused: T,
+    mask_block: impl Fn(u32, &mut [T; 32]),
+) {
     let (covered, padding) = logits.split_at_mut(logits.len().min(words.len() * 32));
-    padding.fill(f32::NEG_INFINITY);
+    padding.fill(refused);
     let (blocks, partial) = covered.as_chunks_mut::<32>();
     if let Some(&word) = words.get(blocks.len()) {
-        mask_each(word, partial);
+        mask_each(word, partial, refused);
     }
     for (words, blocks) in words.chunks(GROUP).zip(blocks.chunks_mut(GROUP)) {
         let (any, all) = words.iter().fold((0, !0), |(any, all), word| (any | word, all & word));
         if any == 0 {
-            blocks.as_flattened_mut().fill(f32::NEG_INFINITY);
+            blocks.as_flattened_mut().fill(refused);
         } else if all != !0 {
             words.iter().zip(blocks).for_each(|(&word, block)| mask_block(word, block));
         }
@@ -116,6 +144,12 @@ mod tests {
                 let got: Vec<_> = logits.into_iter().map(f32::to_bits).collect();
                 prop_assert_eq!(&got, &expected, "kernel {}", kernel.name);
             }
+
+            // The upper half of a float's bits is its bfloat16.
+            let upper = |bits: &[u32]| bits.iter().map(|bits| (bits >> 16) as u16).collect::<Vec<_>>();
+            let mut logits = upper(&bits);
+            crate::TokenMask::apply_words_bf16(&words, &mut logits[skip..]);
+            prop_assert_eq!(logits, upper(&expected));
         }
     }
 }
