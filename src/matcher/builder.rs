@@ -4,7 +4,7 @@ use super::Matcher;
 use super::engines::Engines;
 use crate::error::Result;
 use crate::grammar::Grammar;
-use crate::vocab::Vocabulary;
+use crate::vocab::{TokenId, Vocabulary};
 
 /// What computes a [`Matcher`]'s masks. Every engine gives the same ones, but where one token fits
 /// both a GBNF token terminal and text: llguidance then follows only the terminal.
@@ -26,6 +26,7 @@ pub struct MatcherBuilder<'a> {
     pub(super) vocabulary: &'a Vocabulary,
     pub(super) grammar: &'a Grammar,
     pub(super) engine: Engine,
+    pub(super) end_tokens: Option<Vec<TokenId>>,
 }
 
 impl MatcherBuilder<'_> {
@@ -35,10 +36,29 @@ impl MatcherBuilder<'_> {
         self
     }
 
-    /// Makes the matcher. The errors are those of [`Matcher::new`].
+    /// Sets the tokens that end this matcher's output, in place of the vocabulary's, as for a
+    /// request's stop tokens. An ordinary token among them is no longer allowed as text, which can
+    /// make a dead end if the grammar needs it. [`Matcher::vocabulary`] has these end tokens.
+    ///
+    /// The first matcher with a new set of end tokens indexes the vocabulary again. Matchers with
+    /// the same set share caches, which the vocabulary keeps for the last eight sets.
+    pub fn end_tokens(mut self, tokens: impl IntoIterator<Item = TokenId>) -> Self {
+        self.end_tokens = Some(tokens.into_iter().collect());
+        self
+    }
+
+    /// Makes the matcher.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Matcher::new`], and [`ErrorKind::Vocabulary`](crate::ErrorKind::Vocabulary) if
+    /// the end tokens are none, or one is out of range.
     pub fn build(self) -> Result<Matcher> {
-        let grammar = self.grammar.for_vocabulary(self.vocabulary)?;
-        let engines = Engines::new(self.vocabulary, &grammar, self.engine == Engine::Llguidance)?;
-        Matcher::with_engines(self.vocabulary, engines)
+        let own = self.end_tokens.map(|tokens| self.vocabulary.with_end_tokens(&tokens));
+        let own = own.transpose()?;
+        let vocabulary = own.as_ref().unwrap_or(self.vocabulary);
+        let grammar = self.grammar.for_vocabulary(vocabulary)?;
+        let engines = Engines::new(vocabulary, &grammar, self.engine == Engine::Llguidance)?;
+        Matcher::with_engines(vocabulary, engines)
     }
 }

@@ -4,6 +4,7 @@ mod batch;
 mod builder;
 mod earley;
 mod engines;
+mod forward;
 mod heal;
 mod lead;
 mod llguidance;
@@ -81,7 +82,7 @@ impl Matcher {
 
     /// Starts a matcher with options.
     pub fn builder<'a>(vocabulary: &'a Vocabulary, grammar: &'a Grammar) -> MatcherBuilder<'a> {
-        MatcherBuilder { vocabulary, grammar, engine: Engine::default() }
+        MatcherBuilder { vocabulary, grammar, engine: Engine::default(), end_tokens: None }
     }
 
     fn with_engines(vocabulary: &Vocabulary, mut engines: Engines) -> Result<Self> {
@@ -164,7 +165,6 @@ impl Matcher {
     }
 
     /// The tokens that the grammar alone allows next, if the budget takes some of them away.
-    #[cfg(feature = "llama")]
     pub(crate) fn mask_before_budget(&mut self) -> Result<Option<TokenMask>> {
         self.compute_mask()?;
         if !self.mask_is_steered {

@@ -1,6 +1,7 @@
 //! A model's tokens: their bytes, and which of them are special or end the output.
 
 mod builder;
+mod end_tokens;
 mod search;
 #[cfg(test)]
 mod tests;

@@ -5,9 +5,11 @@ mod budget;
 mod builtin;
 mod cancel;
 mod counts;
+mod end_tokens;
 mod engines;
 #[path = "../support/extremes.rs"]
 mod extremes;
+mod forward;
 mod gbnf;
 mod guards;
 mod heal;
