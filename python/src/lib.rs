@@ -1,1 +1,34 @@
-//! The native module of the Python package.
+//! `tokenmask._native`, the thin layer between the crate and the Python package.
+//!
+//! The package's classes hold the documentation and the conveniences, and `_native.pyi` has the
+//! types of what is here. Each call that does real work goes through [`errors::detached`], which
+//! releases the GIL and turns errors and panics into exceptions.
+
+mod bitmask;
+mod errors;
+mod grammar;
+mod matcher;
+mod matrix;
+mod numbers;
+mod testing;
+mod tools;
+mod vocabulary;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::bitmask::{apply_masks, fill_masks};
+    #[pymodule_export]
+    use crate::grammar::{Compiler, Grammar};
+    #[pymodule_export]
+    use crate::matcher::{Mask, Matcher};
+    #[pymodule_export]
+    use crate::testing::{Sampler, find_mismatch, lint};
+    #[pymodule_export]
+    use crate::tools::{ToolFormat, Tools};
+    #[pymodule_export]
+    use crate::vocabulary::Vocabulary;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,81 @@
+"""Constrained decoding: a grammar gives a token mask at each step.
+
+A `Grammar` and a model's `Vocabulary` make a `Matcher`, which says which tokens may come next:
+
+>>> vocabulary = Vocabulary(["Sure!", "tr", "ue", "false", "</s>"], end_tokens=[4])
+>>> matcher = Matcher(vocabulary, Grammar.json_schema({"type": "boolean"}))
+>>> list(matcher.compute_mask())
+[1, 3]
+>>> matcher.consume(3)
+>>> matcher.is_accepting()
+True
+
+`tokenmask.transformers` and `tokenmask.llama_cpp` have logits processors, and `tokenmask.testing`
+tests grammars with no model. vLLM and SGLang load the package as a plug-in.
+"""
+
+from . import _native, testing
+from .bitmask import (
+    allocate_token_bitmask,
+    apply_token_bitmask_inplace,
+    fill_next_token_bitmask,
+    fill_next_token_bitmasks,
+)
+from .errors import (
+    BatchError,
+    BudgetError,
+    BudgetWarning,
+    DeadEndError,
+    Error,
+    GrammarError,
+    GrammarWarning,
+    InternalError,
+    InvalidArgumentError,
+    InvalidGrammarError,
+    LimitError,
+    Place,
+    TemplateError,
+    TokenRefusedError,
+    UnsatisfiableError,
+    UnsupportedError,
+    VocabularyError,
+)
+from .grammar import Grammar
+from .mask import TokenMask
+from .matcher import Matcher
+from .tools import ToolCall, ToolFormat, Tools
+from .vocabulary import Vocabulary
+
+__version__: str = _native.VERSION
+
+__all__ = [
+    "BatchError",
+    "BudgetError",
+    "BudgetWarning",
+    "DeadEndError",
+    "Error",
+    "Grammar",
+    "GrammarError",
+    "GrammarWarning",
+    "InternalError",
+    "InvalidArgumentError",
+    "InvalidGrammarError",
+    "LimitError",
+    "Matcher",
+    "Place",
+    "TemplateError",
+    "TokenMask",
+    "TokenRefusedError",
+    "ToolCall",
+    "ToolFormat",
+    "Tools",
+    "UnsatisfiableError",
+    "UnsupportedError",
+    "Vocabulary",
+    "VocabularyError",
+    "allocate_token_bitmask",
+    "apply_token_bitmask_inplace",
+    "fill_next_token_bitmask",
+    "fill_next_token_bitmasks",
+    "testing",
+]

@@ -1,0 +1,230 @@
+"""`Grammar`: a compiled set of texts."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from . import _native
+from ._convert import json_text, listed, to_warnings, unicode_text
+from ._pydantic import is_python_type, schema_of
+from .errors import GrammarWarning
+
+if TYPE_CHECKING:
+    from ._native import Grammar as NativeGrammar
+    from .tools import ToolFormat, Tools
+    from .vocabulary import Vocabulary
+
+KeyOrder = Literal["schema", "any"]
+Whitespace = Literal["bounded", "spaced", "compact", "pretty"]
+Numbers = Literal["any", "plain"]
+Dialect = Literal["auto", "llguidance", "python"]
+Limits = Mapping[str, int]
+
+
+class Grammar:
+    """A compiled set of texts, for any vocabulary. Threads may share it.
+
+    Each constructor raises a `GrammarError`, with the place, for a grammar that is malformed, that
+    can't be enforced, that no text matches, or that is past a limit. It issues a `GrammarWarning`
+    for what compiles but is probably not meant. `limits` changes limits by their names, as in
+    `{"compile-work": 10**8}`.
+
+    Compiling the same source again finds the first result, so there is no need for a cache.
+    """
+
+    __slots__ = ("_native", "_notes")
+    _native: NativeGrammar
+    _notes: list[GrammarWarning]
+
+    def __init__(self, *_: object, **__: object) -> None:
+        raise TypeError("make a Grammar with a class method, such as `Grammar.json_schema`")
+
+    @classmethod
+    def _wrap(cls, native: NativeGrammar, notes: Iterable[GrammarWarning] = ()) -> Self:
+        self = object.__new__(cls)
+        self._native, self._notes = native, list(notes)
+        return self
+
+    def _warned(self) -> Self:
+        for warning in self.warnings():
+            warnings.warn(warning, stacklevel=3)
+        return self
+
+    @classmethod
+    def json_schema(
+        cls,
+        schema: Any,
+        *,
+        key_order: KeyOrder = "schema",
+        whitespace: Whitespace = "bounded",
+        numbers: Numbers = "any",
+        strict: bool = False,
+        documents: Mapping[str, Any] | None = None,
+        limits: Limits | None = None,
+    ) -> Self:
+        """The JSON texts that a schema finds valid.
+
+        Args:
+            schema: A JSON Schema, as a dict or as JSON text. A request or a `response_format` is
+                searched for its schema. Or a Pydantic model, a `TypeAdapter` or a type such as
+                `list[Person]`, which stands for the texts that Pydantic accepts for it.
+            key_order: Whether keys come in the order of `properties`, or in any.
+            whitespace: Any ordinary layout, or just that of `json.dumps`: by default (`spaced`),
+                with no spaces (`compact`), or with `indent=2` (`pretty`).
+            numbers: `plain` leaves out the spellings that lead a model astray, such as `3.14e-1`
+                for a number from 0 to 1. Choose it for generating.
+            strict: Whether an object with `properties` takes only the keys that the schema names.
+            documents: The documents that `$ref` may name, by URI. Nothing is ever fetched.
+        """
+        schema, notes = schema_of(schema) if is_python_type(schema) else (schema, [])
+        compiler = _native.Compiler(
+            key_order=key_order,
+            whitespace=whitespace,
+            numbers=numbers,
+            strict=strict,
+            documents=[(uri, json_text(value)) for uri, value in (documents or {}).items()],
+            limits=_limits(limits),
+        )
+        return cls._wrap(compiler.compile("json_schema", json_text(schema)), notes)._warned()
+
+    @classmethod
+    def gbnf(
+        cls, source: str, *, start_rule: str | None = None, limits: Limits | None = None
+    ) -> Self:
+        """A grammar in llama.cpp's GBNF or XGrammar's EBNF. It starts at `root` by default."""
+        compiler = _native.Compiler(start_rule=start_rule, limits=_limits(limits))
+        return cls._wrap(compiler.compile("gbnf", unicode_text(source)))._warned()
+
+    @classmethod
+    def lark(
+        cls,
+        source: str,
+        *,
+        dialect: Dialect = "auto",
+        start_rule: str | None = None,
+        import_folder: str | PathLike[str] | None = None,
+        limits: Limits | None = None,
+    ) -> Self:
+        """A grammar in Lark. It starts at `start` by default.
+
+        It has llguidance's meaning, or that of the `lark` package if llguidance refuses it or
+        `dialect` is `python`. In that dialect, `%import` reads the files in `import_folder`.
+        """
+        compiler = _native.Compiler(
+            dialect=dialect,
+            start_rule=start_rule,
+            import_folder=import_folder,
+            limits=_limits(limits),
+        )
+        return cls._wrap(compiler.compile("lark", unicode_text(source)))._warned()
+
+    @classmethod
+    def regex(
+        cls, pattern: str, *, dialect: Dialect = "auto", limits: Limits | None = None
+    ) -> Self:
+        """The texts that a pattern matches in full.
+
+        It has the meaning of Rust's `regex` crate, or that of `re.fullmatch` if the crate refuses
+        it or `dialect` is `python`.
+        """
+        compiler = _native.Compiler(dialect=dialect, limits=_limits(limits))
+        return cls._wrap(compiler.compile("regex", unicode_text(pattern)))._warned()
+
+    @classmethod
+    def choice(cls, options: Iterable[str]) -> Self:
+        """Exactly one of some strings."""
+        return cls._wrap(_native.Grammar.choice(listed(options, "options")))
+
+    @classmethod
+    def structural_tag(
+        cls,
+        tag: Mapping[str, Any] | str,
+        *,
+        whitespace: Whitespace = "bounded",
+        numbers: Numbers = "any",
+        limits: Limits | None = None,
+    ) -> Self:
+        """One of XGrammar's structural tags, as a dict or as JSON text."""
+        compiler = _native.Compiler(whitespace=whitespace, numbers=numbers, limits=_limits(limits))
+        return cls._wrap(compiler.compile("structural_tag", json_text(tag)))._warned()
+
+    @classmethod
+    def builtin(cls, name: str) -> Self:
+        """A ready grammar, such as `json`, `csv` or `sql`. An unknown name's error lists all."""
+        return cls._wrap(_native.Compiler().builtin(name))._warned()
+
+    @classmethod
+    def compile(cls, kind: str, source: str, *, limits: Limits | None = None) -> Self:
+        """A grammar of the kind `json_schema`, `gbnf`, `lark`, `regex` or `structural_tag`."""
+        compiler = _native.Compiler(limits=_limits(limits))
+        return cls._wrap(compiler.compile(kind, unicode_text(source)))._warned()
+
+    @classmethod
+    def tools(
+        cls,
+        tools: Tools,
+        format: ToolFormat,
+        vocabulary: Vocabulary,
+        *,
+        whitespace: Whitespace = "bounded",
+        numbers: Numbers = "any",
+        limits: Limits | None = None,
+    ) -> Self:
+        """One turn of a model that has these tools. `Tools.parse` reads its output.
+
+        The vocabulary says which of the format's markers are special tokens.
+        """
+        compiler = _native.Compiler(whitespace=whitespace, numbers=numbers, limits=_limits(limits))
+        return cls._wrap(
+            compiler.tools(tools._native, format._native, vocabulary._native)
+        )._warned()
+
+    def lazy(self, trigger: str, vocabulary: Vocabulary) -> Self:
+        """Free text and, if `trigger` comes, this grammar after it."""
+        return self._wrap(self._native.lazy(trigger, vocabulary._native), self._notes)
+
+    def after_reasoning(
+        self, vocabulary: Vocabulary, *, open: str = "<think>", close: str = "</think>\n\n"
+    ) -> Self:
+        """Free text between two markers, and then this grammar.
+
+        Pass `open=""` if the prompt ends in the opening marker.
+        """
+        native = self._native.after_reasoning(open, close, vocabulary._native)
+        return self._wrap(native, self._notes)
+
+    def warnings(self) -> list[GrammarWarning]:
+        """What was noticed while compiling, such as a `format` that is not enforced."""
+        return self._notes + to_warnings(self._native.warnings())
+
+    def to_gbnf(self) -> str:
+        """GBNF that matches the same texts in stock llama.cpp.
+
+        Raises:
+            UnsupportedError: GBNF can't say something, such as `uniqueItems`.
+        """
+        return self._native.to_gbnf(False)[0]
+
+    def to_lark(self) -> str:
+        """Lark that matches the same texts in plain llguidance. It raises as `to_gbnf` does."""
+        return self._native.to_lark(False)[0]
+
+    def to_gbnf_lossy(self) -> tuple[str, list[GrammarWarning]]:
+        """Like `to_gbnf`, but it loosens what that refuses, and gives a warning for each."""
+        text, findings = self._native.to_gbnf(True)
+        return text, to_warnings(findings)
+
+    def to_lark_lossy(self) -> tuple[str, list[GrammarWarning]]:
+        """Like `to_lark`, but it loosens what that refuses, and gives a warning for each."""
+        text, findings = self._native.to_lark(True)
+        return text, to_warnings(findings)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+def _limits(limits: Limits | None) -> dict[str, int] | None:
+    return None if limits is None else dict(limits)
