@@ -30,12 +30,16 @@ have_libclang() {
         compgen -G '/usr/lib*/libclang.so*' >/dev/null
 }
 
-# Makes sure that llama.cpp can be built, and that it is built through ccache if that is here.
-need_build_tools() {
+need_rust() {
     if ! have cargo; then
         say "Rust is missing; install it from https://rustup.rs"
         exit 1
     fi
+}
+
+# Makes sure that llama.cpp can be built, and that it is built through ccache if that is here.
+need_build_tools() {
+    need_rust
     local missing=()
     have cmake || missing+=(cmake)
     have make || missing+=(make)
@@ -58,6 +62,23 @@ need_python() {
     [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
     "$python" -m pip install --quiet --requirement "$requirements" "${@:2}" >&2
     cp "$requirements" "$venv/$1"
+}
+
+# Makes a new environment in the given folder, with Python and further packages from conda-forge.
+conda_environment() {
+    if ! have micromamba; then
+        say "micromamba is missing; install it from https://mamba.readthedocs.io, then run this again"
+        exit 1
+    fi
+    rm -rf "$1"
+    micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge \
+        python=3.12 pip "${@:2}" >&2
+}
+
+# Without the first three, vLLM reports usage statistics and looks for its public address.
+keep_vllm_offline() {
+    export VLLM_NO_USAGE_STATS=1 DO_NOT_TRACK=1 VLLM_HOST_IP=127.0.0.1 HF_HUB_OFFLINE=1
+    export OMP_NUM_THREADS=${OMP_NUM_THREADS:-1}
 }
 
 # Makes a folder in the cache for work in progress, so that an interrupted run leaves no result.
