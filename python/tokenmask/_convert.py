@@ -2,10 +2,20 @@
 
 import json
 from collections.abc import Iterable
+from typing import TypeVar
 
 from .errors import GrammarWarning, InvalidArgumentError, InvalidGrammarError, LimitError, Place
 
 PlaceFields = tuple[str | None, int | None, int | None, int | None]
+Native = TypeVar("Native")
+
+
+def native_of(value: object, kind: type[Native]) -> Native:
+    """The native object inside an instance of the class that has the same name as `kind`."""
+    native = getattr(value, "_native", None)
+    if not isinstance(native, kind):
+        raise TypeError(f"expected a tokenmask.{kind.__name__}, not {type(value).__name__}")
+    return native
 
 
 def unicode_text(text: str) -> str:
@@ -23,11 +33,11 @@ def unicode_text(text: str) -> str:
 
 
 def json_text(value: object) -> str:
-    """`value` as JSON. A string is taken to be JSON already. Integers keep all their digits."""
+    """`value` as JSON. A string or bytes are JSON already. Integers keep all their digits."""
     if isinstance(value, str):
         return unicode_text(value)
     try:
-        return json.dumps(value, allow_nan=False)
+        return value.decode() if isinstance(value, bytes) else json.dumps(value, allow_nan=False)
     except (TypeError, ValueError) as error:
         raise InvalidGrammarError(f"this is not JSON: {error}") from error
     except RecursionError as error:

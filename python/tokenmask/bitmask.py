@@ -10,6 +10,7 @@ from typing import Any
 
 from . import _arrays, _native
 from ._arrays import as_buffer
+from ._convert import native_of
 from .errors import BatchError, InvalidArgumentError
 from .matcher import Matcher
 
@@ -40,7 +41,7 @@ def fill_next_token_bitmask(matcher: Matcher, bitmask: Any, row: int = 0) -> Non
     Words past the vocabulary are cleared. It raises as `Matcher.compute_mask` does, and the whole
     row is then cleared.
     """
-    matcher._native.fill_mask(as_buffer(bitmask), row)
+    native_of(matcher, _native.Matcher).fill_mask(as_buffer(bitmask), row)
 
 
 def fill_next_token_bitmasks(
@@ -61,7 +62,7 @@ def fill_next_token_bitmasks(
         BatchError: Some masks failed. The others are written all the same.
     """
     failures = _native.fill_masks(
-        [matcher._native for matcher in matchers],
+        [native_of(matcher, _native.Matcher) for matcher in matchers],
         as_buffer(bitmask),
         range(len(matchers)) if rows is None else rows,
         _THREADS if threads is None else threads,

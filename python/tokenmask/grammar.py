@@ -8,7 +8,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from . import _native
-from ._convert import json_text, listed, to_warnings, unicode_text
+from ._convert import json_text, listed, native_of, to_warnings, unicode_text
 from ._pydantic import is_python_type, schema_of
 from .errors import GrammarWarning
 
@@ -178,13 +178,17 @@ class Grammar:
         The vocabulary says which of the format's markers are special tokens.
         """
         compiler = _native.Compiler(whitespace=whitespace, numbers=numbers, limits=_limits(limits))
-        return cls._wrap(
-            compiler.tools(tools._native, format._native, vocabulary._native)
-        )._warned()
+        native = compiler.tools(
+            native_of(tools, _native.Tools),
+            native_of(format, _native.ToolFormat),
+            native_of(vocabulary, _native.Vocabulary),
+        )
+        return cls._wrap(native)._warned()
 
     def lazy(self, trigger: str, vocabulary: Vocabulary) -> Self:
         """Free text and, if `trigger` comes, this grammar after it."""
-        return self._wrap(self._native.lazy(trigger, vocabulary._native), self._notes)
+        native = self._native.lazy(trigger, native_of(vocabulary, _native.Vocabulary))
+        return self._wrap(native, self._notes)
 
     def after_reasoning(
         self, vocabulary: Vocabulary, *, open: str = "<think>", close: str = "</think>\n\n"
@@ -193,7 +197,9 @@ class Grammar:
 
         Pass `open=""` if the prompt ends in the opening marker.
         """
-        native = self._native.after_reasoning(open, close, vocabulary._native)
+        native = self._native.after_reasoning(
+            open, close, native_of(vocabulary, _native.Vocabulary)
+        )
         return self._wrap(native, self._notes)
 
     def warnings(self) -> list[GrammarWarning]:

@@ -69,7 +69,7 @@ class LogitsProcessor:
     def reset(self) -> None:
         """Forgets the last request.
 
-        A new prompt is recognised without this, unless it is the last prompt and a part of its
-        output, or all of it, with nothing more. That is taken for the same request going on.
+        A new prompt is recognised without this, unless it is the last prompt followed only by the
+        start of a text of the grammar. That can be taken for the same request going on.
         """
         self._masker.reset()

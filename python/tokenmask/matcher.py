@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from . import _native
 from ._arrays import as_buffer
+from ._convert import native_of
 from .errors import InvalidArgumentError
 from .grammar import Grammar
 from .mask import TokenMask
@@ -39,10 +40,12 @@ class Matcher:
         end_tokens: Iterable[int] | None = None,
         engine: Literal["auto", "llguidance"] = "auto",
     ) -> None:
-        if not isinstance(vocabulary, Vocabulary) or not isinstance(grammar, Grammar):
-            given = f"{type(vocabulary).__name__} and {type(grammar).__name__}"
-            raise TypeError(f"a Matcher takes a Vocabulary and a Grammar, not {given}")
-        self._native = _native.Matcher(vocabulary._native, grammar._native, end_tokens, engine)
+        self._native = _native.Matcher(
+            native_of(vocabulary, _native.Vocabulary),
+            native_of(grammar, _native.Grammar),
+            end_tokens,
+            engine,
+        )
         self._tokenize = vocabulary._tokenize
 
     def compute_mask(self) -> TokenMask:

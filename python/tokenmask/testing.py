@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from . import _native
-from ._convert import to_warnings
+from ._convert import native_of, to_warnings
 from .errors import GrammarWarning, Place
 from .grammar import Grammar
 from .vocabulary import Vocabulary
@@ -40,7 +40,7 @@ class Mismatch:
 def find_mismatch(grammar: Grammar, text: str | bytes) -> Mismatch | None:
     """Where `text` leaves the grammar, or `None` if all of it matches."""
     data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
-    found = _native.find_mismatch(grammar._native, data)
+    found = _native.find_mismatch(native_of(grammar, _native.Grammar), data)
     return None if found is None else Mismatch(found[0], Place(*found[1]))
 
 
@@ -57,7 +57,7 @@ def sample(grammar: Grammar, seed: int = 0, *, max_len: int = 2048) -> str:
     Raises:
         DeadEndError: The walk met one, as it can in llguidance's Lark.
     """
-    return _native.Sampler(grammar._native).sample(seed, max_len)
+    return _native.Sampler(native_of(grammar, _native.Grammar)).sample(seed, max_len)
 
 
 def lint(grammar: Grammar, vocabulary: Vocabulary | None = None) -> list[GrammarWarning]:
@@ -66,15 +66,16 @@ def lint(grammar: Grammar, vocabulary: Vocabulary | None = None) -> list[Grammar
     Those are unused rules, unbounded whitespace, dead ends and the like. With a vocabulary, they
     include the characters that it can't spell.
     """
-    tokens = None if vocabulary is None else vocabulary._native
-    return grammar.warnings() + to_warnings(_native.lint(grammar._native, tokens))
+    tokens = None if vocabulary is None else native_of(vocabulary, _native.Vocabulary)
+    findings = _native.lint(native_of(grammar, _native.Grammar), tokens)
+    return grammar.warnings() + to_warnings(findings)
 
 
 def strategy(grammar: Grammar, *, max_len: int = 2048) -> SearchStrategy[str]:
     """A Hypothesis strategy for texts that match. A failing one shrinks to shorter ones that do."""
     from hypothesis import strategies
 
-    sampler = _native.Sampler(grammar._native)
+    sampler = _native.Sampler(native_of(grammar, _native.Grammar))
     return strategies.builds(
         lambda length, seed: sampler.sample(seed, length),
         strategies.integers(0, max_len),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from . import _native
-from ._convert import json_text
+from ._convert import json_text, native_of
 from .grammar import Grammar
 from .vocabulary import Vocabulary
 
@@ -47,7 +47,9 @@ class ToolFormat:
             TemplateError: The template is faulty, or no format describes its calls.
         """
         self = object.__new__(cls)
-        self._native = _native.ToolFormat.from_template(source, vocabulary._native)
+        self._native = _native.ToolFormat.from_template(
+            source, native_of(vocabulary, _native.Vocabulary)
+        )
         return self
 
 
@@ -73,7 +75,7 @@ class Tools:
         parallel: bool | None = None,
         answer: Grammar | None = None,
     ) -> None:
-        grammar = None if answer is None else answer._native
+        grammar = None if answer is None else native_of(answer, _native.Grammar)
         self._native = _native.Tools(json_text(tools), choice, parallel, grammar)
 
     def parse(self, format: ToolFormat, output: str) -> tuple[str, list[ToolCall]]:
@@ -84,7 +86,7 @@ class Tools:
         Raises:
             InvalidArgumentError: A call is cut off, or is in another format.
         """
-        text, calls = self._native.parse(format._native, output)
+        text, calls = self._native.parse(native_of(format, _native.ToolFormat), output)
         return text, [
             ToolCall(id, name, json.loads(arguments), namespace)
             for id, name, namespace, arguments in calls

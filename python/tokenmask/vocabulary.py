@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any, Self
 
 from . import _native, _tokenizers
@@ -40,6 +40,9 @@ class Vocabulary:
         *,
         tokenize: Tokenize | None = None,
     ) -> None:
+        if isinstance(tokens, Mapping | Set):
+            message = f"the tokens must be in the order of their ids, not a {type(tokens).__name__}"
+            raise VocabularyError(message, hint="for a tokenizer, use `from_transformers`")
         pieces = [token.encode() if isinstance(token, str) else token for token in tokens]
         self._native = _native.Vocabulary(pieces, end_tokens, special_tokens)
         self._tokenize = tokenize

@@ -55,7 +55,7 @@ def test_a_limit_is_named_and_survives_pickling():
 def test_a_value_that_is_not_json():
     cycle = {}
     cycle["not"] = cycle
-    for schema in ({"const": float("nan")}, {"enum": {1, 2}}, cycle, "{", None, object()):
+    for schema in ({"const": float("nan")}, {"enum": {1, 2}}, cycle, "{", b"\xff", None, object()):
         with pytest.raises(InvalidGrammarError):
             Grammar.json_schema(schema)
 

@@ -31,6 +31,7 @@ CASES = [
     [
         (lambda: Grammar.json_schema(PERSON), '{"name": "A", "age": 3}', '{"name": "A"}'),
         (lambda: Grammar.json_schema('{"type": "null"}'), "null", "0"),
+        (lambda: Grammar.json_schema('{"const": "é"}'.encode("utf-8-sig")), '"é"', '"e"'),
         (lambda: Grammar.json_schema(True), "[{}]", "[{]"),
         (lambda: Grammar.json_schema({"const": 10**20 + 1}), str(10**20 + 1), str(10**20)),
         (lambda: Grammar.gbnf('root ::= "a"+'), "aa", ""),

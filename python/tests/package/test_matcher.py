@@ -157,5 +157,5 @@ def test_prepare_changes_no_mask():
 
 
 def test_swapped_arguments_are_named():
-    with pytest.raises(TypeError, match="not Grammar and Vocabulary"):
+    with pytest.raises(TypeError, match="expected a tokenmask.Vocabulary, not Grammar"):
         Matcher(Grammar.regex("a"), VOCABULARY)

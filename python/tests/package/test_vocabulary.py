@@ -56,6 +56,11 @@ def test_no_end_token_or_an_unknown_id_is_refused(ends, special):
         Vocabulary(["a", "</s>"], ends, special)
 
 
+def test_a_tokenizer_s_dict_is_not_read_as_a_list(byte_level):
+    with pytest.raises(VocabularyError, match="from_transformers"):
+        Vocabulary(byte_level.get_vocab(), end_tokens=[1])
+
+
 def test_a_tokenizer_json_spells_what_its_tokenizer_encodes(byte_level):
     vocabulary = Vocabulary.from_tokenizer_json(byte_level.to_str(), ["<|im_end|>"])
     assert len(vocabulary) == byte_level.get_vocab_size()
