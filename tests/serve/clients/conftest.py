@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import openai
 import pytest
+
 from shapes import KEY
 
 # Nothing may leave this machine: no traces, no telemetry and no detour through a proxy.

@@ -11,6 +11,7 @@ from pydantic import SecretStr
 from pydantic_ai import Agent, NativeOutput
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
+
 from shapes import ABOUT_MARIA, KEY, MODEL, Person, Weather
 
 MARIA = Person(name="Maria", age=34)

@@ -3,6 +3,7 @@
 import openai
 import pytest
 from openai.types.chat import ChatCompletionUserMessageParam
+
 from shapes import ABOUT_MARIA, MODEL, Person, Story, Weather
 
 
@@ -54,7 +55,11 @@ def test_stream(client: openai.OpenAI) -> None:
 def test_streamed_call_and_its_result(client: openai.OpenAI) -> None:
     question, tools = user("How is the weather in Oslo?"), [openai.pydantic_function_tool(Weather)]
     with client.chat.completions.stream(
-        model=MODEL, messages=question, tools=tools, tool_choice="required", parallel_tool_calls=False
+        model=MODEL,
+        messages=question,
+        tools=tools,
+        tool_choice="required",
+        parallel_tool_calls=False,
     ) as stream:
         (choice,) = stream.get_final_completion().choices
     (call,) = choice.message.tool_calls or []
