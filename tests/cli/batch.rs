@@ -27,7 +27,9 @@ fn written(folder: &Folder) -> String {
 #[track_caller]
 fn assert_each_is_answered_once(folder: &Folder, count: usize) {
     let results: Vec<Value> = written(folder).lines().map(|it| it.parse().unwrap()).collect();
-    assert!(results.iter().all(|one| one["value"][0] == one["id"].to_string()), "{results:?}");
+    for one in &results {
+        assert_eq!(one["value"][0], json!(one["id"].to_string()));
+    }
     let mut ids: Vec<_> = results.iter().map(|one| one["id"].as_u64().unwrap()).collect();
     ids.sort_unstable();
     assert_eq!(ids, Vec::from_iter(1..=count as u64));
