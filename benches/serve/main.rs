@@ -1,6 +1,7 @@
 //! `tokenmask serve` on loopback: its speed beside llama-server's, and a long run of mixed requests.
 //!
 //! The argument `speed` or `mixed` runs only that part, and a number says how many mixed requests there are.
+//! With `distinct` they never repeat, so that the caches fill and have to evict.
 //! llama-server is `$LLAMA_SERVER`, or else on the `PATH`.
 
 mod mixed;
@@ -39,7 +40,8 @@ fn main() {
         speed::run(&mut ratios);
     }
     if has("mixed") || !has("speed") {
-        mixed::run(arguments.iter().find_map(|it| it.parse().ok()).unwrap_or(5000), &mut ratios);
+        let count = arguments.iter().find_map(|it| it.parse().ok()).unwrap_or(5000);
+        mixed::run(count, if has("distinct") { count } else { 500 }, &mut ratios);
     }
     if has("--json") {
         println!("{ratios}");

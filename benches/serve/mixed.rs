@@ -69,12 +69,16 @@ fn resident_memory(server: &Server) -> f64 {
     status.unwrap_or_default().lines().find_map(read).unwrap_or(f64::NAN) / 1024.0
 }
 
-pub fn run(count: usize, ratios: &mut Value) {
+/// The requests repeat after `distinct` of them, with other seeds.
+pub fn run(count: usize, distinct: usize, ratios: &mut Value) {
     let flags = ["--parallel", "8", "--ctx-size", "256", "--max-body", &MAX_BODY.to_string()];
     let server = Server::start(&mut server::command(support::model_path(), &flags));
     let (start, memory) = (Instant::now(), Mutex::new(BTreeMap::new()));
     let outcomes = from_clients(CLIENTS, count, |number| {
-        let case = case(number);
+        let mut case = case(number % distinct);
+        if case.body.is_object() {
+            case.body["seed"] = number.into();
+        }
         let outcome = send(&server, &case);
         if (number + 1) % count.div_ceil(SAMPLES) == 0 {
             memory.lock().expect("no client fails").insert(number + 1, resident_memory(&server));

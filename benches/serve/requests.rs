@@ -41,7 +41,7 @@ fn object(key: &str, value: Value) -> Value {
     json!({"type": "object", "properties": {key: value}, "required": [key], "additionalProperties": false})
 }
 
-/// Nearly every request has a grammar of its own, so that the caches have to evict.
+/// Nearly every number has a grammar of its own.
 fn schema(number: usize) -> Value {
     match number / 20 % 5 {
         0 => object(
@@ -64,7 +64,7 @@ pub fn case(number: usize) -> Case {
     let arguments = object("n", json!({"type": "integer", "minimum": 1, "maximum": 9}));
     let tools = json!([{"type": "function", "function": {"name": "f", "parameters": arguments}}]);
     let story = object("story", json!({"type": "string", "minLength": 12}));
-    let (kind, path, mut body, expected) = match number % 20 {
+    let (kind, path, body, expected) = match number % 20 {
         0..=2 => ("schema", CHAT, chat(json!({"response_format": format})), Json(schema, CONTENT)),
         3 | 4 => (
             "schema, streamed",
@@ -129,9 +129,6 @@ pub fn case(number: usize) -> Case {
             ("bad input", CHAT, body, Status(status))
         }
     };
-    if body.is_object() {
-        body["seed"] = number.into();
-    }
     Case { kind, path, body, expected }
 }
 

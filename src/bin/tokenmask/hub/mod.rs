@@ -95,6 +95,9 @@ fn hub_problem(id: &str, error: &ApiError) -> Problem {
     let problem = Problem::new(format!("can't download {id}: {error}"));
     match error {
         ApiError::LockAcquisition(_) => problem.with_hint("another process is downloading it"),
+        ApiError::RequestError(cause) if cause.to_string().contains("certificate") => {
+            problem.with_hint("behind a proxy with its own certificate, run `hf download` first")
+        }
         ApiError::RequestError(_) => problem
             .with_hint("check the name and the network; a private or gated model needs HF_TOKEN"),
         _ => problem,
