@@ -9,6 +9,7 @@ use llama_cpp_2::token_type::LlamaTokenAttr;
 
 use super::Model;
 use crate::error::{Error, ErrorKind, Result};
+use crate::matcher::forward::ANCHOR;
 use crate::vocab::{TokenId, Vocabulary, is_marker, is_spare};
 
 /// Past any model's context, and well below the 2 GiB at which llama-cpp-2 panics.
@@ -109,7 +110,6 @@ impl Model {
     /// SentencePiece puts a space before whatever it is given. A control character in front, which
     /// merges with nothing, takes that space and is dropped with it.
     pub(super) fn encode_inner(&self, text: &str, parse_special: bool) -> Vec<TokenId> {
-        const ANCHOR: &str = "\u{2}";
         let anchor = self
             .vocabulary()
             .token_named(ANCHOR)

@@ -8,7 +8,7 @@ use crate::vocab::{TokenId, Vocabulary};
 const CONTEXT_TOKENS: usize = 4;
 
 /// A control character, which no tokenizer merges with what follows it.
-const ANCHOR: &str = "\u{2}";
+pub(crate) const ANCHOR: &str = "\u{2}";
 
 impl Matcher {
     /// Consumes the text that the grammar forces next, and gives its tokens, to be decoded in one

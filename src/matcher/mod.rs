@@ -4,7 +4,7 @@ mod batch;
 mod builder;
 mod earley;
 mod engines;
-mod forward;
+pub(crate) mod forward;
 mod heal;
 mod lead;
 mod llguidance;
