@@ -17,6 +17,11 @@ pub fn object<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> Strin
     format!("{{{}}}", entries.collect::<Vec<_>>().join(","))
 }
 
+/// The same JSON on one line. Inside its strings, line ends are escaped.
+pub fn one_line(text: &str) -> String {
+    text.replace(['\n', '\r'], " ")
+}
+
 /// Turns the arguments of each call in a list of messages into a string of their JSON, a form that
 /// keeps every digit. `text` is what `messages` was parsed from.
 pub fn keep_arguments(messages: &mut Value, text: &str) {

@@ -41,8 +41,7 @@ impl Output {
             && generation.tool_calls.is_empty()
             && let Ok(value) = serde_json::from_str::<&RawValue>(&generation.text)
         {
-            // Inside JSON's strings, line ends are escaped.
-            output.0.push(("value", value.get().replace(['\n', '\r'], " ")));
+            output.0.push(("value", exact::one_line(value.get())));
         }
         output = output
             .with("raw", &generation.raw)

@@ -24,7 +24,7 @@ pub use self::error::ApiError;
 use self::fields::Field;
 use self::options::Options;
 #[cfg_attr(not(feature = "serve"), allow(unused_imports))]
-pub use self::reply::{Reply, finish_reason, seconds_now, with_fields};
+pub use self::reply::{Reply, finish_reason, random_serial, seconds_now, with_fields};
 use crate::load::CompileArgs;
 use crate::report::Problem;
 

@@ -35,6 +35,11 @@ pub struct Reply {
     pub(super) constraint_pointer: String,
 }
 
+/// The random part of an id.
+pub fn random_serial() -> String {
+    std::iter::repeat_with(fastrand::alphanumeric).take(24).collect()
+}
+
 pub fn seconds_now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
 }
@@ -57,7 +62,7 @@ impl Reply {
             is_stream: false,
             streams_usage: false,
             warnings: Vec::new(),
-            serial: std::iter::repeat_with(fastrand::alphanumeric).take(24).collect(),
+            serial: random_serial(),
             created: seconds_now(),
             model: setup.name.clone(),
             vocabulary: setup.model.vocabulary().clone(),

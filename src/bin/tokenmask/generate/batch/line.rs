@@ -44,7 +44,7 @@ struct Line {
 
 /// Results come in the order of their ending, so each repeats the `id` in its request's `text`.
 pub fn result(text: &str, output: Result<Output, Problem>) -> Output {
-    let id = ("id", exact::field(text, "id").replace('\r', " "));
+    let id = ("id", exact::one_line(exact::field(text, "id")));
     match output {
         Ok(output) => output.after([id, ("error", "null".into())]),
         Err(problem) => Output::default().with("error", problem.to_string()).after([id]),

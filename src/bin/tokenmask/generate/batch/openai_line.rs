@@ -8,7 +8,7 @@ use tokenmask::llama::{Finish, Generation, Model, Request};
 use crate::exact;
 use crate::generate::args::Args;
 use crate::generate::show::Output;
-use crate::openai::{ApiError, Endpoint, Job, Reply, Setup};
+use crate::openai::{ApiError, Endpoint, Job, Reply, Setup, random_serial};
 use crate::report::Problem;
 
 #[derive(Deserialize)]
@@ -145,14 +145,14 @@ fn failure(text: &str, error: &ApiError) -> Output {
 
 /// A response is a status and a body. The body and `error` are JSON text.
 fn result(text: &str, response: Option<(u16, String)>, error: String) -> Output {
-    let serial: String = std::iter::repeat_with(fastrand::alphanumeric).take(24).collect();
+    let serial = random_serial();
     let response = response.map_or("null".into(), |(status, body)| {
         let (status, id) = (status.to_string(), format!("\"req_{serial}\""));
         exact::object([("status_code", &*status), ("request_id", &id), ("body", &body)])
     });
     Output::default().after([
         ("id", format!("\"batch_req_{serial}\"")),
-        ("custom_id", exact::field(text, "custom_id").replace('\r', " ")),
+        ("custom_id", exact::one_line(exact::field(text, "custom_id"))),
         ("response", response),
         ("error", error),
     ])

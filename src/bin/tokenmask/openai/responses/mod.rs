@@ -11,6 +11,7 @@ pub use self::output::{Item, Kind, response};
 use super::fields::Fields;
 use super::options::Options;
 use super::{Reply, Result, Setup, chat};
+use crate::exact;
 use crate::runtime::set;
 
 /// The fields that a response repeats, each with its value for a request that lacks it.
@@ -30,9 +31,9 @@ const REPEATED: [(&str, &str); 10] = [
 impl Reply {
     pub(super) fn repeat_settings(&mut self, fields: &Fields<'_>) {
         for (name, default) in REPEATED {
-            // A line break, which would end a streamed event, can only be layout in JSON.
+            // A line break would end a streamed event.
             let text = fields.peek(name).map_or(default, |field| field.text);
-            self.repeated.push((name, text.replace(['\n', '\r'], " ")));
+            self.repeated.push((name, exact::one_line(text)));
         }
     }
 }
