@@ -1,5 +1,7 @@
 //! What a grammar costs, and what fast-forward gains, in a real model's decode loop.
 
+#[path = "../tests/support/order.rs"]
+mod order;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
@@ -9,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use llguidance::ParserFactory;
 use llguidance::api::TopLevelGrammar;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokenmask::llama::interop::llama_cpp_2::context::params::LlamaContextParams;
 use tokenmask::llama::interop::llama_cpp_2::llama_batch::LlamaBatch;
 use tokenmask::llama::interop::llama_cpp_2::sampling::LlamaSampler;
@@ -20,6 +22,8 @@ use tokenmask::llama::{Generation, Generator, Model, Request, Sampling, interop}
 use tokenmask::{Engine, Grammar, Matcher, SchemaOptions, TokenId, Vocabulary, Whitespace};
 use toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie};
 
+use crate::order::{FIELDS, schema};
+
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const PROMPTS: [&str; 3] = [
@@ -28,35 +32,12 @@ const PROMPTS: [&str; 3] = [
     "Describe this order as JSON: Eva Novak from Brno bought 1 desk, and asked for an invoice.",
 ];
 
-/// A key-heavy record: each field's name, and its rule in [`GBNF_VALUES`].
-const FIELDS: [(&str, &str); 10] = [
-    ("customer_first_name", "string"),
-    ("customer_family_name", "string"),
-    ("shipping_address_city", "string"),
-    ("number_of_items_ordered", "count"),
-    ("is_paid_by_credit_card", "flag"),
-    ("is_express_delivery_requested", "flag"),
-    ("is_wrapped_as_a_gift", "flag"),
-    ("customer_wants_paper_invoice", "flag"),
-    ("has_accepted_terms_of_sale", "flag"),
-    ("is_first_order_of_customer", "flag"),
-];
-
+/// A rule for each kind of value in [`FIELDS`].
 const GBNF_VALUES: &str = r#"
 string ::= "\"" ([^"\\\x00-\x1F] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4})){0,24} "\""
 count ::= "0" | [1-9] [0-9]?
 flag ::= "true" | "false"
 "#;
-
-fn schema() -> Value {
-    let field = |kind| match kind {
-        "string" => json!({"type": "string", "maxLength": 24}),
-        "count" => json!({"type": "integer", "minimum": 0, "maximum": 99}),
-        _ => json!({"type": "boolean"}),
-    };
-    let properties: Value = FIELDS.into_iter().map(|(name, kind)| (name, field(kind))).collect();
-    json!({"type": "object", "properties": properties, "required": FIELDS.map(|(name, _)| name), "additionalProperties": false})
-}
 
 fn gbnf() -> String {
     let fields = FIELDS.map(|(name, kind)| format!(r#""\"{name}\": " {kind}"#));

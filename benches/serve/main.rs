@@ -5,6 +5,8 @@
 //! llama-server is `$LLAMA_SERVER`, or else on the `PATH`.
 
 mod mixed;
+#[path = "../../tests/support/order.rs"]
+mod order;
 mod requests;
 #[path = "../../tests/serve/server.rs"]
 mod server;

@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
+use crate::order::schema;
 use crate::server::{self, CHAT, Server, wait_until};
 use crate::{from_clients, is_valid, support};
 
@@ -21,25 +22,6 @@ const ROUNDS: usize = 3;
 const NAMES: [&str; 7] =
     ["Ann Lee", "Raj Patel", "Eva Novak", "Tom Berg", "Mia Rossi", "Li Wei", "Sam Cole"];
 const CITIES: [&str; 5] = ["Oslo", "Pune", "Brno", "Lima", "Perth"];
-
-/// The record of `benches/generate.rs`.
-fn schema() -> Value {
-    let (text, flag) = (json!({"type": "string", "maxLength": 24}), json!({"type": "boolean"}));
-    let properties = json!({
-        "customer_first_name": text,
-        "customer_family_name": text,
-        "shipping_address_city": text,
-        "number_of_items_ordered": {"type": "integer", "minimum": 0, "maximum": 99},
-        "is_paid_by_credit_card": flag,
-        "is_express_delivery_requested": flag,
-        "is_wrapped_as_a_gift": flag,
-        "customer_wants_paper_invoice": flag,
-        "has_accepted_terms_of_sale": flag,
-        "is_first_order_of_customer": flag,
-    });
-    let keys = Vec::from_iter(properties.as_object().into_iter().flatten().map(|(key, _)| key));
-    json!({"type": "object", "properties": properties, "required": keys, "additionalProperties": false})
-}
 
 fn request(number: usize, has_schema: bool) -> Value {
     let order =
