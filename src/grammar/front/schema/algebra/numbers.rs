@@ -120,6 +120,8 @@ impl Numbers {
                 self.add_point(low, range.spelling);
             }
             _ if range.is_empty() || self.ranges.iter().take(16).any(|old| *old == range) => {}
+            // A range is large and most sets have only one, but `push` would make room for four.
+            _ if self.ranges.is_empty() => self.ranges = vec![range],
             _ => self.ranges.push(range),
         }
     }
