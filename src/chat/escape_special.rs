@@ -104,7 +104,6 @@ impl Escape {
     }
 
     /// Removes the marks, and cuts the prompt after the first character of each marked name.
-    #[cfg(feature = "llama")]
     pub(super) fn cut(&self, rendered: &str) -> Vec<String> {
         let (plain, marks) = self.take_marks(rendered);
         let (mut parts, mut start) = (Vec::new(), 0);

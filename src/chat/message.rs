@@ -95,12 +95,10 @@ impl Message {
         }
     }
 
-    #[cfg(feature = "schemars")]
     pub(crate) fn role(&self) -> &str {
         self.turns.last().map_or("", Turn::role)
     }
 
-    #[cfg(feature = "llama")]
     pub(crate) fn append(&mut self, paragraph: &str) {
         if let Some(turn) = self.turns.last_mut() {
             turn.append(paragraph);

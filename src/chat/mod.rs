@@ -12,31 +12,20 @@
 //! `render` runs these steps. `escape_special` keeps the names of special tokens in the
 //! conversation from becoming those tokens. `derive` finds out how the model writes its own turns.
 
-#[cfg(feature = "llama")]
 mod adapt;
-#[cfg(feature = "llama")]
 mod audit;
 mod derive;
 mod escape_special;
-#[cfg(feature = "llama")]
 mod ids;
 mod jinja;
-#[cfg(feature = "llama")]
 mod message;
-#[cfg(feature = "llama")]
 mod numbers;
-#[cfg(feature = "llama")]
 mod read;
-#[cfg(feature = "llama")]
 mod render;
 mod template;
 
-#[cfg(feature = "llama")]
 pub(crate) use self::derive::TurnStyle;
-#[cfg(feature = "llama")]
 pub(crate) use self::jinja::spaced_json;
-#[cfg(feature = "llama")]
 pub use self::message::Message;
-#[cfg(feature = "llama")]
 pub(crate) use self::render::Chat;
 pub(crate) use self::template::{Renderer, Template};

@@ -39,7 +39,6 @@ pub(crate) struct Renderer<'a> {
 enum Kind {
     /// A few models keep a second template for conversations with tools.
     Jinja { plain: Arc<Jinja>, for_tools: Option<Arc<Jinja>> },
-    #[cfg_attr(not(feature = "llama"), expect(dead_code, reason = "these are llama.cpp's"))]
     Function(Arc<RenderFunction>),
 }
 
@@ -71,7 +70,6 @@ impl Template {
     }
 
     /// A template in code, which knows only the text of the roles `system`, `user` and `assistant`.
-    #[cfg(feature = "llama")]
     pub(crate) fn function(
         render: impl Fn(&[(&str, &str)], bool) -> Result<String> + Send + Sync + 'static,
     ) -> Self {

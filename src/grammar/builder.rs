@@ -60,7 +60,7 @@ impl GrammarBuilder {
     }
 
     /// The same options with plain numbers, unless the caller has chosen a style.
-    #[cfg(feature = "llama")]
+    #[cfg(feature = "chat")]
     pub(crate) fn for_generating(mut self) -> Self {
         self.schema_options.numbers.get_or_insert(super::NumberStyle::Plain);
         self

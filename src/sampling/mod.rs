@@ -25,7 +25,7 @@ pub(crate) fn nothing_to_sample() -> Error {
 }
 
 /// The allowed token with the highest logit. Of equals it is the first, as in greedy sampling.
-#[cfg(feature = "llama")]
+#[cfg(feature = "chat")]
 pub(crate) fn likeliest(logits: &[f32], mask: &crate::TokenMask) -> crate::Result<crate::TokenId> {
     Ok(logits::MaskedLogits::new(logits, Some(mask))?.likeliest())
 }

@@ -48,13 +48,13 @@ pub(super) struct Tool {
     /// As the model sees and writes it, with the namespace in front.
     pub(super) name: String,
     pub(super) namespace: Option<String>,
-    #[cfg_attr(not(feature = "llama"), expect(dead_code, reason = "only prompts show it"))]
+    #[cfg_attr(not(feature = "chat"), expect(dead_code, reason = "only prompts show it"))]
     pub(super) description: String,
     pub(super) parameters: Value,
     /// The quoted copy of `parameters`, which has its exact numbers.
     pub(super) quoted: Option<Value>,
     /// What the model sees, if that is simpler than `parameters`.
-    #[cfg_attr(not(feature = "llama"), expect(dead_code, reason = "only prompts show it"))]
+    #[cfg_attr(not(feature = "chat"), expect(dead_code, reason = "only prompts show it"))]
     pub(super) shown: Option<Value>,
     /// What the one argument of a custom tool must match.
     pub(super) grammar: Option<Grammar>,
@@ -149,7 +149,7 @@ impl Tools {
     }
 
     /// The tools in OpenAI's form, which chat templates expect.
-    #[cfg(feature = "llama")]
+    #[cfg(feature = "chat")]
     pub(crate) fn declarations(&self) -> impl Iterator<Item = Value> {
         self.list.iter().map(|tool| {
             let Tool { name, description, .. } = &**tool;
@@ -162,7 +162,7 @@ impl Tools {
     }
 
     /// What an answer in text must match, if anything.
-    #[cfg(feature = "llama")]
+    #[cfg(feature = "chat")]
     pub(crate) fn answer_grammar(&self) -> Option<&Grammar> {
         self.answer.as_ref()
     }

@@ -36,11 +36,9 @@ use crate::vocab::Vocabulary;
 #[derive(Debug)]
 pub(crate) struct TurnStyle {
     pub(crate) reasoning: Option<ReasoningMarkers>,
-    #[cfg_attr(not(feature = "llama"), expect(dead_code, reason = "only a generator writes it"))]
     pub(crate) frame: Frame,
 }
 
-#[cfg(feature = "llama")]
 impl TurnStyle {
     pub(crate) fn reasoning(&self) -> Option<crate::Reasoning> {
         self.reasoning.as_ref().map(|markers| crate::Reasoning::new(&markers.open, &markers.close))
@@ -138,7 +136,6 @@ impl<'a> Renderer<'a> {
         Ok(self.probe(true).render_all(vec![say("user", QUESTION)], true)?.contains(TOOL))
     }
 
-    #[cfg(feature = "llama")]
     pub(super) fn shows_system_message(&self) -> bool {
         let messages = vec![say("system", TOOL), say("user", QUESTION)];
         self.probe(false).render_all(messages, true).is_ok_and(|text| text.contains(TOOL))

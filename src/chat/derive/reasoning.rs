@@ -13,7 +13,6 @@ pub(crate) struct ReasoningMarkers {
     pub(crate) open: String,
     pub(crate) close: String,
     /// The field that the template reads earlier reasoning from, if it reads any.
-    #[cfg_attr(not(feature = "llama"), expect(dead_code, reason = "only prompts have it"))]
     pub(crate) field: Option<&'static str>,
 }
 

@@ -8,7 +8,6 @@ use serde_json::Value;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Frame {
     /// What stands for the reasoning in a turn that has none, such as `<think></think>`.
-    #[cfg_attr(not(feature = "llama"), expect(dead_code, reason = "only a generator writes it"))]
     pub(crate) no_reasoning: String,
     pub(crate) header: String,
     /// What follows the text, up to the end token.

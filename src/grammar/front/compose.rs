@@ -40,7 +40,7 @@ impl Reasoning {
     }
 }
 
-#[cfg(feature = "llama")]
+#[cfg(feature = "chat")]
 impl Reasoning {
     pub(crate) fn open(&self) -> &str {
         &self.open
@@ -59,12 +59,12 @@ impl Reasoning {
     }
 }
 
-#[cfg(feature = "llama")]
+#[cfg(feature = "chat")]
 fn ends_in(text: &str, marker: &str) -> bool {
     !marker.trim().is_empty() && text.trim_end().ends_with(marker.trim())
 }
 
-#[cfg(feature = "llama")]
+#[cfg(feature = "chat")]
 impl Grammar {
     /// Matches what comes before an answer: any reasoning, and then the marker `header`.
     pub(crate) fn opening(

@@ -162,7 +162,7 @@ impl ToolParser {
     }
 
     /// How many bytes have arrived that may yet turn out to be text.
-    #[cfg(feature = "llama")]
+    #[cfg(feature = "chat")]
     pub(crate) fn held_back(&self) -> usize {
         match self.state {
             State::Opening if !self.format.answer.is_empty() => 0,

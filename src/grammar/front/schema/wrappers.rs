@@ -85,7 +85,7 @@ pub(super) fn unwrap<'a>(input: Json<'a>, warnings: &mut Vec<Warning>) -> Result
 }
 
 /// The schema in a wrapper, or else the value itself.
-#[cfg(feature = "llama")]
+#[cfg(feature = "chat")]
 pub(crate) fn schema_inside(input: &Value) -> Result<&Value> {
     Ok(unwrap(Json::from(input), &mut Vec::new())?.schema.value)
 }
