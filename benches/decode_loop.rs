@@ -50,7 +50,7 @@ impl Times {
 fn model_path() -> PathBuf {
     let path = support::tiny_model_path("full").with_file_name("wide.gguf");
     if !path.exists() {
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/wide_model.py");
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/data/wide_model.py");
         let mut python = Command::new(support::python_path());
         let status =
             python.arg(script).arg(support::vocabulary_path("gemma-4")).arg(&path).status();

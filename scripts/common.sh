@@ -1,4 +1,4 @@
-# Shared by the scripts in this folder, which source it. All messages go to stderr.
+# Shared by the scripts in this folder and its subfolders, which source it. All messages go to stderr.
 # shellcheck shell=bash
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -51,14 +51,14 @@ need_build_tools() {
     fi
 }
 
-# Sets $python to an interpreter in the cache that has the packages in a requirements file.
+# Sets $python to an interpreter in the cache that has the packages of a file in requirements/.
 # Further arguments go to pip.
 need_python() {
-    local requirements=$root/scripts/$1 venv=$cache/venv
+    local requirements=$root/scripts/requirements/$1 venv=$cache/venv
     python=$venv/bin/python
     cmp -s "$requirements" "$venv/$1" && return
     python3 -c 'import ensurepip' 2>/dev/null || install_packages python3 python3-venv
-    say "installing the Python packages of scripts/$1 into $venv"
+    say "installing the Python packages of $1 into $venv"
     [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
     "$python" -m pip install --quiet --requirement "$requirements" "${@:2}" >&2
     cp "$requirements" "$venv/$1"

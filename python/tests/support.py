@@ -67,9 +67,9 @@ def allowed_in(words: Any) -> list[int]:
 
 
 def path_from(variable: str) -> str:
-    """The path that `scripts/integrations` has put into a variable."""
+    """The path that `scripts/checks/integrations` has put into a variable."""
     if variable not in os.environ:
-        raise RuntimeError(f"{variable} is not set; run this with scripts/integrations")
+        raise RuntimeError(f"{variable} is not set; run this with scripts/checks/integrations")
     return os.environ[variable]
 
 

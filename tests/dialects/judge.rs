@@ -1,4 +1,4 @@
-//! Compares our verdicts with those of `scripts/judge.py`.
+//! Compares our verdicts with those of `scripts/oracles/judge.py`.
 
 use std::io::{Seek, Write};
 use std::process::{Command, Stdio};
@@ -83,7 +83,7 @@ pub fn ask(trials: &[Trial]) -> Vec<Result<Vec<bool>, String>> {
     }
     input.rewind().unwrap();
     let mut command = Command::new(crate::support::judges_path());
-    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/judge.py"));
+    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/oracles/judge.py"));
     let output = command.stdin(input).stderr(Stdio::piped()).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let answers: Vec<_> = (String::from_utf8(output.stdout).unwrap().lines())

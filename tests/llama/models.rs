@@ -1,4 +1,4 @@
-//! Each kind of model and file, on the tiny random models of `scripts/tiny_models.py`.
+//! Each kind of model and file, on the tiny random models of `scripts/data/tiny_models.py`.
 
 use tokenmask::ErrorKind;
 use tokenmask::llama::{Generation, Generator, Model, Request, Sampling};

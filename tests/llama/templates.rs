@@ -164,10 +164,10 @@ fn templates() -> Vec<(String, String)> {
     templates
 }
 
-/// What Jinja2 gives for each template and input; see `scripts/render_templates.py`.
+/// What Jinja2 gives for each template and input; see `scripts/oracles/render_templates.py`.
 pub fn jinja2(sources: &[&str], inputs: &[Value]) -> Vec<Vec<Value>> {
     let mut python = Command::new(support::python_path())
-        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/render_templates.py"))
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/oracles/render_templates.py"))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()

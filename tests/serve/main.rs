@@ -1,4 +1,4 @@
-//! `tokenmask serve`, over HTTP. `scripts/clients` runs the tests with OpenAI's real clients.
+//! `tokenmask serve`, over HTTP. `scripts/checks/clients` runs the tests with OpenAI's real clients.
 //!
 //! The model has random weights, so only the constraint can make its output valid.
 

@@ -24,7 +24,7 @@ pub fn model_path() -> &'static Path {
 }
 
 fn vocabularies() -> &'static Path {
-    static PATH: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("vocabularies"));
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("data/vocabularies"));
     &PATH
 }
 
@@ -38,27 +38,27 @@ pub fn templates_path() -> PathBuf {
     vocabularies().join("templates")
 }
 
-/// A model with random weights, by its name in `scripts/tiny_models.py`.
+/// A model with random weights, by its name in `scripts/data/tiny_models.py`.
 pub fn tiny_model_path(name: &str) -> PathBuf {
-    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("tiny-models"));
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("data/tiny-models"));
     FOLDER.join(format!("{name}.gguf"))
 }
 
-/// A Python interpreter that has the packages of `scripts/requirements.txt`.
+/// A Python interpreter that has the packages of `scripts/requirements/requirements.txt`.
 pub fn python_path() -> &'static Path {
-    static PATH: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("python"));
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("environments/python"));
     &PATH
 }
 
-/// A Python interpreter that can run `scripts/judge.py`.
+/// A Python interpreter that can run `scripts/oracles/judge.py`.
 pub fn judges_path() -> &'static Path {
-    static PATH: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("judges"));
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("environments/judges"));
     &PATH
 }
 
 /// A folder with the `.lark` files of some Python packages, each in a folder such as `lark-1.3.1`.
 pub fn lark_files_path() -> &'static Path {
-    static PATH: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("lark-files"));
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| fetched_by("data/lark-files"));
     &PATH
 }
 

@@ -1,4 +1,4 @@
-"""One server for all tests. `scripts/clients` says where the command and the model are."""
+"""One server for all tests. `scripts/checks/clients` says where the command and the model are."""
 
 import os
 import re

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 TARGETS = {"json_schema": "json", "gbnf": "gbnf", "lark": "lark", "regex": "patterns"}
 TOOLS = [{"name": "f", "parameters": {"properties": {"a": {"type": "string"}, "b": {}}}}]
 STYLES = ["json", "gemma", "qwen_xml", "kimi_k3_xml", "cohere_xml", "minimax_m3_xml"]
