@@ -6,14 +6,11 @@
 mod arguments;
 mod arrays;
 mod cardinality;
-mod choices;
-mod digits;
 mod explain;
 mod layout;
 mod notation;
 mod numbers;
 mod objects;
-mod plan;
 mod rare;
 mod strings;
 mod xml;

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Emitter;
 use super::notation::{Notation, Respelling};
-use super::plan::Plan;
+use super::objects::plan::Plan;
 use crate::error::{Error, ErrorKind};
 use crate::grammar::front::markers::Markers;
 use crate::grammar::front::pattern::whole;

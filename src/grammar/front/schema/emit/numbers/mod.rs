@@ -9,12 +9,14 @@
 //! Plain numbers are a subset with two more rules: runs of digits are bounded, and the digits
 //! before an exponent are themselves in range.
 
+mod digits;
+
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::ops::RangeBounds;
 use std::sync::LazyLock;
 
+use self::digits::{Length, below_ten, between};
 use super::Emitter;
-use super::digits::{Length, below_ten, between};
 use crate::error::ErrorKind;
 use crate::grammar::front::pattern::{Fixed, whole};
 use crate::grammar::front::schema::algebra::{Approximation, Range, Spelling, Step};

@@ -10,9 +10,8 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::Emitter;
-use super::layout::Layout;
 use super::plan::{Entry, Plan};
+use super::{Emitter, Layout};
 use crate::grammar::front::schema::algebra::{Approximation, Choice, Id, Object, Step};
 use crate::grammar::ir::rules::{ExprId, Rules};
 

@@ -21,7 +21,7 @@ const FEW_KEYS: usize = 256;
 const MAX_PLANS: usize = 32;
 
 #[derive(Clone, PartialEq)]
-pub(super) struct Entry<'a> {
+pub(in super::super) struct Entry<'a> {
     pub value: Id,
     pub required: bool,
     pub node: Option<NodeId>,
@@ -31,7 +31,7 @@ pub(super) struct Entry<'a> {
 /// One way to write objects of a shape. The patterns in `others` may still match declared keys; the
 /// emitter subtracts those.
 #[derive(Clone, PartialEq)]
-pub(super) struct Plan<'a> {
+pub(in super::super) struct Plan<'a> {
     pub declared: Vec<Entry<'a>>,
     /// Keys and values that may come any number of times.
     pub others: Vec<(Rx, Id)>,
@@ -50,7 +50,7 @@ impl Plan<'_> {
 }
 
 impl<'a> Emitter<'a> {
-    pub(super) fn plans(&mut self, object: &Object<'a>) -> Step<Vec<Plan<'a>>> {
+    pub(in super::super) fn plans(&mut self, object: &Object<'a>) -> Step<Vec<Plan<'a>>> {
         if object.choices.is_empty() {
             return self.plans_without_choices(object);
         }

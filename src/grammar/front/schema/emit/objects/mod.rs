@@ -1,7 +1,10 @@
 //! Objects as JSON text, in size linear in the number of properties.
 
+mod choices;
+pub(super) mod plan;
+
+use self::plan::{Entry, Plan};
 use super::layout::Layout;
-use super::plan::{Entry, Plan};
 use super::{Depth, Emitter};
 use crate::error::Place;
 use crate::grammar::front::schema::algebra::{Id, Object, Step};
