@@ -1,4 +1,4 @@
-"""Fetches the test model and writes it as a Q8_0 GGUF file, with its tokenizer.json beside it."""
+"""Fetches a SmolLM2 model and writes it as a Q8_0 GGUF file, with its tokenizer.json beside it."""
 
 import argparse
 import json
@@ -12,17 +12,15 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 
-REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
-
 Tensor = NDArray[np.float32]
 
 
-def fetch(name: str) -> Path:
-    return Path(hf_hub_download(REPOSITORY, name))
+def fetch(repository: str, name: str) -> Path:
+    return Path(hf_hub_download(repository, name))
 
 
-def fetch_json(name: str) -> Any:
-    return json.loads(fetch(name).read_text(encoding="utf-8"))
+def fetch_json(repository: str, name: str) -> Any:
+    return json.loads(fetch(repository, name).read_text(encoding="utf-8"))
 
 
 def read_tensors(path: Path) -> Iterator[tuple[str, Tensor]]:
@@ -46,7 +44,6 @@ def pair_rotary_rows(weights: Tensor, heads: int) -> Tensor:
 
 
 def add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    writer.add_name(REPOSITORY)
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_vocab_size(config["vocab_size"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -60,8 +57,8 @@ def add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
 
 
-def add_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    tokenizer = fetch_json("tokenizer.json")
+def add_tokenizer(writer: gguf.GGUFWriter, repository: str, config: dict[str, Any]) -> None:
+    tokenizer = fetch_json(repository, "tokenizer.json")
     ids: dict[str, int] = tokenizer["model"]["vocab"]
     special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
     tokens = sorted(ids, key=lambda token: ids[token])
@@ -77,13 +74,13 @@ def add_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(fetch_json("tokenizer_config.json")["chat_template"])
+    writer.add_chat_template(fetch_json(repository, "tokenizer_config.json")["chat_template"])
 
 
-def add_tensors(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+def add_tensors(writer: gguf.GGUFWriter, repository: str, config: dict[str, Any]) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     q8 = gguf.GGMLQuantizationType.Q8_0
-    for name, weights in read_tensors(fetch("model.safetensors")):
+    for name, weights in read_tensors(fetch(repository, "model.safetensors")):
         if name.endswith("q_proj.weight"):
             weights = pair_rotary_rows(weights, config["num_attention_heads"])
         elif name.endswith("k_proj.weight"):
@@ -99,19 +96,23 @@ def add_tensors(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("repository", help="such as HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("output", type=Path, help="the GGUF file to write")
-    output: Path = parser.parse_args().output
+    arguments = parser.parse_args()
+    repository: str = arguments.repository
+    output: Path = arguments.output
 
-    config = fetch_json("config.json")
+    config = fetch_json(repository, "config.json")
     writer = gguf.GGUFWriter(output, "llama")
+    writer.add_name(repository)
     add_architecture(writer, config)
-    add_tokenizer(writer, config)
-    add_tensors(writer, config)
+    add_tokenizer(writer, repository, config)
+    add_tensors(writer, repository, config)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    shutil.copyfile(fetch("tokenizer.json"), output.with_name("tokenizer.json"))
+    shutil.copyfile(fetch(repository, "tokenizer.json"), output.with_name("tokenizer.json"))
 
 
 if __name__ == "__main__":
