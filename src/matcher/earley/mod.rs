@@ -41,11 +41,30 @@
 //! | active terminal | A DFA state, with the context that waits for the terminal |
 //! | state | A parser state: an interned set of active terminals |
 //! | chart | All states and contexts of one grammar in one cache |
-//! | guard | The demand that the entries of a JSON container be distinct |
-//! | position | A state, with the tracker's cursor for the guards |
-//! | ending | Tokens that complete the text |
 //! | lead | Bytes that come before the grammar's text in a healed output |
 //! | fuel | The work that one call may still do; see [`Limit::MaskWork`] |
+//!
+//! In [`unique`] and [`budget`], an *item* is an array's item, and *by the rules* means ignoring guards and
+//! the Lark lexer. They also use these terms:
+//!
+//! | Term | Meaning |
+//! |---|---|
+//! | guard | The demand that the *entries* of a JSON container, its items or keys, be distinct |
+//! | open | Of a container, entry or string: begun and not yet finished |
+//! | new | Of an open entry: it holds a number, or a prefix of a string, that occurs nowhere earlier |
+//! | used up | Of an item's prefix: every way to finish it repeats an earlier item |
+//! | tracker | Reads the JSON in guarded containers, and logs a hash of each value |
+//! | cursor | The tracker's state at one point in the text, cheap to copy. It is *off* outside guarded containers |
+//! | position | A parser state and a cursor |
+//! | move | One step of a search: a byte, or a token that matches a token terminal |
+//! | distance | The fewest bytes that complete the text from a state, by the rules |
+//! | ending | Tokens that complete the text. To *spell* bytes is to split them into as few tokens as possible |
+//! | bound | An upper bound on the tokens that an ending needs. It *fits* if that many are left in the budget |
+//! | detour | One choice other than the cheapest, made to avoid a repeat |
+//! | surcharge | What a bound adds for detours, or for the spaces that the Lark lexer needs |
+//! | part | The tokens of a mask that lead to the same state |
+//! | witness | An ending that fits after a token, and so is the reason that the mask allows the token |
+//! | kept ending | The witness for the last consumed token, which the matcher can always fall back on |
 //!
 //! # One token, from the text to the mask
 //!

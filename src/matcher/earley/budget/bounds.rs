@@ -1,8 +1,7 @@
-//! Upper bounds on the ending, which spare the budget from finding one.
+//! Upper bounds on the length of an ending. Where a bound fits, no ending needs to be found.
 //!
-//! All start from the cheapest way to finish by the rules. Guards and the Lark lexer may forbid that
-//! way, so a program with either adds [`Surcharges`] for the detours. If those can't be bounded, the
-//! program has no bounds at all, and each of its masks takes searches.
+//! Each bound is the cost of the cheapest ending by the rules, plus [`Surcharges`] if guards or the Lark lexer
+//! may forbid that ending. If those have no limit, there are no bounds, and every mask needs searches.
 
 use index_vec::{IndexVec, index_vec};
 
@@ -16,13 +15,13 @@ use crate::matcher::earley::unique::{Cursor, Goal, Move, Position, Tracker, Uniq
 
 /// The bounds for one chart. Each is in tokens.
 pub(super) struct Bounds {
-    /// Counts a token for each byte. It is loose, but needs neither the DFA nor any spelling.
+    /// Counts a token for each byte. This is loose, but needs neither the DFA nor the trie.
     rough: Costs,
     /// The most bytes that any terminal of the program needs to be finished.
     longest_completion: Cost,
-    /// Spells each terminal.
+    /// Counts the tokens that spell each terminal's shortest text. This is tighter and slower.
     close: Costs,
-    /// The most bytes that one different choice inside a guarded container adds to its text.
+    /// The most bytes that one detour adds.
     detour: Cost,
 }
 
@@ -68,10 +67,8 @@ impl Bounds {
         }))
     }
 
-    /// A bound for every state of the chart at once, but for those in a healed output's lead.
-    ///
-    /// Working out a mask puts in the chart the context of each terminal that one of its tokens ends in.
-    /// So this then also holds after any token of that mask.
+    /// One bound for all states of the chart, except those inside a lead. Computing a mask adds to the chart
+    /// every context that its tokens can reach, so the bound then also holds after each of those tokens.
     #[inline]
     pub(super) fn for_chart(&mut self, parser: &mut Parser) -> Result<Cost> {
         Ok(plus(self.rough.highest_context(parser)?, self.longest_completion))
@@ -90,14 +87,14 @@ impl Bounds {
         self.close.through(parser, terminal)
     }
 
-    /// What to add to each of the above for the entries that the open containers already have. To
-    /// differ from those takes at most one detour for each, and no more bytes than the longest has.
+    /// What to add to any bound so that the open entry can differ from the finished ones. That takes at most
+    /// one detour for each finished entry, and no more bytes than the longest entry has.
     #[inline]
     pub(super) fn for_entries(&self, cursor: &Cursor) -> Cost {
         times(cursor.entries(), self.detour).min(cursor.longest_entry())
     }
 
-    /// The costs by which a context-free program's endings are found, so that they keep to the bounds.
+    /// A context-free program's endings are built from these costs, so they never exceed the bounds.
     pub(super) fn close_costs(&mut self) -> &mut Costs {
         &mut self.close
     }
@@ -107,8 +104,7 @@ impl Bounds {
     }
 }
 
-/// See [`Bounds::detour`]. A choice is another alternative, one more turn of a loop, another entry of a
-/// set, or another byte in a terminal.
+/// A detour is another alternative, one more turn of a loop, another entry of a set or another byte in a terminal.
 fn longest_detour(parser: &mut Parser, lengths: &[LengthBounds]) -> Result<Cost> {
     let program = parser.program();
     let price = |slot| match slot {
@@ -144,9 +140,9 @@ fn longest_detour(parser: &mut Parser, lengths: &[LengthBounds]) -> Result<Cost>
     Ok(longest)
 }
 
-/// Finds what each guarded container costs on top of its rules, by writing one out. Entries that the
-/// model writes can each use up only one of those values, and also make one fewer necessary. So the
-/// same amount covers a container that is partly written. Gives `false` if a search fails.
+/// Sets each guarded container's surcharge, by generating one with distinct entries. Gives `false` if that
+/// fails. The surcharge also covers a partly written container: each entry that the model writes uses up at
+/// most one of the generated values, and leaves one entry fewer to write.
 fn price_guards(
     parser: &mut Parser,
     filter: &mut UniqueFilter,
@@ -179,8 +175,8 @@ fn price_guards(
     Ok(true)
 }
 
-/// The tokens of an array of scalars, if each item and each comma is spelled by itself. That is how the rules are
-/// priced, so the difference is just what the distinct values add.
+/// Counts the tokens of an array of scalars, spelling each item and comma separately as [`Unit::Tokens`] does.
+/// The two counts then differ only by what the distinct values add.
 fn tokens_item_by_item(parser: &mut Parser, moves: &[Move]) -> Result<Option<Cost>> {
     let [Move::Byte(b'['), items @ .., Move::Byte(b']')] = moves else { return Ok(None) };
     if items.iter().any(|step| matches!(step, Move::Byte(b'[' | b'{'))) {

@@ -1,13 +1,9 @@
-//! A list of tokens that finish a text.
-
 use std::sync::Arc;
 
 use crate::vocab::TokenId;
 
-/// Tokens after which a text is complete, as an iterator over them.
-///
-/// It is a linked list of shared segments. So a copy is cheap, and the endings of two states that lead
-/// to the same third state store that one's ending once. It holds no ids, and outlives any cache.
+/// An iterator over tokens that complete a text. It is a linked list of shared segments, so clones are cheap
+/// and endings store a common tail once. It holds no state ids, so it outlives any cache.
 #[derive(Clone, Default)]
 pub(crate) struct Ending {
     segment: Option<Arc<Segment>>,
@@ -21,10 +17,9 @@ struct Segment {
 }
 
 impl Ending {
-    /// What a segment takes besides its tokens: itself, and the two counts of its `Arc`.
+    /// A segment's memory without its tokens: the struct and its `Arc`'s two reference counts.
     pub(super) const SEGMENT_BYTES: usize = size_of::<Segment>() + 2 * size_of::<usize>();
 
-    /// `tokens`, and then this ending.
     pub(crate) fn preceded_by(self, tokens: &[TokenId]) -> Self {
         if tokens.is_empty() {
             return self;

@@ -1,8 +1,6 @@
-//! Finds short endings.
-//!
-//! In a context-free program, the cheapest way by the rules is always allowed, and depends on the
-//! state alone. So it is read off the costs, and remembered. With guards or the Lark lexer that way may
-//! be forbidden, and each ending takes a search.
+//! Finds short endings. In a context-free program, the cheapest ending by the rules is always valid and depends
+//! only on the state, so it is built from [`Costs`] and cached. Guards and the Lark lexer may forbid that
+//! ending, so with either, finding an ending takes a search.
 
 use rustc_hash::FxHashMap;
 
@@ -17,14 +15,13 @@ use crate::vocab::TokenId;
 
 /// The least work that it takes to find and spell one byte or token of an ending.
 const WORK_PER_MOVE: usize = 16;
-/// An ending is spelled in segments of about this many tokens. No token spans two segments, so longer
-/// ones would save a few tokens. But the first segment is spelled again for each state.
+/// The rough number of tokens in a segment of an ending. No token spans two segments, so longer segments would
+/// save a few tokens, but each new state pays for spelling its first segment.
 const SEGMENT_COST: Cost = 128;
 
-/// The endings of one chart's states.
 #[derive(Default)]
 pub(super) struct Finder {
-    /// For positions outside all guarded containers, which their state alone decides.
+    /// Only for positions outside all guarded containers, where an ending depends on the state alone.
     endings: FxHashMap<StateId, Ending>,
     /// The memory of the segments in `endings`.
     segment_bytes: usize,
@@ -55,9 +52,8 @@ impl Finder {
         Ok(Some(self.remember(from.state, &tokens, Ending::default())))
     }
 
-    /// The ending of a state in a context-free program. It has at most as many tokens as `costs` say.
-    ///
-    /// This spells segment after segment, until it reaches a state whose ending is known.
+    /// The ending of a state in a context-free program, in at most as many tokens as `costs` predict. Spells
+    /// one segment after another, until it reaches a state whose ending is cached.
     pub(super) fn read_off(
         &mut self,
         parser: &mut Parser,
@@ -91,8 +87,7 @@ impl Finder {
     }
 }
 
-/// Whether there is an ending of this length. One that is too long to write out is refused before any of
-/// that work is done.
+/// Whether `length` is finite. Fails early if spelling that much would exceed the work limit.
 fn can_be_written(parser: &Parser, length: Cost) -> Result<bool> {
     if length != NEVER {
         let work = (length as usize).saturating_mul(WORK_PER_MOVE);
@@ -101,10 +96,9 @@ fn can_be_written(parser: &Parser, length: Cost) -> Result<bool> {
     Ok(length != NEVER)
 }
 
-/// The tokens of the cheapest terminals from `state` on, and the state that they lead to.
-///
-/// It stops where the remaining cost falls below a multiple of [`SEGMENT_COST`], or after a piece of a long
-/// terminal. Two endings that run together therefore stop at the same state, and share all segments after it.
+/// Spells the first segment of the cheapest ending, and gives the state after it. A segment ends where the
+/// remaining cost falls below a multiple of [`SEGMENT_COST`], or after a piece of a long terminal. So two
+/// endings that merge are cut at the same state, and share all later segments.
 fn segment(
     parser: &mut Parser,
     costs: &mut Costs,
@@ -149,7 +143,7 @@ pub(super) fn spell(parser: &mut Parser, moves: &[Move]) -> Result<Option<Vec<To
         for &step in run {
             match step {
                 Move::Byte(byte) => text.push(byte),
-                // An end token that the grammar names is the one that follows every ending anyway.
+                // An end token follows every ending anyway, so it is left out here.
                 Move::Token(token) if grammar.is_end_token(token) => {}
                 Move::Token(token) => tokens.push(token),
             }

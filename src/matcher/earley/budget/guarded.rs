@@ -1,8 +1,8 @@
-//! The budget's last check, for a program with guards.
+//! The budget's third check, for a program with guards.
 //!
-//! Two tokens that lead to the same parser state can need different endings, since each uses up another
-//! value. A search for each token would be too slow. So tokens that differ only in the text that they
-//! add to an open string share one search, and other tokens first try the endings of those before.
+//! After `["`, the tokens `a` and `b` lead to the same parser state but use up different values, so they may
+//! need different endings. A search for each token would be too slow. So tokens that differ only in what they
+//! add to an open string share a [`Verdict`], and others first try the latest witnesses.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -16,25 +16,24 @@ use crate::matcher::earley::parser::StateId;
 use crate::matcher::earley::unique::Position;
 use crate::vocab::TokenId;
 
-/// After this many searches in a row have found no ending that fits, the other tokens that lead to the
-/// same state get no search of their own. Their endings would be about as long.
+/// After this many failed searches in a row, a part gets no more: its other endings would be about as long.
 const MOST_FAILURES: usize = 3;
 
-/// How many of the endings that were found last a token tries before it gets a search.
+/// How many of the latest witnesses are tried for a token before a search.
 const ENDINGS_TO_TRY: usize = 4;
 
-/// From this many tokens on, other endings are spliced from the known one. That is much quicker than a search, but
-/// may give an ending that is a token longer.
+/// A known ending of this many tokens is used for splicing, which is fast but may waste a token.
 const LONG_ENDING: usize = 12;
 
 /// The key of the verdict on tokens that only add text to the open string.
 const PLAIN_TEXT: &[u8] = b"";
 
-/// What holds for all tokens that add new text to the open string and then go on alike.
+/// The shared result for tokens that add new text to the open string and are equal from their first quote or
+/// backslash on, such as `ab",` and `xyz",`.
 struct Verdict {
     fits: bool,
-    /// The text of the ending that shows it. The verdict doesn't hold for a token whose own text is in
-    /// there, as the ending might then repeat the string.
+    /// The witness's text. If it contains a token's added text, the witness might repeat the open string, so
+    /// the verdict doesn't apply to that token.
     ending_text: Vec<u8>,
 }
 
@@ -52,7 +51,7 @@ pub(super) struct GuardedMask<'g, 'b, 'a> {
     may_repeat: FxHashSet<TokenId>,
     splicer: Option<Splicer>,
     witnesses: Vec<Ending>,
-    /// The searches in the part at hand that have failed since the last that didn't.
+    /// The number of failed searches in a row in the current part.
     failures: usize,
 }
 
@@ -74,8 +73,8 @@ impl<'g, 'b, 'a> GuardedMask<'g, 'b, 'a> {
         Ok(Self { budget, position, left, may_repeat, splicer, witnesses, failures: 0 })
     }
 
-    /// Clears the tokens after which no ending fits, and gives the witnesses for the others. The tokens
-    /// in `repeat` don't lead to the state of their part.
+    /// Clears the tokens after which no ending fits, and gives the witnesses for the others. The tokens in
+    /// `repeat` are checked separately, since they don't lead to their part's state.
     pub(super) fn filter(
         mut self,
         parts: &Parts,
@@ -117,9 +116,8 @@ impl<'g, 'b, 'a> GuardedMask<'g, 'b, 'a> {
         }
 
         let (mut verdicts, mut one_by_one) = (FxHashMap::default(), part.tokens.clone());
-        // Groups hold most of the vocabulary, and either all tokens of one are plain text or none is. In a
-        // string, those are decided one by one only until one gives a verdict for plain text. That leaves
-        // the few for which the verdict may not hold.
+        // Groups hold most of the vocabulary. A group's tokens are either all plain text (no quote or
+        // backslash) or all not. In a string, plain tokens are tried only until one gives a verdict for all.
         for tokens in part.grouped(trie) {
             let is_plain = cursor.in_text() && self.is_plain_text(tokens[0]);
             for &token in tokens {
@@ -163,7 +161,7 @@ impl<'g, 'b, 'a> GuardedMask<'g, 'b, 'a> {
         !self.budget.parser.grammar().vocabulary().text_bytes(token).iter().any(ends_plain_text)
     }
 
-    /// `verdicts` are by the text that a token has after what it adds to the open string.
+    /// The key in `verdicts` is a token's text from its first quote or backslash on.
     fn fits(
         &mut self,
         token: TokenId,
@@ -181,7 +179,7 @@ impl<'g, 'b, 'a> GuardedMask<'g, 'b, 'a> {
         }
         let ending = self.ending_after(token)?;
         let fits = ending.is_some();
-        // With a splicer, a token's own ending is quicker to find than whether a long verdict holds for it.
+        // Splicing a token's own ending is faster than scanning a verdict's long text.
         if may_share
             && (rest == PLAIN_TEXT || self.splicer.is_none())
             && !verdicts.contains_key(rest)
@@ -195,7 +193,6 @@ impl<'g, 'b, 'a> GuardedMask<'g, 'b, 'a> {
         Ok(fits)
     }
 
-    /// An ending that fits after the token.
     fn ending_after(&mut self, token: TokenId) -> Result<Option<Ending>> {
         let budget = &mut *self.budget;
         let Some(next) = budget.filter.follow(budget.parser, self.position, token)? else {

@@ -1,20 +1,14 @@
-//! The endings that one matcher knows to fit in its budget.
-
 use super::ending::Ending;
 use crate::vocab::TokenId;
 
-/// What a matcher must remember in order to keep its promises about the budget. It holds no ids, and
-/// stays valid when the matcher moves to another cache.
+/// The endings that one matcher knows to fit in its budget. They stay valid if it moves to another cache.
 #[derive(Clone, Default)]
 pub(crate) struct KnownEndings {
-    /// For some lengths of the text, in ascending order: the ending that was the reason to allow the
-    /// last token. The first is the ending with which the budget was set, unless a bound was enough.
-    ///
-    /// Endings are short but not provably shortest, so the ending that is found after a token can be
-    /// longer than what is left of the one found before it. Following the kept ending always works.
+    /// The kept endings, each with the length of the text that it completes, in ascending order. The first is
+    /// the ending with which the budget was set, unless a bound was enough. Endings are not always the
+    /// shortest, so a new search after a token might find only one that no longer fits.
     kept: Vec<(usize, Ending)>,
-    /// The endings that justified the tokens of the last mask. Another cache may break a tie between
-    /// two endings the other way, and the matcher must still take every token that the mask allowed.
+    /// The last mask's witnesses. `consume` needs them, since another cache might not find the same endings.
     witnesses: Vec<Ending>,
 }
 
@@ -43,8 +37,7 @@ impl KnownEndings {
     /// Follows the matcher back to just after the first `len` of `tokens`.
     pub(crate) fn rewind(&mut self, tokens: &[TokenId], len: usize) {
         match self.kept.first() {
-            // The budget may have been set later than that. The tokens that led to the first kept
-            // ending, and then that ending, are sure to fit.
+            // Before the first kept ending, use the removed tokens followed by that ending. They are sure to fit.
             Some((start, ending)) if *start > len => {
                 self.kept = vec![(len, ending.clone().preceded_by(&tokens[len..*start]))];
             }

@@ -1,14 +1,12 @@
-//! Allows a token only if an ending still fits in the token budget after it.
+//! Allows a token only if an ending still fits in the token budget after that token.
 //!
-//! A mask goes through up to three checks, each closer and slower than the one before:
+//! A mask goes through up to three checks, each tighter and slower than the one before:
 //!
-//! 1. A rough [bound](Bounds) for all states of the chart. Far from the limit, this is all that runs.
-//! 2. The highest bound after any token of this state's mask.
-//! 3. The mask is split by the state that each token leads to, and each part stays if that state's
-//!    bound fits, or else if an ending is found that does.
+//! 1. One rough [bound](Bounds) for all states of the chart. Far from the limit, this is all that runs.
+//! 2. The highest bound of any state that a token of this mask leads to.
+//! 3. The mask is split into parts. A part stays if its state's bound fits, or else if an actual ending does.
 //!
-//! The first token of the matcher's [kept ending](KnownEndings) is always allowed, so the mask is never
-//! empty.
+//! The first token of the [kept ending](KnownEndings) is always allowed, so the mask is never empty.
 
 mod bounds;
 mod ending;
@@ -32,10 +30,10 @@ use crate::grammar::ir::program::{Cost, NEVER, plus, times};
 use crate::mask::bits::set_bits;
 use crate::vocab::TokenId;
 
-/// Few tokens of an ending are longer than this.
+/// How many bytes of an ending one token is assumed to cover at most; see [`Budget::most_hopeful`].
 const BYTES_PER_SPARE_TOKEN: Cost = 16;
 
-/// What has been worked out about budgets for one chart. All of it can be worked out again.
+/// The budget's cached results for one chart. All can be recomputed.
 #[derive(Default)]
 pub(crate) struct BudgetMemo {
     /// `None` before the first use, and `Some(None)` for a program whose endings can't be bounded.
@@ -51,31 +49,28 @@ impl BudgetMemo {
     }
 }
 
-/// Whether an ending fits.
 pub(crate) enum Fit {
-    /// An upper bound shows that one does, without spelling it out.
+    /// A bound shows that an ending fits, so none was computed.
     ByBound,
     With(Ending),
     No,
 }
 
-/// What the budget did to a mask.
 #[derive(Default)]
 pub(crate) struct Outcome {
     pub(crate) has_removed_tokens: bool,
-    /// The endings for which tokens stayed; see [`KnownEndings`].
     pub(crate) witnesses: Vec<Ending>,
 }
 
-/// The budget's view of one call into a cache. Throughout, `left` is the number of tokens that may
-/// still come, and `kept` is the matcher's kept ending, if it has one here.
+/// The budget checks, for one call into a cache. In all methods, `left` is the number of tokens that may still
+/// come, and `kept` is the kept ending for this position, if there is one.
 pub(crate) struct Budget<'b, 'a> {
     parser: &'b mut Parser<'a>,
     filter: &'b mut UniqueFilter<'a>,
     bounds: Option<&'b mut Bounds>,
     finder: &'b mut Finder,
     successors: &'b mut Successors,
-    /// No search starts from a state that is more bytes than this from the end.
+    /// A state whose distance is greater than this is refused without a search.
     most_hopeful: Cost,
 }
 
@@ -111,8 +106,7 @@ impl<'b, 'a> Budget<'b, 'a> {
         }
     }
 
-    /// Whether the rough bound shows that an ending fits, both at this position and, if its mask has been
-    /// worked out, after each of that mask's tokens.
+    /// Whether the rough bound fits here. Once the mask is computed, the answer also holds after each of its tokens.
     #[inline]
     pub(crate) fn is_far(&mut self, position: Position, left: usize) -> Result<bool> {
         let Some(bounds) = &mut self.bounds else { return Ok(false) };
@@ -142,8 +136,8 @@ impl<'b, 'a> Budget<'b, 'a> {
         })
     }
 
-    /// Searches are slow, and near the limit nearly all of them fail. A token is refused without one if it
-    /// leads further from the end than the spare tokens could plausibly make up for.
+    /// The greatest distance that is worth a search: the present distance, plus the bytes that the tokens left
+    /// over after `ending` could cover. Searches are slow, and near the limit nearly all fail.
     fn most_hopeful(
         &mut self,
         position: Position,
@@ -163,11 +157,9 @@ impl<'b, 'a> Budget<'b, 'a> {
             && self.filter.distance(self.parser, state)? > self.most_hopeful)
     }
 
-    /// An ending that likely serves similar positions too.
-    ///
-    /// Inside a string that is already new, the ending doesn't depend on the string's text, so all
-    /// tokens that stay inside get the same one. That ending is wrong only if one of its later items
-    /// happens to equal this string, which is then checked.
+    /// An ending that is likely to be valid at similar positions too. Inside a string that is already new, it
+    /// is found for a placeholder string, so all tokens that stay in the string get the same ending. One of
+    /// that ending's items could equal the real string, so the ending is checked before use.
     fn ending_to_share(&mut self, position: Position) -> Result<Option<Ending>> {
         if position.cursor.in_text()
             && !position.cursor.may_repeat()
@@ -196,8 +188,7 @@ impl<'b, 'a> Budget<'b, 'a> {
         Ok(false)
     }
 
-    /// Whether an ending fits after `token`. It does for each token that [`Self::apply`] has allowed,
-    /// given the witnesses from that call.
+    /// Whether an ending fits after `token`. One does if [`Self::apply`] allowed the token and gave `witnesses`.
     pub(crate) fn fit_after(
         &mut self,
         position: Position,
@@ -246,7 +237,8 @@ impl<'b, 'a> Budget<'b, 'a> {
         if self.parser.program().has_guards {
             suspects = Some(Suspects::find(self.parser, self.filter, position, mask)?);
         }
-        // Inside a guarded container, an ending may need all of the room that a count leaves.
+        // States that differ only in upper bounds on counts, such as `maxLength`, share their parts. Not so in
+        // a guarded container, where avoiding a repeat may take the full length.
         if !position.cursor.is_on() {
             shared.state = self.parser.without_lengths(position.state)?;
         }
@@ -282,7 +274,6 @@ impl<'b, 'a> Budget<'b, 'a> {
         Ok(Outcome { has_removed_tokens: *mask != *before, witnesses })
     }
 
-    /// Whether the highest bound after any token is at most `left`.
     fn all_fit(&mut self, position: Position, left: usize) -> Result<bool> {
         let Some(bounds) = &mut self.bounds else { return Ok(false) };
         let highest = self.successors.highest_bound(self.parser, bounds, position.state)?;

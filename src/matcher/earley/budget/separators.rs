@@ -1,8 +1,8 @@
-//! Whether the Lark lexer lets every text be finished as the rules say.
+//! Bounds the separators that the Lark lexer makes an ending need.
 //!
-//! The lexer is greedy, so it reads `let` and then `x` as the one name `letx`. Usually an ignored space
-//! between the two mends that, and an ending then costs at most one more byte for each lexeme. This
-//! module checks that it is so for every two lexemes that can follow each other.
+//! The lexer is greedy, so it reads `let` and then `x` as the one name `letx`. An ignored space usually keeps
+//! two lexemes apart, at the cost of one byte. This module checks that for every pair that can be adjacent. A
+//! lexeme's *rivals* are the lexemes that the lexer may be matching at the same time.
 
 use bitvec::prelude::{BitVec, bitvec};
 use index_vec::{IndexVec, index_vec};
@@ -21,8 +21,7 @@ const MOST_LEXEMES: usize = 1000;
 /// The program's lexemes. A set of them has a bit for each, in this order.
 type Lexemes = IndexMap<Rx, TableState, FxBuildHasher>;
 
-/// The ignored bytes that an ending may need after each lexeme: 0 or 1. `None` if some two lexemes
-/// can't be kept apart.
+/// The ignored bytes needed after each lexeme: 0 or 1. `None` if some two lexemes can't be kept apart.
 pub(super) fn bytes_between_lexemes(
     parser: &mut Parser,
     lexer: &GreedyLexer,
@@ -129,11 +128,11 @@ fn first_and_follows(parser: &mut Parser, lexemes: &Lexemes) -> Result<(BitVec, 
     Ok((firsts[Program::START].clone(), follows))
 }
 
-/// For each state in which a lexeme can end, the bytes that it or a rival can take there. The lexer gives
-/// them to that one, so they can't start the next lexeme.
+/// For each accepting state of a lexeme, the bytes that would continue that lexeme or a rival. The greedy lexer
+/// consumes those bytes, so they can't start the next lexeme.
 type Taken = FxHashMap<TableState, ByteSet>;
 
-/// Adds what one rival takes. A lazy one that can end first takes all bytes.
+/// Adds the bytes that continue `rival`. If a lazy rival can end before `lexeme` does, adds all bytes.
 fn add_taken(
     parser: &mut Parser,
     lexeme: &TableState,
@@ -164,7 +163,7 @@ fn first_bytes(state: &TableState) -> ByteSet {
     bytes_towards(state, |_| true)
 }
 
-/// The first bytes of a lexeme's shortest texts. One that can be empty is never in the way.
+/// The first bytes of a lexeme's shortest texts, or all bytes if the lexeme can be empty.
 fn shortest_starts(start: &TableState) -> ByteSet {
     match start.distance() {
         0 => (0..=u8::MAX).collect(),

@@ -1,9 +1,9 @@
-//! Makes the endings after many tokens from one long ending.
+//! Derives the endings after many tokens from one long, known ending.
 //!
-//! If an array still needs 80 distinct items, the endings after two tokens differ in the first item or two, and
-//! can share all others. So a short search finds a *head* that leads to a state on a known ending, and the rest
-//! of that ending follows. It need not be read to its end either: once the two agree after a comma, the rest is
-//! valid unless it holds an item that has been written on the way.
+//! If an array still needs 80 distinct items, the endings after two tokens need differ only in their first item
+//! or two. So a short search finds a *head*: tokens that lead to a *joint*, which is a state on the known
+//! ending. The rest of the known ending is appended. It is parsed only until it finishes an entry. From there
+//! on it is valid, unless it contains an entry that has just been written.
 
 use rustc_hash::FxHashMap;
 
@@ -22,11 +22,10 @@ struct Place {
 }
 
 pub(super) struct Splicer {
-    /// Where the known ending starts.
     start: Cursor,
     places: Vec<Place>,
     joints: Joints,
-    /// For each entry that the known ending finishes, how many it has finished before.
+    /// The index of each entry that the known ending finishes, by the entry's hash.
     entries: FxHashMap<u64, usize>,
 }
 
@@ -52,14 +51,14 @@ impl Splicer {
             // Of two places with the same state, the later one has the shorter rest.
             states: places.iter().map(|place| place.state).zip(0..).collect(),
             values: tracker.values_between(from.cursor, position.cursor).collect(),
-            // The first entry is open at the start, and a head finishes it in its own way.
+            // The first entry is already open, and each head finishes it differently.
             entries: entries.iter().copied().skip(1).collect(),
         };
         let entries = entries.iter().copied().zip(0..).collect();
         Ok(Some(Self { start: from.cursor, places, joints, entries }))
     }
 
-    /// An ending for a position that comes after the start of the known one, if one can be made from that.
+    /// A spliced ending for `from`, which must come after the start of the known ending.
     pub(super) fn ending(
         &self,
         parser: &mut Parser,

@@ -1,4 +1,4 @@
-//! Where the tokens of a state's mask lead.
+//! Splits a state's mask into parts, by the state that each token leads to.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -16,7 +16,6 @@ use crate::matcher::earley::trie::{Group, NodeId, TokenSet, Trie};
 use crate::memory::map_bytes;
 use crate::vocab::TokenId;
 
-/// The tokens of one mask that lead to one state.
 #[derive(Default)]
 pub(super) struct Part {
     pub(super) tokens: Vec<TokenId>,
@@ -25,8 +24,7 @@ pub(super) struct Part {
 }
 
 impl Part {
-    /// The tokens that came as parts of groups. None of them holds a quote or a backslash after its
-    /// group node.
+    /// The tokens in `groups`. None has a quote or a backslash in its suffix below the group node.
     pub(super) fn grouped<'a>(&'a self, trie: &'a Trie) -> impl Iterator<Item = &'a [TokenId]> {
         self.groups.iter().map(|(node, lengths)| group_at(trie, *node).with_lengths(lengths))
     }
@@ -49,7 +47,6 @@ fn group_at(trie: &Trie, node: NodeId) -> &Group {
 
 pub(super) type Parts = IndexMap<StateId, Part, FxBuildHasher>;
 
-/// The successors of one chart's states.
 #[derive(Default)]
 pub(super) struct Successors {
     by_state: FxHashMap<StateId, Arc<Parts>>,
@@ -59,7 +56,7 @@ pub(super) struct Successors {
 }
 
 impl Successors {
-    /// The state's mask, less the end tokens, split by the state that each token leads to.
+    /// The parts of the state's mask, without the end tokens.
     pub(super) fn of(&mut self, parser: &mut Parser, state: StateId) -> Result<Arc<Parts>> {
         if let Some(known) = self.by_state.get(&state) {
             return Ok(Arc::clone(known));
@@ -71,7 +68,7 @@ impl Successors {
         if one_by_one.iter().all(|&token| grammar.vocabulary().text_bytes(token).is_empty()) {
             split_text_tokens(parser, state, &mut parts)?;
         } else {
-            // Such a token is read both as text and as a token terminal, which the trie can't show.
+            // Some token matches both as text and as a token terminal. A trie walk would see only the text.
             let mask = parser.mask(state)?;
             one_by_one = without_end_tokens(parser, mask);
         }
@@ -167,8 +164,8 @@ fn split_text_tokens(parser: &mut Parser, start: StateId, parts: &mut Parts) -> 
     Ok(())
 }
 
-/// Fills `run` with the state after one character of the group's class, after two, and so on. The last
-/// holds for all greater lengths too. Gives `false` if the characters don't all lead to the same state.
+/// Fills `run` with the states after 1, 2, … characters of the group's class. The last state also holds for
+/// longer runs. Gives `false` if two characters of the class lead to different states.
 fn follow_run(
     parser: &mut Parser,
     mut state: StateId,

@@ -1,8 +1,7 @@
 //! Finds the tokens of the parser's mask that lead to a repeat, without trying every token.
 //!
-//! A token can lead to a repeat in two ways. It can continue an item that may already repeat, or it can
-//! hold the comma that starts another item. The first kind is found by a walk through the trie, which
-//! stops wherever the item has become new. The second kind is on a short list.
+//! Such a token either continues an item that may still repeat, or contains the comma before another item. A
+//! trie walk finds the first kind, and stops wherever the item becomes new. The trie lists the second kind.
 
 use super::{Position, UniqueFilter};
 use crate::error::Result;
@@ -29,7 +28,8 @@ pub(crate) fn remove_repeats(
     Ok(())
 }
 
-/// A comma matters only between the items of a guarded container, so a token must also get there.
+/// The tokens with a comma that could separate entries of a guarded container. Outside one, a bracket must come
+/// before the comma, and inside a string a quote must.
 fn tokens_that_start_items<'a>(parser: &Parser<'a>, position: Position) -> &'a [TokenId] {
     let commas = parser.grammar().trie().comma_tokens();
     match position.cursor {
@@ -39,12 +39,12 @@ fn tokens_that_start_items<'a>(parser: &Parser<'a>, position: Position) -> &'a [
     }
 }
 
-/// The tokens of a mask for which the guards matter to an ending.
+/// The tokens of a mask that the budget must check one by one because of the guards.
 pub(crate) struct Suspects {
-    /// All through these, the open item may still repeat.
+    /// Tokens after each byte of which the open item may still repeat.
     pub(crate) may_repeat: Vec<TokenId>,
-    /// These write a repeat, which an unguarded alternative allows. So they don't lead to the state that
-    /// the parser alone would give.
+    /// Tokens that write a repeat, which only an unguarded alternative allows. The guarded alternatives die, so
+    /// these tokens lead to a different state than the parser alone would give.
     pub(crate) repeat: Vec<TokenId>,
 }
 
@@ -70,7 +70,7 @@ impl Suspects {
 
 #[derive(Default)]
 struct Found {
-    /// The tokens below a trie node from which there is no way on.
+    /// The tokens that have a prefix which is a dead end.
     doomed: Vec<TokenId>,
     /// The tokens after which the item may repeat, but need not.
     undecided: Vec<TokenId>,
@@ -97,8 +97,7 @@ impl<'w, 'p, 'f> Walk<'w, 'p, 'f> {
         Ok(walk.found)
     }
 
-    /// `unguarded` is the state that the node's bytes lead to if no value is a repeat, which is what
-    /// the parser's mask assumed.
+    /// `unguarded` is the state after the node's bytes if no value is a repeat, as the parser's mask assumes.
     fn below(&mut self, node: NodeId, from: Position, unguarded: StateId) -> Result<()> {
         let trie = self.parser.grammar().trie();
         let (node, first_bytes) = (trie.node(node), self.parser.first_bytes(unguarded));

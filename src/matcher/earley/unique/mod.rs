@@ -27,14 +27,14 @@ use crate::error::Result;
 use crate::grammar::ir::program::Cost;
 use crate::vocab::TokenId;
 
-/// All that a text so far means for what may follow. Without guards, the cursor is always off.
+/// All that decides what may follow a text. Without guards, the cursor is always off.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Position {
     pub(crate) state: StateId,
     pub(crate) cursor: Cursor,
 }
 
-/// What has been worked out about searches in one chart. All of it can be worked out again.
+/// The cached results of searches in one chart. All can be recomputed.
 #[derive(Default)]
 pub(crate) struct SearchMemo {
     moves: Moves,
@@ -47,9 +47,8 @@ impl SearchMemo {
     }
 }
 
-/// Moves the parser and the tracker together, for the length of one call into a cache.
-///
-/// Each method that takes a [`Position`] invalidates the positions after it; see [`Tracker`].
+/// Advances the parser and the tracker together, during one call into a cache. Each method that takes a
+/// [`Position`] invalidates all later positions; see [`Tracker`].
 pub(crate) struct UniqueFilter<'a> {
     tracker: &'a mut Tracker,
     memo: &'a mut SearchMemo,
@@ -64,7 +63,6 @@ impl<'a> UniqueFilter<'a> {
         self.tracker
     }
 
-    /// A filter for another text.
     pub(crate) fn with_tracker<'t>(&'t mut self, tracker: &'t mut Tracker) -> UniqueFilter<'t> {
         UniqueFilter::new(tracker, self.memo)
     }
@@ -153,12 +151,10 @@ impl<'a> UniqueFilter<'a> {
             || self.search(parser, position, Goal::NoRepeat)?.is_some())
     }
 
-    /// The bytes in the shortest way to finish from `state`, if guards are left aside.
     pub(crate) fn distance(&mut self, parser: &mut Parser, state: StateId) -> Result<Cost> {
         self.memo.moves.distance(parser, state)
     }
 
-    /// Moves that lead from a position to the goal.
     pub(crate) fn search(
         &mut self,
         parser: &mut Parser,
@@ -169,10 +165,10 @@ impl<'a> UniqueFilter<'a> {
     }
 }
 
-/// Whether it takes no search to see that the open items can be finished without a repeat.
+/// A quick test that the open items can be finished without a repeat. `false` means unknown.
 fn is_clearly_free(parser: &mut Parser, Position { state, cursor }: Position) -> Result<bool> {
     if cursor.in_text() {
-        // A string that can take any number of one letter has more values than any text has used.
+        // If the state loops on `a`, the string has infinitely many values, and only finitely many are used.
         return Ok(parser.step(state, b'a', false)? == state);
     } else if !cursor.ends_new_item() {
         return Ok(false);

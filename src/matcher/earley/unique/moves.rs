@@ -1,4 +1,4 @@
-//! The order in which a search tries the ways on from a state.
+//! The order in which a search tries the moves from a state.
 
 use rustc_hash::FxHashMap;
 
@@ -13,14 +13,13 @@ define_list_id! {
     struct MoveListId;
 }
 
-/// One step of a text: a byte, or a token that matches a token terminal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Move {
     Byte(u8),
     Token(TokenId),
 }
 
-/// A move, with the range of its list that holds the moves which are just as promising.
+/// A move in a ranking, with the range of the moves that tie with it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Ranked {
     step: Move,
@@ -28,10 +27,9 @@ struct Ranked {
     ties: u16,
 }
 
-/// The moves from the states of one chart.
 pub(crate) struct Moves {
     costs: Costs,
-    /// The first move of the shortest way, where that is allowed. It spares most searches the ranking.
+    /// The first move of the shortest ending, if it is allowed. Most searches need no other, and so no ranking.
     straight: FxHashMap<StateId, Option<Move>>,
     rankings: FxHashMap<StateId, MoveListId>,
     lists: Lists<MoveListId, Ranked>,
@@ -49,13 +47,12 @@ impl Default for Moves {
 }
 
 impl Moves {
-    /// The bytes in the shortest way to finish from `state`, by the rules alone.
     pub(crate) fn distance(&mut self, parser: &mut Parser, state: StateId) -> Result<Cost> {
         self.costs.of_state(parser, state)
     }
 
-    /// The move to try from `state` after `tried` others. With `noise`, the moves that are equally
-    /// promising are taken from a place among them that it picks. One move may come twice.
+    /// The move to try from `state` after `tried` others. `noise` rotates each range of tied moves by a
+    /// pseudo-random amount. Without `noise`, the `straight` move comes first and again in the ranking.
     pub(super) fn nth(
         &mut self,
         parser: &mut Parser,
@@ -118,7 +115,7 @@ impl Moves {
         }
         ranked.sort_unstable();
         let mut moves = Vec::with_capacity(ranked.len());
-        // Token terminals can be more than a range holds, but a few of them are enough to choose from.
+        // There can be more token terminals than a `u16` counts, but a few are enough to choose from.
         ranked.truncate(u16::MAX.into());
         for equals in ranked.chunk_by(|a, b| a.0 == b.0) {
             let (first_tie, ties) = (moves.len() as u16, equals.len() as u16);

@@ -1,7 +1,4 @@
-//! Finds a way on that the guards and the Lark lexer allow.
-//!
-//! The search is depth first, and always tries first the move that would be best by the rules alone, so it
-//! seldom backtracks.
+//! A depth-first search for moves that the guards and the Lark lexer allow, trying the cheapest move first.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -10,36 +7,35 @@ use crate::error::Result;
 use crate::grammar::ir::program::NEVER;
 use crate::matcher::earley::parser::{Parser, StateId};
 
-/// A search gives up after this many moves, and as many again for each 100 bytes that it needs.
+/// A search gives up after this many moves, plus as many again for each 100 bytes of distance.
 const SEARCH_MOVES: usize = 20_000;
 
-/// A search for a joint is only a shortcut, so it gives up much sooner.
+/// A search for one of the [`Joints`] is only a shortcut, so it gives up much sooner.
 const JOIN_MOVES: usize = 300;
 
-/// Where a search may stop.
+/// Where a search may stop. A complete text meets every goal.
 #[derive(Clone, Copy)]
 pub(crate) enum Goal<'j> {
-    /// The text is complete.
     End,
-    /// The same, or no item that is open now can turn out to be a repeat any more.
+    /// None of the open items can still become a repeat.
     NoRepeat,
-    /// The same as the last, in a state from which a known ending goes on.
+    /// Like `NoRepeat`, but in one of these states.
     Join(&'j Joints),
 }
 
-/// The states that a known ending passes, and what it writes. A search that joins it writes something else.
+/// The states at which a search can join a known ending, and the hashes of the values and entries that the
+/// ending writes. The search must avoid those, or the joined text would have a repeat.
 pub(crate) struct Joints {
-    /// Each with its place in the ending.
+    /// Each state, with the number of the ending's tokens that come before it.
     pub(crate) states: FxHashMap<StateId, usize>,
     pub(crate) values: FxHashSet<u64>,
     pub(crate) entries: FxHashSet<u64>,
 }
 
-/// A position on the path.
 struct Frame {
     position: Position,
     tried: usize,
-    /// Each move that has been tried could only lead to a repeat of the open item.
+    /// True while every move tried from here has led only to repeats of the open item.
     only_repeats: bool,
 }
 
@@ -79,8 +75,8 @@ impl<'s, 'f, 'p> Search<'s, 'f, 'p> {
             } else if moves_left == 0 {
                 break;
             }
-            // Always the first of equal moves would write "a", "aa", "aaa" and so on. With one at random,
-            // the length of N distinct values grows as N log N.
+            // Always taking the first of tied moves would write "a", "aa", "aaa" and so on. With a
+            // pseudo-random choice, the total length of N distinct values grows only as N log N.
             let Position { state, cursor } = frame.position;
             let noise = cursor.may_repeat().then(|| cursor.noise());
             let Some(step) = self.filter.memo.moves.nth(self.parser, state, frame.tried, noise)?
@@ -128,7 +124,7 @@ impl<'s, 'f, 'p> Search<'s, 'f, 'p> {
             }
     }
 
-    /// Whether a move has finished an entry that the ending to join has too.
+    /// Whether a move has finished an entry that the known ending also writes.
     fn takes_from_joined(&self, from: Position, to: Position) -> bool {
         let Goal::Join(joints) = self.goal else { return false };
         let finished = self.filter.tracker.entries_between(from.cursor, to.cursor);

@@ -43,19 +43,18 @@ fn as_integer(number: &str) -> Option<(String, u64)> {
     Some((digits.trim_start_matches(['-', '0']).into(), zeros))
 }
 
-/// The logs of what a text has held so far. Each matcher has its own, outside any cache.
+/// Logs of the values in a text so far. Each matcher has its own, outside any cache.
 ///
-/// The reader's small state is in a [`Cursor`], which is cheap to copy, and which records how long the
-/// logs were. [`Tracker::push`] first cuts the logs back to those lengths. So a push from a cursor,
-/// even one that only tries a byte out, keeps that cursor and all before it usable, and *invalidates
-/// every cursor that came after it*. A depth-first search may therefore backtrack freely, but a cursor
-/// that is to be kept must be computed last.
+/// A [`Cursor`] records how long the logs were, and [`Tracker::push`] first truncates them to those lengths. So
+/// any push from a cursor, even to try a byte out, *invalidates every later cursor*. That cursor and the
+/// earlier ones stay usable. A depth-first search may therefore backtrack freely, but a cursor that is to be
+/// kept must be computed last.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tracker {
     /// The hashes of each item or key with its container, of each prefix of a string, of each
     /// number or word, and of each container's history.
     seen: IndexSet<u64, FxBuildHasher>,
-    /// The containers around the innermost one, as they were when the next was opened.
+    /// A snapshot of the enclosing container, taken at each opening bracket.
     outer: Vec<Container>,
     /// The text of numbers and words.
     words: Vec<u8>,
@@ -63,7 +62,6 @@ pub(crate) struct Tracker {
     outermost: Vec<u64>,
 }
 
-/// The lengths of a [`Tracker`]'s logs.
 #[derive(Clone, Copy, Debug, Default)]
 struct Lengths {
     seen: usize,
@@ -103,7 +101,6 @@ enum Mode {
     Hex(u8, u16),
 }
 
-/// How far a [`Tracker`] has read.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Cursor {
     lengths: Lengths,
@@ -148,18 +145,17 @@ impl Cursor {
         self.is_repeat
     }
 
-    /// Whether an open item or key may still turn out to equal an earlier one. That is so from a comma
-    /// until a string or number comes that the text has not held before.
+    /// Whether an open entry may still equal an earlier one. True from a comma until the entry is new.
     pub(crate) fn may_repeat(&self) -> bool {
         self.may_repeat
     }
 
-    /// Whether only whitespace has come since a comma, before which no open item could be a repeat any more.
+    /// True between a comma and the next entry, if nothing before the comma can still become a repeat.
     pub(super) fn follows_new_entry(&self) -> bool {
         self.follows_new_entry
     }
 
-    /// Whether a number or word is open as an item of the outermost array, and differs from the others so far.
+    /// Whether the open item of the outermost array is a number or word that repeats nothing if it ends here.
     pub(super) fn ends_new_item(&self) -> bool {
         let Container { parent, is_object, .. } = self.container;
         matches!(self.mode, Mode::Word(_)) && !self.is_repeat && parent.is_none() && !is_object
@@ -177,12 +173,12 @@ impl Cursor {
         hash((self.container.id, self.container.hash, "history"))
     }
 
-    /// At least the number of finished entries in any open container.
+    /// An upper bound on the number of finished entries in any open container.
     pub(crate) fn entries(&self) -> u32 {
         self.entries
     }
 
-    /// At least the bytes of any entry in any open container.
+    /// An upper bound on the bytes of any entry in any open container.
     pub(crate) fn longest_entry(&self) -> u32 {
         self.longest_entry
     }
@@ -192,7 +188,7 @@ impl Cursor {
         Self { lengths: self.lengths, ..Self::default() }
     }
 
-    /// The cursor as if the string so far were one that no other string can start with.
+    /// Replaces the open string's text with a placeholder that no other string starts with.
     pub(crate) fn anonymous(self) -> Self {
         Self { value: 1, ..self }
     }
@@ -242,12 +238,12 @@ impl Tracker {
         Some(cursor)
     }
 
-    /// The hashes of the entries that outermost guarded containers got from one cursor to a later one.
+    /// The hashes of the entries of outermost guarded containers that were finished between two cursors.
     pub(crate) fn entries_between(&self, from: Cursor, to: Cursor) -> &[u64] {
         &self.outermost[from.lengths.outermost..to.lengths.outermost]
     }
 
-    /// The hashes that were first seen from one cursor to a later one. They include each new start of a string.
+    /// The hashes that were first seen between two cursors, including each new prefix of a string.
     pub(crate) fn values_between(&self, from: Cursor, to: Cursor) -> impl Iterator<Item = u64> {
         self.seen[from.lengths.seen..to.lengths.seen].iter().copied()
     }

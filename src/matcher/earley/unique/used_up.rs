@@ -1,8 +1,7 @@
-//! Remembers the starts of values that can only end in a repeat.
+//! Remembers the prefixes that are used up.
 //!
-//! In an array that has used most of a large `enum`, each search for a free value would otherwise walk
-//! through all the used ones again. Later items can only use up more values, so what one search has found
-//! holds for the rest of the array.
+//! In an array that has used most of a large `enum`, each search for an unused value would otherwise walk
+//! through all the used ones again. A prefix that is used up stays so for the rest of the array.
 
 use rustc_hash::FxHashMap;
 
@@ -20,7 +19,7 @@ type Key = (DfaStateId, u64);
 pub(super) struct UsedUp(FxHashMap<Key, u64>);
 
 impl UsedUp {
-    /// Notes that every way on from a position repeats an item. Gives `false` if that can't be noted.
+    /// Records that the open item's prefix is used up. Gives `false` if the position has no [`key`].
     pub(super) fn note(&mut self, parser: &Parser, position: Position) -> bool {
         key(parser, position).map(|key| self.0.insert(key, position.cursor.history())).is_some()
     }
@@ -35,8 +34,8 @@ impl UsedUp {
     }
 }
 
-/// A position has a key if it is in an array's item that is one terminal, and that no alternative allows
-/// to repeat. The rest of the parser's state then doesn't matter.
+/// A position has a key if its open array item is a single terminal, and no alternative allows that item to
+/// repeat. Whether the prefix is used up then depends on nothing else in the parser's state.
 fn key(parser: &Parser, Position { state, cursor }: Position) -> Option<Key> {
     let (chart, slots) = (parser.chart(), &parser.program().slots);
     let (&[only], Some(item)) = (chart.terminals(state), cursor.scalar_item()) else { return None };
