@@ -1,9 +1,41 @@
 //! JSON Schema, lowered to rules.
 //!
-//! 1. [`wrappers`] takes the schema out of a request, and [`document`] follows its references.
-//! 2. [`read`] turns one subschema's keywords into a set of values, on first use.
-//! 3. [`algebra`] intersects and subtracts such sets, so that no `not` or `oneOf` is left.
-//! 4. [`emit`] spells a set as JSON text.
+//! A grammar has no form for `allOf`, `not` or `oneOf`, so a schema can't be translated keyword by keyword.
+//! Instead, [`mod@read`] turns each subschema into the set of values that it allows, [`algebra`] intersects and
+//! subtracts those sets, and [`emit`] writes rules for the result. These are not separate passes: the emitter
+//! asks for one level of a value at a time, and each set is computed on first use, so a schema can be recursive.
+//!
+//! # Glossary
+//!
+//! | Term | Meaning |
+//! |---|---|
+//! | node | A place in the schema or in another supplied document. Errors point at one |
+//! | source | A subschema: a node, and the scope that decides what `$dynamicRef` means there |
+//! | formula | Sources and constants, joined by "and" and "not". An [`algebra::Id`] names one |
+//! | set | The values that satisfy a formula, listed by JSON type. Their items and properties are formulas again |
+//! | shape | One alternative for a set's arrays or objects, such as "objects with a required key `a`" |
+//! | sure, possible | Where a set can't be exact, only its sure members are emitted, but `not` removes both kinds |
+//! | witness | A shape's demand that some key with some value exists, as negating `additionalProperties` gives |
+//! | plan | One way to write an object shape: its declared entries, and patterns for the other keys |
+//!
+//! # One schema, from the request to the rules
+//!
+//! ```json
+//! {"type": "json_schema", "json_schema": {"name": "paint", "schema": {
+//!   "type": "object", "required": ["trim"], "additionalProperties": false,
+//!   "properties": {"trim": {"$ref": "#/$defs/color", "not": {"const": "red"}}},
+//!   "$defs": {"color": {"enum": ["red", "green", "blue"]}}}}}
+//! ```
+//!
+//! 1. [`wrappers`] recognises OpenAI's `response_format`, and takes out the value at `/json_schema/schema`.
+//!    [`document`] makes that value the root node, so `#` in a reference means the schema, not the request.
+//! 2. The emitter asks for the root's set. [`mod@read`] gives one object shape, which requires `trim` and allows
+//!    no other key. The value of `trim` is still only a formula, and its `$ref` has not been followed.
+//! 3. [`emit`] makes the shape's only plan. To write the entry for `trim`, it asks for that formula's set.
+//! 4. [`mod@read`] starts from all values, since `trim` has no `type`. [`document`] resolves the `$ref`, and
+//!    [`algebra`] intersects with the target's set, which leaves three strings. For `not`, it subtracts `"red"`.
+//! 5. [`emit`] writes the two remaining strings as one terminal. With compact whitespace, the rules in GBNF are
+//!    `root ::= "{" trim-entry "}"` and `trim-entry ::= "\"trim\"" ":" ("\"green\"" | "\"blue\"")`.
 
 mod algebra;
 mod decimal;
