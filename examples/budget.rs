@@ -17,7 +17,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for max_tokens in [4, 16, 32] {
         let request = generator.prompt("Tell a long story.").sampling(Sampling::greedy());
         match request.grammar(&grammar).max_tokens(max_tokens).generate() {
-            Ok(story) => println!("{max_tokens}: {} (steered: {})", story.text, story.steered),
+            Ok(story) => println!("{max_tokens}: {} ({:?})", story.text, story.finish),
             Err(error) => println!("{max_tokens}: {error}"),
         }
     }

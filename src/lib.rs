@@ -22,11 +22,12 @@
 //! # Ok::<(), tokenmask::Error>(())
 //! ```
 //!
-//! The `llama` module runs GGUF models, and [`testing`] tests grammars with no model.
+//! The `turn` module does the rest of a request around that loop, `llama` runs GGUF models, and
+//! [`testing`] tests grammars with no model.
 
 mod cancel;
 #[cfg(feature = "chat")]
-mod chat;
+pub mod chat;
 mod error;
 mod grammar;
 mod limits;
@@ -48,6 +49,8 @@ mod sampling;
 pub mod testing;
 mod threads;
 mod tools;
+#[cfg(feature = "chat")]
+pub mod turn;
 #[cfg(feature = "schemars")]
 mod typed;
 mod vocab;

@@ -1,4 +1,4 @@
-//! From a conversation to the text of a prompt. Nothing here needs llama.cpp.
+//! Messages, and the [`Tokenizer`] that turns them into a prompt (feature `chat`). Pure Rust.
 //!
 //! A model's chat template is a program that we don't control, and many templates skip what they
 //! don't understand. So a prompt is made in three steps:
@@ -22,10 +22,13 @@ mod message;
 mod numbers;
 mod read;
 mod render;
+mod suppression;
 mod template;
+mod tokenizer;
 
 pub(crate) use self::derive::TurnStyle;
 pub(crate) use self::jinja::spaced_json;
 pub use self::message::Message;
 pub(crate) use self::render::Chat;
 pub(crate) use self::template::{Renderer, Template};
+pub use self::tokenizer::Tokenizer;

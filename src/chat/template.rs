@@ -38,7 +38,10 @@ pub(crate) struct Renderer<'a> {
 #[derive(Clone)]
 enum Kind {
     /// A few models keep a second template for conversations with tools.
-    Jinja { plain: Arc<Jinja>, for_tools: Option<Arc<Jinja>> },
+    Jinja {
+        plain: Arc<Jinja>,
+        for_tools: Option<Arc<Jinja>>,
+    },
     Function(Arc<RenderFunction>),
 }
 

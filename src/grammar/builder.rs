@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::dialect::{Dialect, names_llguidance};
+use super::dialect::Dialect;
 use super::front::json::{Json, JsonBuf};
 use super::front::schema::{self, Document, Input, SchemaOptions};
 use super::front::{gbnf, structural_tag};
@@ -59,11 +59,10 @@ impl GrammarBuilder {
         self
     }
 
-    /// The same options with plain numbers, unless the caller has chosen a style.
+    /// The same options, with the [defaults for generating](SchemaOptions::for_generating).
     #[cfg(feature = "chat")]
-    pub(crate) fn for_generating(mut self) -> Self {
-        self.schema_options.numbers.get_or_insert(super::NumberStyle::Plain);
-        self
+    pub(crate) fn for_generating(self) -> Self {
+        Self { schema_options: self.schema_options.for_generating(), ..self }
     }
 
     /// See [`Grammar::compile`].
@@ -74,6 +73,10 @@ impl GrammarBuilder {
                 json => self.schema(json),
             },
             GrammarKind::StructuralTag => self.structural_tag(source),
+            // Such a text is no grammar of either kind.
+            GrammarKind::Gbnf | GrammarKind::Lark if source.starts_with("builtin:") => {
+                self.builtin(&source["builtin:".len()..])
+            }
             GrammarKind::Gbnf => self.gbnf(source),
             GrammarKind::Lark => self.lark(source),
             GrammarKind::Regex => self.regex(source),
@@ -141,14 +144,19 @@ impl GrammarBuilder {
 
     /// `key` identifies the schema and the documents.
     pub(super) fn schema_source(&self, key: Vec<u8>) -> Source {
-        let SchemaOptions { key_order, whitespace, strict, .. } = self.schema_options;
-        let plain_numbers = self.schema_options.has_plain_numbers();
-        Source::Schema { key, key_order, whitespace, strict, plain_numbers }
+        Source::Schema { key, spelling: self.schema_options.spelling() }
     }
 
     fn compile_schema(&self, input: Input<'_>) -> Result<Grammar> {
         let (mut rules, mut warnings) = (Rules::new(self.limits), Vec::new());
-        rules.start = schema::lower_into(&mut rules, input, &mut warnings)?;
+        let may_reopen = input.options.spelling().objects == schema::Objects::ClosedIfPossible;
+        rules.start = match schema::lower_into(&mut rules, input, &mut warnings) {
+            Err(error) if may_reopen && error.kind() == ErrorKind::Unsatisfiable => {
+                let options = &input.options.clone().strict(false);
+                return self.compile_schema(Input { options, ..input });
+            }
+            start => start?,
+        };
         if rules.rules().is_empty() {
             // The lints take a grammar with no named rule for a regex, so a schema needs one.
             rules.start = rules.named("schema", None, rules.start);
@@ -182,6 +190,6 @@ impl GrammarBuilder {
 
     /// See [`Grammar::parse`].
     pub fn parse(&self, source: &str) -> Result<Grammar> {
-        if names_llguidance(source) { self.lark(source) } else { self.gbnf(source) }
+        self.compile(GrammarKind::of_rules(source).unwrap_or(GrammarKind::Gbnf), source)
     }
 }

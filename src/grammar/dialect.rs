@@ -52,7 +52,7 @@ impl FromStr for Dialect {
 }
 
 /// Whether `source` starts with the line by which llama.cpp tells Lark from GBNF.
-pub(super) fn names_llguidance(source: &str) -> bool {
+fn names_llguidance(source: &str) -> bool {
     source.trim_start_matches('\u{FEFF}').trim_start().starts_with("%llguidance")
 }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
 
 use super::front::lark::Lark;
-use super::front::schema::{KeyOrder, Whitespace};
+use super::front::schema::Spelling;
 use super::ir::program::Program;
 use super::{Form, Grammar};
 use crate::cancel;
@@ -36,10 +36,7 @@ pub(crate) enum Source {
     },
     Schema {
         key: Vec<u8>,
-        key_order: KeyOrder,
-        whitespace: Whitespace,
-        strict: bool,
-        plain_numbers: bool,
+        spelling: Spelling,
     },
     Choice(Vec<String>),
     /// Tools, reasoning and the like, whose markers may be special tokens.

@@ -23,6 +23,30 @@ pub enum GrammarKind {
     StructuralTag,
 }
 
+impl GrammarKind {
+    /// Tells GBNF from Lark, by the first line that is not blank or a comment. It is Lark if that is a
+    /// directive, such as `%llguidance`, or starts with `name:`, and GBNF if it starts with `name ::=`.
+    ///
+    /// ```
+    /// use tokenmask::GrammarKind;
+    ///
+    /// let sources = ["# digits\nroot ::= [0-9]+", "?start: \"::=\"", "%llguidance {}", "{\"a\": 1}"];
+    /// let (gbnf, lark) = (Some(GrammarKind::Gbnf), Some(GrammarKind::Lark));
+    /// assert_eq!(sources.map(GrammarKind::of_rules), [gbnf, lark, lark, None]);
+    /// ```
+    pub fn of_rules(source: &str) -> Option<Self> {
+        let mut lines = source.trim_start_matches('\u{FEFF}').split(['\n', '\r']).map(str::trim);
+        let first =
+            lines.find(|it| !(it.is_empty() || it.starts_with('#') || it.starts_with("//")))?;
+        match first.split_once(':') {
+            _ if first.starts_with('%') => Some(Self::Lark),
+            _ if first.starts_with(['{', '[']) => None,
+            Some((_, rest)) if rest.starts_with([':', '=']) => Some(Self::Gbnf),
+            definition => definition.map(|_| Self::Lark),
+        }
+    }
+}
+
 impl FromStr for GrammarKind {
     type Err = Error;
 

@@ -109,7 +109,7 @@ impl Grammar {
         Self::builder().regex(pattern)
     }
 
-    /// A grammar string as llama.cpp takes it: Lark if it starts with `%llguidance`, else GBNF.
+    /// A grammar in GBNF or Lark, [whichever it is](GrammarKind::of_rules).
     pub fn parse(source: &str) -> Result<Self> {
         Self::builder().parse(source)
     }

@@ -14,22 +14,21 @@
 //! For a decode loop of your own, see [`interop`].
 
 mod architecture;
-mod chat;
-mod forward;
 mod generator;
 mod gguf;
 pub mod interop;
 mod log;
 mod model;
 mod preflight;
-mod suppression;
+mod scheduler;
+mod template;
 mod tokenizer;
 
-pub use generator::{
-    Batch, Event, Finish, Generation, Generator, GeneratorBuilder, Request, Sampling, Scheduler,
-    ScoredToken, Step, Timings,
-};
+pub use generator::{Generator, GeneratorBuilder};
 pub use log::show_log;
 pub use model::{Model, ModelBuilder};
+pub use scheduler::{Batch, Scheduler};
 
 pub use crate::chat::Message;
+pub use crate::sampling::Sampling;
+pub use crate::turn::{Event, Finish, Generation, Request, ScoredToken, Step, Timings};

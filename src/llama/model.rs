@@ -9,24 +9,22 @@ use std::sync::Arc;
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::model::params::LlamaModelParams;
 
-use super::chat::{own_template, parse_template};
 use super::gguf::Metadata;
-use super::suppression::Suppression;
-use super::tokenizer::{missing_bytes, read_vocabulary};
+use super::template::parse_template;
+use super::tokenizer::{read_tokenizer, read_vocabulary};
 use super::{interop, log, preflight};
-use crate::chat::Template;
+use crate::chat::Tokenizer;
 use crate::error::{Error, ErrorKind, Result};
-use crate::vocab::Vocabulary;
+use crate::grammar::Reasoning;
+use crate::matcher::Matcher;
+use crate::tools::ToolFormat;
+use crate::vocab::{TokenId, Vocabulary};
 
 /// A GGUF model. A clone is cheap, and shares the weights.
 #[derive(Clone)]
 pub struct Model {
     pub(super) llama: Arc<LlamaModel>,
-    vocabulary: Vocabulary,
-    /// The bytes that would make the tokenizer abort. Real models have none.
-    pub(super) missing_bytes: Arc<[u8]>,
-    pub(super) suppression: Suppression,
-    template: Option<Template>,
+    tokenizer: Tokenizer,
     pub(super) has_weights: bool,
 }
 
@@ -55,28 +53,45 @@ impl Model {
         ModelBuilder::default()
     }
 
-    /// The model's tokens, for [`Matcher::new`](crate::Matcher::new).
+    /// The model's tokens, for [`Matcher::new`].
     pub fn vocabulary(&self) -> &Vocabulary {
-        &self.vocabulary
+        self.tokenizer.vocabulary()
+    }
+
+    /// Its tokenizer and chat template.
+    pub fn tokenizer(&self) -> &Tokenizer {
+        &self.tokenizer
+    }
+
+    /// See [`Tokenizer::tokenize`].
+    pub fn tokenize(&self, prompt: &str) -> Result<Vec<TokenId>> {
+        self.tokenizer.tokenize(prompt)
+    }
+
+    /// See [`Tokenizer::tool_format`].
+    pub fn tool_format(&self) -> Result<ToolFormat> {
+        self.tokenizer.tool_format()
+    }
+
+    /// See [`Tokenizer::reasoning`].
+    pub fn reasoning(&self) -> Option<Reasoning> {
+        self.tokenizer.reasoning()
+    }
+
+    /// [`Matcher::fast_forward`] with this model's tokenizer.
+    pub fn fast_forward(&self, matcher: &mut Matcher) -> Result<Vec<TokenId>> {
+        matcher.fast_forward(|text| self.tokenizer.encode_text(text).unwrap_or_default())
     }
 
     pub(super) fn wrap(llama: Arc<LlamaModel>) -> Result<Self> {
-        let vocabulary = read_vocabulary(&llama)?;
-        Ok(Self {
-            missing_bytes: missing_bytes(&llama, &vocabulary),
-            suppression: Suppression::of(&llama),
-            vocabulary,
-            template: own_template(&llama),
-            has_weights: true,
-            llama,
-        })
+        let tokenizer = read_tokenizer(&llama, &read_vocabulary(&llama)?);
+        Ok(Self { llama, tokenizer, has_weights: true })
     }
+}
 
-    pub(super) fn template(&self) -> Result<&Template> {
-        self.template.as_ref().ok_or_else(|| {
-            Error::new(ErrorKind::Template, "the model has no chat template")
-                .with_hint("send a raw prompt, or supply a template")
-        })
+impl AsRef<Tokenizer> for Model {
+    fn as_ref(&self) -> &Tokenizer {
+        &self.tokenizer
     }
 }
 
@@ -142,10 +157,10 @@ impl ModelBuilder {
         let mut model = Model::wrap(Arc::new(llama))?;
         model.has_weights = !self.vocabulary_only;
         if let Some(source) = &self.chat_template {
-            model.template = Some(parse_template(&model.llama, source, None));
+            model.tokenizer.template = Some(parse_template(&model.llama, source, None));
         }
         if let Some(bytes) = self.cache_limit {
-            model.vocabulary = model.vocabulary.with_cache_limit(bytes);
+            model.tokenizer.vocabulary = model.vocabulary().with_cache_limit(bytes);
         }
         Ok(model)
     }
@@ -153,6 +168,6 @@ impl ModelBuilder {
 
 impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Model").field("vocabulary", &self.vocabulary).finish_non_exhaustive()
+        f.debug_struct("Model").field("vocabulary", self.vocabulary()).finish_non_exhaustive()
     }
 }

@@ -7,13 +7,10 @@ use llama_cpp_2::model::LlamaModel;
 use llama_cpp_2::token::LlamaToken;
 use llama_cpp_2::token_type::LlamaTokenAttr;
 
-use super::Model;
+use super::template::own_template;
+use crate::chat::Tokenizer;
 use crate::error::{Error, ErrorKind, Result};
-use crate::matcher::forward::ANCHOR;
 use crate::vocab::{TokenId, Vocabulary, is_marker, is_spare};
-
-/// Past any model's context, and well below the 2 GiB at which llama-cpp-2 panics.
-const MAX_TEXT_BYTES: usize = 256 << 20;
 
 /// The longest run of one kind of character that the stack is sized for.
 const MAX_WORD_BYTES: usize = 1 << 20;
@@ -48,9 +45,9 @@ pub(super) fn read_vocabulary(model: &LlamaModel) -> Result<Vocabulary> {
 }
 
 /// The bytes for which a SentencePiece tokenizer has no token. Other tokenizers skip such bytes.
-pub(super) fn missing_bytes(model: &LlamaModel, vocabulary: &Vocabulary) -> Arc<[u8]> {
+fn missing_bytes(model: &LlamaModel, vocabulary: &Vocabulary) -> BTreeSet<u8> {
     if !model.meta_val_str("tokenizer.ggml.model").is_ok_and(|name| name == "llama") {
-        return Arc::new([]);
+        return BTreeSet::new();
     }
     let mut missing = BTreeSet::from_iter(0..=u8::MAX);
     for token in 0..vocabulary.len() as TokenId {
@@ -58,99 +55,45 @@ pub(super) fn missing_bytes(model: &LlamaModel, vocabulary: &Vocabulary) -> Arc<
             missing.remove(byte);
         }
     }
-    missing.into_iter().collect()
+    missing
 }
 
-impl Model {
-    /// Tokenises a raw prompt. The names of special tokens become those tokens, and the start
-    /// token comes first if the model wants one.
-    ///
-    /// # Errors
-    ///
-    /// [`ErrorKind::ContextFull`] for a text over 256 MiB, and [`ErrorKind::Vocabulary`] for a
-    /// character that the model's SentencePiece tokenizer has no tokens for.
-    pub fn tokenize(&self, prompt: &str) -> Result<Vec<TokenId>> {
-        self.tokenize_parts([prompt])
-    }
+pub(super) fn read_tokenizer(llama: &Arc<LlamaModel>, vocabulary: &Vocabulary) -> Tokenizer {
+    let (model, tokens) = (Arc::clone(llama), vocabulary.clone());
+    let missing = missing_bytes(llama, vocabulary);
+    let encode = move |text: &str| match first_unspellable(text, &missing, &tokens) {
+        Some(symbol) => Err(format!("the model's tokenizer has no tokens for {symbol:?}")),
+        None => Ok(encode(&model, &tokens, text)),
+    };
+    let (vocab, id) = (llama.vocab(), |LlamaToken(id)| TokenId::try_from(id).ok());
+    let suppressed = Vec::from_iter(vocab.suppress_tokens().iter().copied().filter_map(id));
+    let mut tokenizer = Tokenizer::new(vocabulary, encode)
+        .bos_and_eos(id(vocab.bos()), id(vocab.eos()))
+        .add_bos(vocab.should_add_bos())
+        .suppress_tokens(&suppressed);
+    tokenizer.template = own_template(llama);
+    tokenizer
+}
 
-    /// Tokenises a prompt so that no token spans two parts.
-    pub(super) fn tokenize_parts<'a>(
-        &self,
-        parts: impl IntoIterator<Item = &'a str>,
-    ) -> Result<Vec<TokenId>> {
-        let mut tokens = Vec::new();
-        for (index, part) in parts.into_iter().enumerate() {
-            if part.len() > MAX_TEXT_BYTES {
-                let message = format!("the prompt is over {} MiB", MAX_TEXT_BYTES >> 20);
-                return Err(Error::new(ErrorKind::ContextFull, message));
-            }
-            if let Some(symbol) = self.first_unspellable(part) {
-                let message = format!("the model's tokenizer has no tokens for {symbol:?}");
-                return Err(Error::new(ErrorKind::Vocabulary, message));
-            }
-            tokens.extend(if index == 0 {
-                self.encode(part, true)
-            } else {
-                self.encode_inner(part, true)
-            });
-        }
-        let vocab = self.llama.vocab();
-        // Most chat templates write the start token themselves, and two of them harm the model.
-        match TokenId::try_from(vocab.bos().0) {
-            Ok(start) if vocab.should_add_bos() && tokens.first() != Some(&start) => {
-                tokens.insert(0, start)
-            }
-            _ => {}
-        }
-        Ok(tokens)
-    }
+/// llama.cpp's SentencePiece falls back on byte tokens for a character that is no token, and
+/// aborts the process if one of those is `missing` too.
+fn first_unspellable(text: &str, missing: &BTreeSet<u8>, vocabulary: &Vocabulary) -> Option<char> {
+    missing.first()?;
+    text.chars().find(|&symbol| {
+        let mut buffer = [0; 4];
+        let name = symbol.encode_utf8(&mut buffer);
+        let mut bytes = if symbol == ' ' { "▁".bytes() } else { name.bytes() };
+        bytes.any(|byte| missing.contains(&byte)) && vocabulary.token_named(name).is_none()
+    })
+}
 
-    /// Tokenises text from the middle of a longer one.
-    ///
-    /// SentencePiece puts a space before whatever it is given. A control character in front, which
-    /// merges with nothing, takes that space and is dropped with it.
-    pub(super) fn encode_inner(&self, text: &str, parse_special: bool) -> Vec<TokenId> {
-        let anchor = self
-            .vocabulary()
-            .token_named(ANCHOR)
-            .map_or(Vec::new(), |_| self.encode(ANCHOR, false));
-        if anchor
-            .first()
-            .is_some_and(|&token| self.vocabulary().text_bytes(token).starts_with(b" "))
-        {
-            let anchored = self.encode(&format!("{ANCHOR}{text}"), parse_special);
-            if let Some(rest) = anchored.strip_prefix(&anchor[..]) {
-                return rest.to_vec();
-            }
-        }
-        self.encode(text, parse_special)
-    }
-
-    /// llama.cpp's SentencePiece falls back on byte tokens for a character that is no token, and
-    /// aborts the process if one of those is missing too.
-    fn first_unspellable(&self, text: &str) -> Option<char> {
-        if self.missing_bytes.is_empty() {
-            return None;
-        }
-        text.chars().find(|&symbol| {
-            let mut buffer = [0; 4];
-            let name = symbol.encode_utf8(&mut buffer);
-            let mut bytes = if symbol == ' ' { "▁".bytes() } else { name.bytes() };
-            bytes.any(|byte| self.missing_bytes.contains(&byte))
-                && self.vocabulary().token_named(name).is_none()
-        })
-    }
-
-    /// Gives no tokens for a text that the tokenizer can't spell.
-    fn encode(&self, text: &str, parse_special: bool) -> Vec<TokenId> {
-        if self.first_unspellable(text).is_some() {
-            return Vec::new();
-        }
-        // Some tokenizers split with `std::regex`, which recurses for each character of a word.
-        let stack = text.len().min(MAX_WORD_BYTES) * 1024 + (128 << 10);
-        let tokens = stacker::maybe_grow(stack, stack, || {
-            self.llama.vocab().tokenize(text.as_bytes(), false, parse_special)
-        });
-        tokens.into_iter().map(|LlamaToken(id)| id as TokenId).collect()
-    }
+fn encode(model: &LlamaModel, vocabulary: &Vocabulary, text: &str) -> Vec<TokenId> {
+    // llama.cpp would search the text once for each special token, and there may be thousands.
+    let has_special =
+        text.char_indices().any(|(at, _)| vocabulary.special_at(&text[at..]).is_some());
+    // Some tokenizers split with `std::regex`, which recurses for each character of a word.
+    let stack = text.len().min(MAX_WORD_BYTES) * 1024 + (128 << 10);
+    let tokenize = || model.vocab().tokenize(text.as_bytes(), false, has_special);
+    let tokens = stacker::maybe_grow(stack, stack, tokenize);
+    tokens.into_iter().map(|LlamaToken(id)| id as TokenId).collect()
 }

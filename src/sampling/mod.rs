@@ -6,6 +6,8 @@
 //! candidates. The [stages](stages) then run on that short list.
 
 mod candidates;
+#[cfg(feature = "chat")]
+pub(crate) mod chooser;
 mod kernels;
 mod log_probabilities;
 mod logits;

@@ -43,7 +43,7 @@ pub struct Picker {
     seed: Option<u32>,
     /// llama.cpp's generator, so that a seed gives the same draws here as there.
     random: Mt,
-    recent: Recent,
+    pub(super) recent: Recent,
     /// A copy of the logits, for a bias or penalties to change.
     changed: Vec<f32>,
     list: Vec<Candidate>,

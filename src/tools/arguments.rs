@@ -23,7 +23,7 @@ impl Style {
             Notation::Python => schema::Notation::Python,
             Notation::Delimited(quote) => {
                 // Whitespace beside a key with no quotes would be a part of it.
-                options.whitespace = Whitespace::Compact;
+                options = options.whitespace(Whitespace::Compact);
                 let keys = markers.rules.regexes.parse(BARE_KEY, &mut markers.rules.fuel)?;
                 let first = quote.chars().take(1).collect::<String>();
                 schema::Notation::Delimited {

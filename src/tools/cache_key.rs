@@ -15,7 +15,7 @@ pub(super) fn source(
     vocabulary: &Vocabulary,
 ) -> Source {
     let Tools { list, choice, allowed, parallel, answer, warnings } = tools;
-    let spelling = (options.whitespace, options.numbers);
+    let spelling = options.spelling();
     let settings = (format, spelling, choice, allowed, parallel, answer.is_some(), warnings);
     let (mut key, mut inner) = (format!("{settings:?}").into_bytes(), Vec::from_iter(answer));
     for tool in list.iter() {

@@ -26,7 +26,7 @@ pub(super) struct Kinds {
     pub(super) object: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct KindsByName {
     pub(super) declared: HashMap<String, Kinds>,
     pub(super) others: Kinds,

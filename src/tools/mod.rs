@@ -27,7 +27,7 @@ pub use self::list::Tools;
 pub use self::parse::{ToolEvent, ToolParser};
 use crate::error::Result;
 use crate::grammar::front::markers::Markers;
-use crate::grammar::front::schema::{KeyOrder, SchemaOptions};
+use crate::grammar::front::schema::{KeyOrder, SchemaOptions, Spelling};
 use crate::grammar::ir::rules::Rules;
 use crate::grammar::{Grammar, GrammarBuilder, intern};
 use crate::matcher::Matcher;
@@ -80,12 +80,12 @@ impl GrammarBuilder {
     ) -> Result<Grammar> {
         let mut rules = Rules::new(self.limits);
         let mut warnings = [format.warnings(), tools.warnings()].concat();
-        let SchemaOptions { whitespace, numbers, .. } = self.schema_options;
+        let Spelling { whitespace, numbers, .. } = self.schema_options.spelling();
         let mut lowering = Lowering {
             markers: Markers { rules: &mut rules, vocabulary },
             format,
             layout: &Layout::of(format)?,
-            options: SchemaOptions { whitespace, numbers, ..argument_options() },
+            options: argument_options().whitespace(whitespace).numbers(numbers),
             warnings: &mut warnings,
         };
         rules.start = lowering.turn(tools)?;

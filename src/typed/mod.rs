@@ -86,7 +86,7 @@ fn tight_schema<T: JsonSchema + DeserializeOwned>(
     let read = |text: &str| {
         deserialise::<T>(text)?;
         // serde reads an enum's content in another way if it comes before its tag.
-        match builder.schema_options.key_order {
+        match builder.schema_options.spelling().key_order {
             KeyOrder::Any => deserialise::<T>(&probe::with_keys_reversed(text)),
             KeyOrder::Schema => Ok(()),
         }

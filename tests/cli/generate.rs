@@ -58,7 +58,7 @@ fn short_budgets_steer_cut_or_refuse() {
     assert_eq!((&cut["finish"], &cut["tokens"]), (&json!("length"), &json!(3)));
     let outcome = run(&["--max-tokens", "15"]).expect(0);
     let steered = &outcome.json_lines()[0];
-    assert_eq!((&steered["finish"], &steered["steered"]), (&json!("stop"), &json!(true)));
+    assert_eq!(steered["finish"], "overruled");
     let offset = steered["overruled_at"].as_u64().unwrap();
     assert!(outcome.stderr.contains(&format!("from byte {offset} on")), "{outcome:?}");
 }

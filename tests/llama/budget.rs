@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tokenmask::llama::{Finish, Request, Sampling};
 use tokenmask::{ErrorKind, Grammar, Matcher, Vocabulary, testing};
 
-use crate::{assert_valid, builder, generator, greedy, model, run_all, wild};
+use crate::{assert_valid, builder, generator, greedy, is_closed, model, run_all, wild};
 
 fn shortest(grammar: &Grammar) -> usize {
     Matcher::new(model().vocabulary(), grammar).unwrap().ending().unwrap().len()
@@ -25,19 +25,19 @@ fn every_output_validates_under_every_budget() {
     }
     let mut generator = builder().context_size(256).parallel(16).build().unwrap();
     let results = run_all(&mut generator, runs.iter().map(|(.., request)| request.clone()));
-    let mut steered = 0;
+    let mut overruled = 0;
     for ((schema, budget, _), result) in runs.iter().zip(results) {
         let generation = result.unwrap_or_else(|error| panic!("{schema} in {budget}: {error}"));
-        assert!(generation.finish == Finish::Stop && generation.tokens.len() <= *budget);
+        assert!(is_closed(&generation) && generation.tokens.len() <= *budget);
         assert_valid(schema, &generation.text);
-        steered += usize::from(generation.steered);
+        overruled += usize::from(generation.finish == Finish::Overruled);
     }
-    assert!(steered > runs.len() / 2, "only {steered} runs met their budget");
+    assert!(overruled > runs.len() / 2, "only {overruled} runs met their budget");
 }
 
 #[test]
 fn gbnf_regex_and_lark_finish_too() {
-    let mut steered = 0;
+    let mut overruled = 0;
     for grammar in [
         Grammar::gbnf(r#"root ::= "(" [a-z ]{12,} root? ") done""#),
         Grammar::regex(r"[A-Za-z ,]+#THE END"),
@@ -51,10 +51,10 @@ fn gbnf_regex_and_lark_finish_too() {
         let generation = generator().generate(request).unwrap();
         let mut matcher = Matcher::new(&Vocabulary::bytes(), &grammar).unwrap();
         assert_eq!(testing::find_mismatch(&mut matcher, &generation.text).unwrap(), None);
-        assert!(generation.finish == Finish::Stop && generation.tokens.len() <= 9);
-        steered += usize::from(generation.steered);
+        assert!(is_closed(&generation) && generation.tokens.len() <= 9);
+        overruled += usize::from(generation.finish == Finish::Overruled);
     }
-    assert_eq!(steered, 3);
+    assert_eq!(overruled, 3);
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn a_budget_that_is_too_small_names_one_that_works() {
     let error = generator.generate(request.clone().max_tokens(least - 1)).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Budget);
     assert!(error.hint().unwrap().contains(&least.to_string()), "{error}");
-    assert_eq!(generator.generate(request.max_tokens(least)).unwrap().finish, Finish::Stop);
+    assert!(is_closed(&generator.generate(request.max_tokens(least)).unwrap()));
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn a_budget_that_does_not_bind_changes_nothing() {
     let (with, without) =
         (generator().generate(request.clone()), generator().generate(request.steer(false)));
     let with = with.unwrap();
-    assert_eq!((with.steered, with.tokens), (false, without.unwrap().tokens));
+    assert_eq!((with.finish, with.tokens), (Finish::Stop, without.unwrap().tokens));
 }
 
 #[test]
@@ -96,6 +96,9 @@ fn the_room_in_the_context_is_a_budget() {
     let request = Request::raw("[1, 2, 3, 4, 5, 6, 7, 8, 9, 10]\n").sampling(Sampling::greedy());
     let request = request.grammar(&Grammar::json_schema(&schema).unwrap());
     let generation = builder().context_size(40).build().unwrap().generate(request).unwrap();
-    assert!(generation.steered && generation.prompt_tokens + generation.tokens.len() <= 40);
+    assert!(
+        generation.finish == Finish::Overruled
+            && generation.prompt_tokens + generation.tokens.len() <= 40
+    );
     assert_valid(&schema, &generation.text);
 }

@@ -32,7 +32,7 @@ use tokenmask::llama::interop::llama_cpp_2::context::params::LlamaContextParams;
 use tokenmask::llama::interop::llama_cpp_2::llama_batch::LlamaBatch;
 use tokenmask::llama::interop::llama_cpp_2::token::LlamaToken;
 use tokenmask::llama::{
-    Event, Generation, Generator, GeneratorBuilder, Model, Request, Sampling, interop,
+    Event, Finish, Generation, Generator, GeneratorBuilder, Model, Request, Sampling, interop,
 };
 use tokenmask::{Grammar, Matcher, Result, TokenId};
 
@@ -88,6 +88,12 @@ fn run_all(
     let mut results: Vec<_> = ended.collect();
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Whether an output came to the end of its grammar, by the model's will or not.
+fn is_closed(generation: &Generation) -> bool {
+    let expected = generation.overruled_at.map_or(Finish::Stop, |_| Finish::Overruled);
+    generation.finish == expected
 }
 
 fn matcher(source: &str) -> Matcher {

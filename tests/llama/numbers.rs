@@ -8,7 +8,10 @@ use crate::{generator, model, spell};
 
 /// The request as it is, with options that choose no style, and with `NumberStyle::Any`.
 fn with_each_default(request: Request) -> [Request; 3] {
-    let request = request.sampling(Sampling::default().temperature(0.0)).max_tokens(24).steer(true);
+    let request = request
+        .sampling(Sampling::default().temperature(0.0))
+        .max_tokens(24)
+        .accept_overruled(true);
     let any = Grammar::builder().schema_options(SchemaOptions::default().numbers(NumberStyle::Any));
     let unchosen = request.clone().grammar_options(Grammar::builder());
     [request.clone(), unchosen, request.grammar_options(any)]

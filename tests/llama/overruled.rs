@@ -25,12 +25,12 @@ fn check_every_budget(generator: &mut Generator, request: &Request) -> usize {
     let mut overruled = 0;
     for budget in 0..=free.tokens.len() {
         let Ok(short) = generator.generate(request.clone().max_tokens(budget)) else { continue };
-        let Generation { text, overruled_at, finish, steered, .. } = &short;
-        assert_eq!(*finish, Finish::Stop);
+        let Generation { text, overruled_at, .. } = &short;
+        assert!(crate::is_closed(&short));
         match *overruled_at {
             None => assert_eq!(*text, free.text, "in {budget} tokens"),
             Some(at) => {
-                assert!(*steered && short.tokens != free.tokens, "{text}");
+                assert!(short.tokens != free.tokens, "{text}");
                 assert!(free.text.starts_with(&text[..at]), "{text} at {at}");
                 // The token that the budget removed is where the two outputs part.
                 let same = short.tokens.iter().zip(&free.tokens).take_while(|(a, b)| a == b);
@@ -70,12 +70,12 @@ fn a_text_that_the_budget_ends_early_is_marked_at_its_end() {
 }
 
 #[test]
-fn a_budget_that_is_just_enough_is_steered_but_not_overruled() {
+fn a_budget_that_is_just_enough_overrules_nothing() {
     let request = greedy("What is the capital of France?");
     let request = request.grammar(&Grammar::regex(r"[\w .]+").unwrap()).max_tokens(7);
     let generation = generator().generate(request).unwrap();
     assert_eq!(generation.text, "The capital of France is Paris.");
-    assert_eq!((generation.steered, generation.overruled_at), (true, None));
+    assert_eq!((generation.finish, generation.overruled_at), (Finish::Stop, None));
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn closing_the_reasoning_does_not_count() {
     let request = greedy("Is ice cold?").grammar(&Grammar::choice(["yes", "no"]).unwrap());
     let request = request.reasoning(Reasoning::think()).reasoning_budget(3);
     let generation = generator().generate(request).unwrap();
-    assert_eq!((generation.steered, generation.overruled_at), (true, None));
+    assert_eq!((generation.finish, generation.overruled_at), (Finish::Stop, None));
 }
 
 #[test]
@@ -100,12 +100,12 @@ fn free_text_beside_tools_is_cut_off_and_a_call_is_closed() {
     let whole = generator.generate(call.clone().max_tokens(100)).unwrap();
     let closed = generator.generate(call.max_tokens(whole.tokens.len() - 4)).unwrap();
     assert_eq!((whole.overruled_at, closed.overruled_at), (None, Some(0)));
-    assert_eq!((closed.finish, closed.tool_calls.len()), (Finish::Stop, 1));
+    assert_eq!((closed.finish, closed.tool_calls.len()), (Finish::Overruled, 1));
 }
 
 #[cfg(feature = "schemars")]
 #[test]
-fn typed_gives_an_overruled_value_only_if_asked_to_steer() {
+fn typed_gives_an_overruled_value_only_if_asked_to() {
     #[derive(Debug, serde::Deserialize, schemars::JsonSchema)]
     struct Person {
         name: String,
@@ -118,10 +118,8 @@ fn typed_gives_an_overruled_value_only_if_asked_to_steer() {
 
     let short = request.max_tokens(whole.tokens.len() - 3);
     let error = generator.typed::<Person>(short.clone()).unwrap_err();
-    let (_, steered) = generator.typed_with_generation::<Person>(short.steer(true)).unwrap();
-    assert!(steered.overruled_at.is_some() && error.message().contains(&steered.text));
-    assert_eq!(
-        (error.kind(), error.output()),
-        (tokenmask::ErrorKind::Budget, Some(&*steered.text))
-    );
+    let (_, closed) =
+        generator.typed_with_generation::<Person>(short.accept_overruled(true)).unwrap();
+    assert!(closed.finish == Finish::Overruled && error.message().contains(&closed.text));
+    assert_eq!((error.kind(), error.output()), (tokenmask::ErrorKind::Budget, Some(&*closed.text)));
 }

@@ -1,7 +1,7 @@
 //! Reasoning before the answer, lazy grammars and choices.
 
 use serde_json::json;
-use tokenmask::llama::{Event, Finish, Generator, Model, Request, Sampling};
+use tokenmask::llama::{Event, Generator, Model, Request, Sampling};
 use tokenmask::{ErrorKind, Grammar, Matcher, Reasoning};
 
 use crate::{assert_valid, encode, generator, greedy, model, support, tokenizer, wild};
@@ -23,7 +23,7 @@ fn reasoning_closes_within_its_budget_and_the_answer_follows() {
                 Event::Text(piece) => answer += &piece,
                 Event::Done(result) => {
                     let generation = result.unwrap();
-                    assert!(generation.steered && generation.finish == Finish::Stop);
+                    assert!(crate::is_closed(&generation));
                     let inner = generation.raw.strip_prefix("<think>").unwrap();
                     let (inner, _) = inner.split_once("</think>\n\n").unwrap();
                     assert_eq!(

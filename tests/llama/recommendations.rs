@@ -111,7 +111,7 @@ fn a_suppressed_token_is_written_if_nothing_else_is_allowed() {
     // Every token for `a` is suppressed, and so are the end tokens.
     let request = Request::raw("xyz").grammar(&Grammar::regex("[de]ad").unwrap());
     for generation in run_often("suppressing", &request.fast_forward(false)) {
-        assert!(generation.finish == Finish::Stop && generation.text.ends_with("ad"));
+        assert!(crate::is_closed(&generation) && generation.text.ends_with("ad"));
         assert_eq!(generation.overruled_at, None);
     }
     let schema = json!({"properties": {"k": {"type": "string"}}, "required": ["k"], "additionalProperties": false, "type": "object"});
@@ -119,7 +119,7 @@ fn a_suppressed_token_is_written_if_nothing_else_is_allowed() {
     for budget in 7..14 {
         let request = Request::raw("xyz").grammar(&grammar).max_tokens(budget);
         for generation in run_often("suppressing", &request) {
-            assert!(generation.finish == Finish::Stop && generation.tokens.len() <= budget);
+            assert!(crate::is_closed(&generation) && generation.tokens.len() <= budget);
             assert_valid(&schema, &generation.text);
         }
     }

@@ -1,6 +1,9 @@
 //! Requests that come and go, and log-probabilities.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, RwLock};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use tokenmask::llama::{Event, Finish, Generation, Request, Sampling, Scheduler};
 use tokenmask::{Grammar, Limit, Limits};
@@ -66,14 +69,34 @@ fn requests_pass_costly_ones_which_can_be_cancelled() {
 }
 
 #[test]
-fn a_request_that_gave_up_its_slot_writes_what_it_would_have() {
+fn a_slow_request_gives_up_its_slot_after_a_second_and_writes_what_it_would_have() {
     for name in ["full", "recurrent"] {
         let model = tiny_model(name);
         let generator = || tiny_generator(&model).context_size(512).build().unwrap();
-        let requests = || [costly("[xy]", 400).max_tokens(420), letters(1), letters(2)];
-        let mut scheduler = Scheduler::new(generator());
-        requests().into_iter().for_each(|request| _ = scheduler.submit(request));
-        let together = Vec::from_iter(results(&mut scheduler, 3).into_values().map(|one| one.text));
+        let requests = || [costly("[xy]", 400).max_tokens(420), letters(1)];
+        // The clock stands still. It also holds up any worker that reads it while the gate is shut.
+        let (time, gate) = (Arc::new(Mutex::new(Instant::now())), Arc::new(RwLock::new(())));
+        let (now, passage, main) = (Arc::clone(&time), Arc::clone(&gate), thread::current().id());
+        let mut scheduler = Scheduler::new(generator()).with_clock(move || {
+            drop((thread::current().id() != main).then(|| passage.read()));
+            *now.lock().unwrap()
+        });
+        let shut = gate.write().unwrap();
+        let [slow, quick] = requests().map(|request| scheduler.submit(request));
+        while !scheduler.step().iter().any(|(_, event)| matches!(event, Event::Prompt { .. })) {}
+        let first = if scheduler.has_slot(slow) { slow } else { quick };
+
+        *time.lock().unwrap() += Duration::from_millis(999);
+        (0..3).for_each(|_| drop(scheduler.step()));
+        assert!(scheduler.has_slot(first));
+        *time.lock().unwrap() += Duration::from_millis(1);
+        while !scheduler.has_slot(slow + quick - first) {
+            drop(scheduler.step());
+        }
+        assert!(!scheduler.has_slot(first));
+
+        drop(shut);
+        let together = Vec::from_iter(results(&mut scheduler, 2).into_values().map(|one| one.text));
         let alone = run_all(&mut generator(), requests()).into_iter().map(|one| one.unwrap().text);
         assert_eq!(together, Vec::from_iter(alone), "{name}");
         assert!(!together[0].ends_with('a'), "the model must have chosen after the slow step");

@@ -1,7 +1,7 @@
 //! Tool calls, against real templates and on the real model.
 
 use serde_json::{Value, json};
-use tokenmask::llama::{Finish, Message, Model, Request};
+use tokenmask::llama::{Message, Model, Request};
 use tokenmask::{ErrorKind, Grammar, Matcher, ToolCall, ToolChoice, ToolFormat, Tools, Vocabulary};
 
 use crate::{assert_valid, builder, encode, greedy, model, run_all, spell, tokenizer, wild};
@@ -226,7 +226,7 @@ fn the_real_model_makes_valid_calls() {
         .map(|(format, seed)| required.clone().tool_format(format).sampling(wild(seed)));
     for result in run_all(&mut generator, requests) {
         let generation = result.unwrap();
-        assert!(generation.finish == Finish::Stop && !generation.tool_calls.is_empty());
+        assert!(crate::is_closed(&generation) && !generation.tool_calls.is_empty());
         assert!(generation.reused_tokens * 2 > generation.prompt_tokens);
         for call in generation.tool_calls {
             let at = if call.name == "get_weather" {

@@ -67,14 +67,14 @@ fn ends_in(text: &str, marker: &str) -> bool {
 #[cfg(feature = "chat")]
 impl Grammar {
     /// Matches what comes before an answer: any reasoning, and then the marker `header`.
-    pub(crate) fn opening(
+    pub(crate) fn before_answer(
         reasoning: Option<&Reasoning>,
         header: &str,
         vocabulary: &Vocabulary,
     ) -> Result<Self> {
         let key = format!("{reasoning:?} {header:?}").into();
         intern::find_or(
-            Source::with_markers("opening", key, vocabulary, &[]),
+            Source::with_markers("before answer", key, vocabulary, &[]),
             Limits::default(),
             || {
                 let mut rules = Rules::new(Limits::default());

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use llama_cpp_2::sampling::LlamaSampler;
 
+use super::Generator;
 use super::context::{Context, Shape};
-use super::overlap::Overlap;
 use super::samplers::graph_samplers;
-use super::{Generator, Sampling};
 use crate::error::{Error, ErrorKind, Result};
 use crate::llama::Model;
 use crate::llama::architecture::check_writes_text;
 use crate::llama::interop::BackendMask;
+use crate::llama::scheduler::Overlap;
+use crate::sampling::Sampling;
 
 const DEFAULT_CONTEXT_SIZE: usize = 4096;
 
@@ -59,7 +60,7 @@ impl GeneratorBuilder {
         Self { batch_size: tokens, ..self }
     }
 
-    /// How many requests of a [`Batch`](super::Batch) or a [`Scheduler`](super::Scheduler) decode
+    /// How many requests of a [`Batch`](crate::llama::Batch) or a [`Scheduler`](crate::llama::Scheduler) decode
     /// together. Each takes a context's worth of memory. Default: 1.
     pub fn parallel(self, requests: usize) -> Self {
         Self { parallel: requests, ..self }

@@ -16,7 +16,7 @@ use crate::llama::architecture::Memory;
 use crate::llama::{interop, log};
 use crate::vocab::TokenId;
 
-pub(super) struct Context {
+pub(in crate::llama) struct Context {
     /// Borrows `_model`, so it is declared, and dropped, first.
     llama: LlamaContext<'static>,
     _model: Arc<LlamaModel>,
@@ -26,16 +26,16 @@ pub(super) struct Context {
     slots: Vec<Vec<TokenId>>,
 }
 
-pub(super) struct Shape {
-    pub(super) slots: u32,
-    pub(super) slot_size: u32,
-    pub(super) batch_size: u32,
-    pub(super) threads: i32,
+pub(in crate::llama) struct Shape {
+    pub(in crate::llama) slots: u32,
+    pub(in crate::llama) slot_size: u32,
+    pub(in crate::llama) batch_size: u32,
+    pub(in crate::llama) threads: i32,
 }
 
 impl Context {
     /// `samplers` is empty, or holds one in-graph chain for each slot.
-    pub(super) fn new(
+    pub(in crate::llama) fn new(
         model: Arc<LlamaModel>,
         shape: &Shape,
         samplers: Vec<LlamaSampler>,
@@ -64,31 +64,31 @@ impl Context {
         Ok(Self { llama, memory: Memory::of(&model), _model: model, batch, slots })
     }
 
-    pub(super) fn llama(&self) -> &LlamaContext<'_> {
+    pub(in crate::llama) fn llama(&self) -> &LlamaContext<'_> {
         &self.llama
     }
 
-    pub(super) fn slots(&self) -> usize {
+    pub(in crate::llama) fn slots(&self) -> usize {
         self.slots.len()
     }
 
     /// The most tokens in one decode.
-    pub(super) fn batch_size(&self) -> usize {
+    pub(in crate::llama) fn batch_size(&self) -> usize {
         self.llama.n_batch() as usize
     }
 
     /// Whether one slot can take over the start of another's tokens.
-    pub(super) fn can_copy(&self) -> bool {
+    pub(in crate::llama) fn can_copy(&self) -> bool {
         !matches!(self.memory, Memory::Recurrent)
     }
 
-    pub(super) fn held(&self, slot: usize) -> usize {
+    pub(in crate::llama) fn held(&self, slot: usize) -> usize {
         self.slots[slot].len()
     }
 
     /// How many of `tokens` need no decoding if they go into this slot as it is. That never
     /// includes the last one, whose logits are wanted.
-    pub(super) fn shared(&self, slot: usize, tokens: &[TokenId]) -> usize {
+    pub(in crate::llama) fn shared(&self, slot: usize, tokens: &[TokenId]) -> usize {
         let wanted = &tokens[..tokens.len() - 1];
         let len = self.slots[slot].iter().zip(wanted).take_while(|(held, new)| held == new).count();
         if self.can_resume(slot, len) { len } else { 0 }
@@ -111,7 +111,7 @@ impl Context {
     }
 
     /// Leaves `slot` with the longest start of `tokens` that any slot can give it.
-    pub(super) fn reuse(&mut self, slot: usize, tokens: &[TokenId]) {
+    pub(in crate::llama) fn reuse(&mut self, slot: usize, tokens: &[TokenId]) {
         let source = match self.memory {
             Memory::Recurrent => slot,
             _ => (0..self.slots())
@@ -128,7 +128,7 @@ impl Context {
     }
 
     /// Keeps `len` tokens or, if the model can't go on from there, none.
-    pub(super) fn truncate(&mut self, slot: usize, len: usize) {
+    pub(in crate::llama) fn truncate(&mut self, slot: usize, len: usize) {
         if len == 0 || len < self.held(slot) {
             let kept = len > 0
                 && self.can_resume(slot, len)
@@ -144,7 +144,7 @@ impl Context {
 
     /// Adds to the batch as many of `tokens` as the slot lacks and the batch has room for. If that
     /// reaches the last one, gives the index of its logits.
-    pub(super) fn add(&mut self, slot: usize, tokens: &[TokenId]) -> Option<i32> {
+    pub(in crate::llama) fn add(&mut self, slot: usize, tokens: &[TokenId]) -> Option<i32> {
         for (position, &token) in tokens.iter().enumerate().skip(self.held(slot)) {
             let is_last = position + 1 == tokens.len();
             self.batch
@@ -156,7 +156,7 @@ impl Context {
     }
 
     /// Decodes and empties the batch. After a failure nothing is known to be held.
-    pub(super) fn decode(&mut self) -> Result<()> {
+    pub(in crate::llama) fn decode(&mut self) -> Result<()> {
         let decoded = log::with_cause(|| self.llama.decode(&mut self.batch));
         self.batch.clear();
         decoded.map_err(|cause| {

@@ -1,52 +1,35 @@
-//! The whole job: prompt, decode loop, mask and result.
+//! [`Generator`]: a llama.cpp context, and the ways to run requests on it.
 
-mod batch;
 mod builder;
-mod choices;
-mod constraint;
-mod context;
-mod cutter;
-mod output;
-mod overlap;
-mod prompt;
-mod queue;
-mod request;
-mod running;
-mod samplers;
-mod scheduler;
-mod sequence;
-mod transcript;
+pub(super) mod context;
+pub(super) mod samplers;
 #[cfg(feature = "schemars")]
 mod typed;
-mod workers;
 
 use std::fmt;
 use std::ops::ControlFlow;
 
-pub use self::batch::Batch;
 pub use self::builder::GeneratorBuilder;
 use self::context::Context;
-pub use self::output::{Event, Finish, Generation, ScoredToken, Step, Timings};
-use self::overlap::Overlap;
-pub use self::request::Request;
-pub use self::scheduler::Scheduler;
-use super::Model;
 use super::interop::BackendMask;
-use crate::error::Result;
-pub use crate::sampling::Sampling;
+use super::interop::sampler::logits_at;
+use super::scheduler::{Batch, Overlap};
+use super::{Event, Generation, Model, Request};
+use crate::error::{Error, ErrorKind, Result};
+use crate::turn::Ranking;
 
 /// A llama.cpp context that answers [`Request`]s.
 ///
 /// Keep it between requests: it decodes only what a prompt doesn't share with an earlier one.
 pub struct Generator {
-    model: Model,
-    context: Context,
-    context_size: usize,
-    overlap: Overlap,
+    pub(super) model: Model,
+    pub(super) context: Context,
+    pub(super) context_size: usize,
+    pub(super) overlap: Overlap,
     /// llama.cpp's CPU threads, which are free between two decodes.
-    threads: usize,
+    pub(super) threads: usize,
     /// One for each slot with backend sampling, and else none.
-    backend_masks: Vec<BackendMask>,
+    pub(super) backend_masks: Vec<BackendMask>,
 }
 
 impl Generator {
@@ -66,7 +49,7 @@ impl Generator {
 
     /// Starts a request with one message from the user, to run on this generator.
     pub fn prompt(&mut self, text: impl Into<String>) -> Request<&mut Self> {
-        Request::prompt(text).on(self)
+        Request { generator: self, options: Request::prompt(text).options }
     }
 
     /// Runs one request.
@@ -109,6 +92,47 @@ impl Generator {
             batch.push(request);
         }
         batch
+    }
+
+    /// For each choice, the probability that the model's answer starts with it, and with no longer
+    /// choice. The probabilities are scaled so that they add up to 1.
+    ///
+    /// Nothing is sampled, so the request's sampling settings and token limit play no part. With
+    /// [healing](Request::heal), a choice after a space counts as that choice.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidArgument`] if there is no choice, or one that is empty or repeated; if the
+    /// request has a grammar, tools, reasoning, a prefill, stop strings or a logit bias; and with
+    /// backend sampling. Otherwise as for [`Generator::generate`].
+    pub fn choice_probabilities(
+        &mut self,
+        request: Request,
+        choices: &[impl AsRef<str>],
+    ) -> Result<Vec<f64>> {
+        if !self.backend_masks.is_empty() {
+            let message = "the probabilities of choices can't be had with backend sampling";
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        let choices = Vec::from_iter(choices.iter().map(AsRef::as_ref));
+        let mut ranking =
+            Ranking::new(&request.options, self.model.tokenizer(), self.context_size, &choices)?;
+        while let Some(tokens) = ranking.tokens() {
+            self.context.reuse(0, &tokens);
+            let output = self.context.add(0, &tokens);
+            self.context.decode()?;
+            if let Some(output) = output {
+                ranking.feed(logits_at(self.context.llama(), output)?)?;
+            }
+        }
+        ranking.probabilities()
+    }
+}
+
+impl Request<&mut Generator> {
+    /// Runs the request; see [`Generator::generate`].
+    pub fn generate(self) -> Result<Generation> {
+        self.generator.generate(Request { generator: (), options: self.options })
     }
 }
 

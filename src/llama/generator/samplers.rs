@@ -7,10 +7,10 @@ use llama_cpp_2::token::logit_bias::LlamaLogitBias;
 use crate::error::{Error, ErrorKind, Result};
 use crate::llama::Model;
 use crate::llama::interop::chain::Chain;
-use crate::llama::interop::chooser::Chooser;
+use crate::sampling::Sampling;
+use crate::sampling::chooser::Chooser;
 use crate::sampling::stages::{Kind, Penalties, Settings, Stage};
-use crate::sampling::{Picker, Sampling};
-use crate::vocab::TokenId;
+use crate::turn::{Options, Request};
 
 /// llama.cpp's seed for "pick one at random".
 const RANDOM_SEED: u32 = u32::MAX;
@@ -20,23 +20,15 @@ const MIROSTAT_TOKENS: i32 = 100;
 
 /// What picks the tokens of one request. It is our own picker, unless the model's file recommends XTC or
 /// Mirostat, which only llama.cpp has.
-pub(super) fn host_chooser(
-    user: &Sampling,
-    bias: &[(TokenId, f32)],
-    model: &Model,
-) -> Result<Chooser> {
-    let settings = Settings { user, advice: &|name| advice(model, name) };
-    let (mut picker, tokens) = (Picker::with_advice(&settings)?, model.vocabulary().len());
-    for &(token, bias) in bias {
-        if token as usize >= tokens {
-            let message = format!("token {token} has a bias, but there are only {tokens} tokens");
-            return Err(Error::new(ErrorKind::InvalidArgument, message));
-        }
-        picker.set_bias(token, bias)?;
-    }
+pub(in crate::llama) fn host_chooser(request: &Request, model: &Model) -> Result<Box<dyn Chooser>> {
+    let Options { sampling, logit_bias: bias, .. } = &request.options;
+    let settings =
+        Settings { user: &sampling.unwrap_or_default(), advice: &|name| advice(model, name) };
+    let tokens = model.vocabulary().len();
+    let picker = request.options.picker(&settings, tokens)?;
     let builder = ChainBuilder { seed: settings.seed().unwrap_or(RANDOM_SEED), settings, tokens };
     if builder.xtc().is_none() && builder.mirostat().is_none() {
-        return Ok(Chooser::Picker(picker.into()));
+        return Ok(Box::new(picker));
     }
     let last_of_each: indexmap::IndexMap<_, _> = bias.iter().copied().collect();
     let entry = |(token, bias)| LlamaLogitBias::new(LlamaToken(token as i32), bias);
@@ -44,7 +36,7 @@ pub(super) fn host_chooser(
         tokens as i32,
         &Vec::from_iter(last_of_each.into_iter().map(entry)),
     );
-    Ok(Chooser::Chain(Chain::new([bias].into_iter().chain(builder.samplers()))))
+    Ok(Box::new(Chain::new([bias].into_iter().chain(builder.samplers()))))
 }
 
 /// The samplers that serve one slot inside llama.cpp's graph. Each slot has draws of its own.

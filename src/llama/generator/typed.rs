@@ -6,22 +6,22 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Event, Finish, Generation, Generator, Request};
+use super::Generator;
 use crate::error::{Error, ErrorKind, Result};
-use crate::grammar::{Grammar, SchemaOptions, Whitespace};
 use crate::partial::partial_json;
+use crate::turn::{Event, Finish, Generation, Request};
 
 impl Generator {
     /// Runs one request for a value of type `T` (feature `schemars`).
     ///
-    /// The model sees `T`'s schema, doc comments included, after the user's last message, and
-    /// writes JSON with `", "` and `": "`. For another layout, set [`Request::grammar_options`].
+    /// The model sees `T`'s schema, doc comments included, after the user's last message.
+    /// [`Request::grammar_options`] sets the layout of its JSON.
     ///
     /// # Errors
     ///
     /// Those of [`Grammar::for_type`] and [`Generator::generate`]; [`ErrorKind::Budget`] if
-    /// tokens ran out before the model had finished, unless [`Request::steer`] asked for a value
-    /// even then; and [`ErrorKind::InvalidArgument`] if `T` refuses a value that its schema allows.
+    /// tokens ran out before the model had finished, unless [`Request::accept_overruled`] is
+    /// set; and [`ErrorKind::InvalidArgument`] if `T` refuses a value that its schema allows.
     /// With the last two, [`Error::output`] holds the text.
     pub fn typed<T: JsonSchema + DeserializeOwned>(&mut self, request: Request) -> Result<T> {
         self.typed_with_generation(request).map(|(value, _)| value)
@@ -86,24 +86,35 @@ impl Generator {
     }
 }
 
+impl Request<&mut Generator> {
+    /// Runs the request for a value of type `T`; see [`Generator::typed`].
+    pub fn typed<T: JsonSchema + DeserializeOwned>(self) -> Result<T> {
+        self.typed_with_generation().map(|(value, _)| value)
+    }
+
+    /// The same, with the [`Generation`] that the value was read from.
+    pub fn typed_with_generation<T: JsonSchema + DeserializeOwned>(
+        self,
+    ) -> Result<(T, Generation)> {
+        self.generator.typed_with_generation(Request { generator: (), options: self.options })
+    }
+}
+
 /// Gives the request `T`'s grammar and schema, and says whether it takes an overruled value.
 fn ask_for<T: JsonSchema + DeserializeOwned>(mut request: Request) -> Result<(Request, bool)> {
-    if request.settings.tools.is_some() {
+    if request.options.tools.is_some() {
         let message = "a request for a typed value takes no tools, since a call is no value";
         return Err(Error::new(ErrorKind::InvalidArgument, message)
             .with_hint("pass `Grammar::for_type` and the tools to `generate`"));
     }
-    let spaced = || {
-        Grammar::builder().schema_options(SchemaOptions::default().whitespace(Whitespace::Spaced))
-    };
-    if request.settings.grammar.is_none() {
-        let options = request.settings.grammar_options.take().unwrap_or_else(spaced);
+    if request.options.grammar.is_none() {
+        let options = request.options.grammar_options.take().unwrap_or_default();
         request = request.grammar(&options.for_generating().for_type::<T>()?);
     }
-    if request.settings.raw.is_none() && request.settings.shown_schema.is_none() {
+    if request.options.raw.is_none() && request.options.shown_schema.is_none() {
         request = request.show_schema(schemars::schema_for!(T).as_value());
     }
-    let takes_overruled = request.settings.steer == Some(true);
+    let takes_overruled = request.options.accepts_overruled;
     Ok((request, takes_overruled))
 }
 
@@ -119,7 +130,7 @@ fn with_value<T: DeserializeOwned>(
 
 fn read_value<T: DeserializeOwned>(generation: &Generation, takes_overruled: bool) -> Result<T> {
     let (text, tokens) = (&generation.text, generation.tokens.len());
-    if generation.finish != Finish::Stop {
+    if !matches!(generation.finish, Finish::Stop | Finish::Overruled) {
         let message = format!("the output was cut off after {tokens} tokens: {text}");
         return Err(Error::new(ErrorKind::Budget, message));
     }
@@ -131,7 +142,7 @@ fn read_value<T: DeserializeOwned>(generation: &Generation, takes_overruled: boo
              would have written: {text}"
         );
         return Err(Error::new(ErrorKind::Budget, message).with_hint(
-            "raise `max_tokens` or the context size, or accept such values with `steer(true)`",
+            "raise `max_tokens` or the context size, or accept such values with `accept_overruled(true)`",
         ));
     }
     serde_json::from_str(text).map_err(|error| {

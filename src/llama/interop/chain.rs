@@ -1,7 +1,6 @@
 //! Picks one token: the mask on the full logits, then llama.cpp's samplers, then a check.
 
 use std::fmt;
-use std::time::{Duration, Instant};
 
 use llama_cpp_2::sampling::LlamaSampler;
 use llama_cpp_2::token::LlamaToken;
@@ -10,6 +9,7 @@ use llama_cpp_2::token::data_array::LlamaTokenDataArray;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::mask::TokenMask;
+use crate::sampling::chooser::Chooser;
 use crate::sampling::nothing_to_sample;
 use crate::vocab::TokenId;
 
@@ -22,8 +22,6 @@ const CHUNK: usize = 2048;
 pub(crate) struct Chain {
     samplers: LlamaSampler,
     candidates: LlamaTokenDataArray,
-    /// The time spent on copying and masking logits.
-    pub(crate) masking: Duration,
 }
 
 impl Chain {
@@ -31,23 +29,7 @@ impl Chain {
         Self {
             samplers: LlamaSampler::chain_simple(samplers),
             candidates: LlamaTokenDataArray::new(Vec::new(), false),
-            masking: Duration::ZERO,
         }
-    }
-
-    /// Picks a token, without accepting it.
-    ///
-    /// `LlamaSampler::sample` is no use here: it aborts when nothing is selected, and accepts the
-    /// token before it can be checked.
-    pub(crate) fn pick(&mut self, logits: &[f32], mask: Option<&TokenMask>) -> Result<TokenId> {
-        self.gather(logits, mask)?;
-        (self.candidates.sorted, self.candidates.selected) = (false, None);
-        self.samplers.apply(&mut self.candidates);
-        let LlamaToken(id) = self.candidates.selected_token().ok_or_else(|| {
-            Error::new(ErrorKind::Sampling, "the samplers selected no token")
-                .with_hint("end them with `dist` or `greedy`")
-        })?;
-        check_sampled(id, mask)
     }
 
     /// Makes the possible tokens the candidates.
@@ -60,12 +42,7 @@ impl Chain {
         candidates.clear();
         let (mut scratch, mut all_finite) = ([0.0; CHUNK], true);
         for (chunk, first) in logits.chunks(CHUNK).zip((0..).step_by(CHUNK)) {
-            let masked = mask.map(|mask| {
-                let start = Instant::now();
-                let masked = mask.masked_copy(first, chunk, &mut scratch);
-                self.masking += start.elapsed();
-                masked
-            });
+            let masked = mask.map(|mask| mask.masked_copy(first, chunk, &mut scratch));
             all_finite &= add_possible(candidates, first, masked.unwrap_or(chunk));
         }
         if candidates.is_empty()
@@ -80,13 +57,32 @@ impl Chain {
         }
         Ok(())
     }
+}
 
-    pub(crate) fn accept(&mut self, token: TokenId) {
+impl Chooser for Chain {
+    /// `LlamaSampler::sample` is no use here: it aborts when nothing is selected, and accepts the
+    /// token before it can be checked.
+    fn pick(&mut self, logits: &[f32], mask: Option<&TokenMask>) -> Result<TokenId> {
+        self.gather(logits, mask)?;
+        (self.candidates.sorted, self.candidates.selected) = (false, None);
+        self.samplers.apply(&mut self.candidates);
+        let LlamaToken(id) = self.candidates.selected_token().ok_or_else(|| {
+            Error::new(ErrorKind::Sampling, "the samplers selected no token")
+                .with_hint("end them with `dist` or `greedy`")
+        })?;
+        check_sampled(id, mask)
+    }
+
+    fn accept(&mut self, token: TokenId) {
         self.samplers.accept(LlamaToken(token as i32));
     }
 
-    pub(crate) fn reset(&mut self) {
+    fn restart(&mut self, _: bool) {
         self.samplers.reset();
+    }
+
+    fn boxed_clone(&self) -> Box<dyn Chooser> {
+        Box::new(self.clone())
     }
 }
 

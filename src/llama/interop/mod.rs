@@ -12,7 +12,6 @@
 mod backend;
 mod candidates;
 pub(super) mod chain;
-pub(super) mod chooser;
 mod custom;
 mod in_chain;
 pub(super) mod sampler;

@@ -7,11 +7,11 @@ use llama_cpp_2::sampling::LlamaSampler;
 use llama_cpp_2::token::LlamaToken;
 
 use super::chain::Chain;
-use super::chooser::Chooser;
 use crate::error::{Error, ErrorKind, Result};
 use crate::llama::Model;
 use crate::matcher::Matcher;
 use crate::sampling::Picker;
+use crate::sampling::chooser::Chooser;
 
 /// A matcher, followed by a [`Picker`] or by llama.cpp's samplers, for one sequence.
 ///
@@ -29,18 +29,18 @@ use crate::sampling::Picker;
 #[derive(Clone, Debug)]
 pub struct Sampler {
     matcher: Matcher,
-    chooser: Chooser,
+    chooser: Box<dyn Chooser>,
 }
 
 impl Sampler {
     /// Picks with the usual settings, several times as fast as llama.cpp's samplers would.
     pub fn with_picker(matcher: Matcher, picker: Picker) -> Self {
-        Self { matcher, chooser: Chooser::Picker(picker.into()) }
+        Self { matcher, chooser: Box::new(picker) }
     }
 
     /// Picks with any of llama.cpp's samplers. The last must select a token, as `dist` and `greedy` do.
     pub fn new(matcher: Matcher, samplers: impl IntoIterator<Item = LlamaSampler>) -> Self {
-        Self { matcher, chooser: Chooser::Chain(Chain::new(samplers)) }
+        Self { matcher, chooser: Box::new(Chain::new(samplers)) }
     }
 
     /// Samples from the logits of the token at `index` in the last batch; −1 is the last one.
@@ -107,7 +107,7 @@ impl Sampler {
     /// Starts a new output: resets the matcher and the samplers.
     pub fn reset(&mut self) {
         self.matcher.reset();
-        self.chooser.reset();
+        self.chooser.restart(false);
     }
 
     /// The matcher, which has consumed every token given so far.

@@ -14,7 +14,7 @@ use crate::tools::list::Tool;
 use crate::tools::{ID_LENGTH, Tools};
 
 /// A call whose tool is known.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct OpenCall {
     pub(super) tool: Arc<Tool>,
     /// The id that the model wrote, if it has yet.
@@ -26,7 +26,7 @@ pub(super) struct OpenCall {
     arguments: Reader,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Reader {
     Object(ValueReader),
     Tagged(TaggedReader),

@@ -12,7 +12,7 @@ pub(super) enum Stall {
 
 pub(super) type Step<T> = Result<T, Stall>;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Input {
     pub(super) text: String,
     pub(super) at: usize,

@@ -20,7 +20,7 @@ use crate::matcher::Matcher;
 use crate::vocab::Vocabulary;
 
 /// Reads an output of [`Grammar::tools`] piece by piece; see [`Tools::parser`].
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ToolParser {
     tools: Tools,
     format: ToolFormat,
@@ -31,6 +31,8 @@ pub struct ToolParser {
     events: Vec<ToolEvent>,
     text: String,
     calls: Vec<ToolCall>,
+    /// Makes up ids. A clone makes up the same ones.
+    random: fastrand::Rng,
 }
 
 /// A piece of a model's turn, with none of its format's markers.
@@ -53,7 +55,7 @@ pub enum ToolEvent {
     Arguments(String),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum State {
     Opening,
     /// The output begins as calls do, but so far it also matches the answer's grammar.
@@ -115,6 +117,7 @@ impl Tools {
             events: Vec::new(),
             text: String::new(),
             calls: Vec::new(),
+            random: fastrand::Rng::new(),
         })
     }
 }
@@ -319,7 +322,7 @@ impl ToolParser {
 
     fn begin_call(&mut self) -> Step<State> {
         let call = OpenCall::begin(&mut self.input, &self.tools, &self.layout, &mut self.kinds)?;
-        let random = || (0..ID_LENGTH).map(|_| fastrand::alphanumeric()).collect();
+        let random = || (0..ID_LENGTH).map(|_| self.random.alphanumeric()).collect();
         let id: String = call.id.clone().unwrap_or_else(random);
         let (name, namespace) = (call.tool.own_name().into(), call.tool.namespace.clone());
         self.events.push(ToolEvent::Call { id: id.clone(), name, namespace });

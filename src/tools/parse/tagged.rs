@@ -7,7 +7,7 @@ use super::value::ValueReader;
 use crate::tools::kinds::{Kinds, KindsByName};
 use crate::tools::layout::{Notation, StringForm, Tags};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct TaggedReader {
     kinds: Arc<KindsByName>,
     /// The name of the latest argument.
@@ -15,7 +15,7 @@ pub(super) struct TaggedReader {
     state: State,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum State {
     BetweenArguments,
     Name,

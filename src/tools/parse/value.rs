@@ -5,7 +5,7 @@ use crate::tools::kinds::WORDS;
 use crate::tools::layout::Notation;
 
 /// It leaves the syntax to be checked by whoever parses the JSON.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct ValueReader {
     /// The opening brackets that have yet to be closed.
     open: Vec<char>,

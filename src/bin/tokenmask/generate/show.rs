@@ -47,7 +47,6 @@ impl Output {
             .with("raw", &generation.raw)
             .with("tokens", generation.tokens.len())
             .with("finish", generation.finish)
-            .with("steered", generation.steered)
             .with("overruled_at", generation.overruled_at)
             .with("forced_tokens", generation.forced_tokens)
             .with("prompt_tokens", generation.prompt_tokens)

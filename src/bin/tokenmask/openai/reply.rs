@@ -108,7 +108,7 @@ impl Reply {
             ApiError::from_library(pointer, &error)
         })?;
         match generation.finish {
-            Finish::Stop | Finish::Length => Ok(generation),
+            Finish::Stop | Finish::Overruled | Finish::Length => Ok(generation),
             Finish::StopString => Err(ApiError::at(
                 "/stop",
                 "conflicting_constraints",

@@ -56,7 +56,7 @@ pub(crate) use self::emit::{
 };
 #[cfg(feature = "schemars")]
 pub(crate) use self::formats::date as date_pattern;
-pub(crate) use self::options::Document;
+pub(crate) use self::options::{Document, Objects, Spelling};
 pub use self::options::{KeyOrder, NumberStyle, SchemaOptions, Whitespace};
 pub(crate) use self::wrappers::PARAMETER_FIELDS;
 #[cfg(feature = "chat")]
@@ -122,7 +122,7 @@ fn read<'a>(
     let found = wrappers::unwrap(input.schema, warnings)?;
     let documents = Documents::new(found.schema, found.pointer, input.documents)?;
     let mut algebra = Algebra::new(rules, documents, Algebra::read, warnings);
-    algebra.strict = input.options.strict || found.strict;
-    algebra.plain_numbers = input.options.has_plain_numbers();
+    algebra.strict = input.options.spelling().objects != Objects::Open || found.strict;
+    algebra.plain_numbers = input.options.spelling().numbers == NumberStyle::Plain;
     Ok(algebra)
 }

@@ -20,13 +20,42 @@ use serde_json::Value;
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct SchemaOptions {
-    pub(crate) key_order: KeyOrder,
-    pub(crate) whitespace: Whitespace,
-    pub(crate) strict: bool,
-    /// `None` until the caller chooses, since the default depends on what the grammar is for.
+    /// Each is `None` until the caller chooses, since its default depends on what the grammar is for.
+    pub(crate) key_order: Option<KeyOrder>,
+    pub(crate) whitespace: Option<Whitespace>,
     pub(crate) numbers: Option<NumberStyle>,
+    pub(crate) strict: Option<bool>,
+    pub(crate) is_for_generating: bool,
     pub(crate) documents: Vec<(String, Document)>,
 }
+
+/// The options, with a default for each that is unset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Spelling {
+    pub(crate) key_order: KeyOrder,
+    pub(crate) whitespace: Whitespace,
+    pub(crate) numbers: NumberStyle,
+    pub(crate) objects: Objects,
+}
+
+/// Whether an object with `properties` takes other keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Objects {
+    Open,
+    Closed,
+    /// Closed, unless nothing would then satisfy the schema.
+    ClosedIfPossible,
+}
+
+/// The defaults. Every way into the crate takes its own from these two.
+const FOR_MATCHING: Spelling = Spelling {
+    key_order: KeyOrder::Schema,
+    whitespace: Whitespace::Bounded,
+    numbers: NumberStyle::Any,
+    objects: Objects::Open,
+};
+const FOR_GENERATING: Spelling =
+    Spelling { numbers: NumberStyle::Plain, objects: Objects::ClosedIfPossible, ..FOR_MATCHING };
 
 /// A document that `$ref` may name, as it was supplied.
 #[derive(Clone, Debug)]
@@ -80,22 +109,29 @@ pub enum NumberStyle {
 }
 
 impl SchemaOptions {
+    /// Gives the options that are left unset the defaults for a grammar that a model writes from: numbers
+    /// are [plain](NumberStyle::Plain), and objects are [closed](Self::strict) unless nothing would then
+    /// satisfy the schema. The command, the server and the grammars for tools and types use these.
+    #[must_use]
+    pub fn for_generating(self) -> Self {
+        Self { is_for_generating: true, ..self }
+    }
+
     /// Sets the order of keys. Default: [`KeyOrder::Schema`].
     #[must_use]
     pub fn key_order(mut self, order: KeyOrder) -> Self {
-        self.key_order = order;
+        self.key_order = Some(order);
         self
     }
 
     /// Sets the layout. Default: [`Whitespace::Bounded`].
     #[must_use]
     pub fn whitespace(mut self, whitespace: Whitespace) -> Self {
-        self.whitespace = whitespace;
+        self.whitespace = Some(whitespace);
         self
     }
 
-    /// Sets how numbers may be written. Default: [`NumberStyle::Plain`] in the grammars that a
-    /// `Generator` compiles for tools and types, and otherwise [`NumberStyle::Any`].
+    /// Sets how numbers may be written. Default: [`NumberStyle::Any`].
     #[must_use]
     pub fn numbers(mut self, style: NumberStyle) -> Self {
         self.numbers = Some(style);
@@ -107,7 +143,7 @@ impl SchemaOptions {
     /// Default: off.
     #[must_use]
     pub fn strict(mut self, strict: bool) -> Self {
-        self.strict = strict;
+        self.strict = Some(strict);
         self
     }
 
@@ -127,7 +163,15 @@ impl SchemaOptions {
         self
     }
 
-    pub(crate) fn has_plain_numbers(&self) -> bool {
-        self.numbers == Some(NumberStyle::Plain)
+    pub(crate) fn spelling(&self) -> Spelling {
+        let default = if self.is_for_generating { FOR_GENERATING } else { FOR_MATCHING };
+        let objects =
+            self.strict.map(|strict| if strict { Objects::Closed } else { Objects::Open });
+        Spelling {
+            key_order: self.key_order.unwrap_or(default.key_order),
+            whitespace: self.whitespace.unwrap_or(default.whitespace),
+            numbers: self.numbers.unwrap_or(default.numbers),
+            objects: objects.unwrap_or(default.objects),
+        }
     }
 }

@@ -184,7 +184,7 @@ impl Lowering<'_> {
         // As in XGrammar, an object with `properties` takes no other keys unless its schema says so.
         let mut options = self.options.clone().strict(true);
         if node.flag("any_order", false)? {
-            options.key_order = KeyOrder::Any;
+            options = options.key_order(KeyOrder::Any);
         }
         let excludes = node.words("excludes")?;
         let strings = FreeText::new(self.rules(), &[], &excludes)?.whole;

@@ -15,7 +15,7 @@ impl Ending {
     /// From a result's fields of the same names.
     pub fn new(finish: Option<&str>, overruled_at: Option<usize>) -> Self {
         match (finish, overruled_at) {
-            (Some("stop" | "length"), Some(_)) => Self::Overruled,
+            (Some("stop" | "overruled" | "length"), Some(_)) => Self::Overruled,
             (Some("stop"), None) => Self::Complete,
             _ => Self::Failed,
         }

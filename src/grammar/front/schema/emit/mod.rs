@@ -41,8 +41,8 @@ pub(super) fn run<'a, T>(
     let mut emitter = Emitter {
         first: algebra.rules.exprs().len(),
         algebra,
-        key_order: options.key_order,
-        whitespace: options.whitespace,
+        key_order: options.spelling().key_order,
+        whitespace: options.spelling().whitespace,
         values: FxHashMap::default(),
         shapes: FxHashMap::default(),
         texts: FxHashMap::default(),

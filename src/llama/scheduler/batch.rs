@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::{Event, Generator, Request, Scheduler};
+use super::Scheduler;
+use crate::llama::{Event, Generator, Request};
 
 /// Requests that share a [`Generator`]'s context, as an iterator over their events.
 ///
@@ -17,8 +18,8 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn new(generator: &'a mut Generator) -> Self {
-        Self { scheduler: Scheduler::for_batch(generator), events: VecDeque::new() }
+    pub(in crate::llama) fn new(generator: &'a mut Generator) -> Self {
+        Self { scheduler: Scheduler::with(generator, true), events: VecDeque::new() }
     }
 
     /// Adds a request, also while others run, and gives its index.
@@ -26,7 +27,7 @@ impl<'a> Batch<'a> {
         self.scheduler.submit(request)
     }
 
-    /// Ends a request with [`Finish::Cancelled`](super::Finish::Cancelled) and its output so far, unless
+    /// Ends a request with [`Finish::Cancelled`](crate::turn::Finish::Cancelled) and its output so far, unless
     /// it has ended.
     pub fn cancel(&mut self, index: usize) {
         self.scheduler.cancel(index);

@@ -1,77 +1,13 @@
-//! Connects a [`Model`] to the chat templates of `crate::chat`.
+//! A model's chat template, which may be one that is built into llama.cpp.
 
 use std::ffi::CStr;
 use std::sync::Arc;
 
 use llama_cpp_2::model::{LlamaChatMessage, LlamaChatTemplate, LlamaModel};
-use llama_cpp_2::token::LlamaToken;
 use llama_cpp_sys_2 as sys;
 
-use super::Model;
-pub(super) use crate::chat::Chat;
-pub(super) use crate::chat::spaced_json;
-use crate::chat::{Renderer, Template, TurnStyle};
+use crate::chat::Template;
 use crate::error::{Error, ErrorKind, Result};
-use crate::grammar::Reasoning;
-use crate::tools::ToolFormat;
-use crate::vocab::TokenId;
-
-impl Model {
-    /// The format in which this model's chat template writes tool calls; see
-    /// [`ToolFormat::from_template`]. It is worked out once.
-    ///
-    /// # Errors
-    ///
-    /// [`ErrorKind::Template`] if there is no template, or if no format describes its calls.
-    pub fn tool_format(&self) -> Result<ToolFormat> {
-        self.renderer()?.tool_format()
-    }
-
-    /// The markers around this model's reasoning, if its chat template shows any. Pass them to
-    /// [`Request::reasoning`](super::Request::reasoning).
-    pub fn reasoning(&self) -> Option<Reasoning> {
-        self.turn_style()?.reasoning()
-    }
-
-    pub(super) fn turn_style(&self) -> Option<&TurnStyle> {
-        self.renderer().ok().map(|renderer| renderer.turn_style())
-    }
-
-    /// Tokenises a user's text from the middle of a prompt. Names of special tokens stay text.
-    pub(super) fn encode_text(&self, text: &str) -> Result<Vec<TokenId>> {
-        let (vocabulary, mut tokens, mut start) = (self.vocabulary(), Vec::new(), 0);
-        let names =
-            text.char_indices().filter(|&(at, _)| vocabulary.special_at(&text[at..]).is_some());
-        for end in names.map(|(at, first)| at + first.len_utf8()).chain([text.len()]) {
-            tokens.extend(self.encode_inner(&text[start..end], false));
-            start = end;
-        }
-        if !tokens.iter().flat_map(|&token| vocabulary.text_bytes(token)).eq(text.as_bytes()) {
-            let message = "the model's tokenizer can't spell the text to continue exactly";
-            return Err(Error::new(ErrorKind::Vocabulary, message));
-        }
-        Ok(tokens)
-    }
-
-    /// Renders a conversation up to the start of the model's next turn, and tokenises it.
-    pub(super) fn tokenize_chat(&self, chat: Chat<'_>) -> Result<Vec<TokenId>> {
-        let parts = self.renderer()?.render(&chat)?;
-        self.tokenize_parts(parts.iter().map(String::as_str))
-    }
-
-    fn renderer(&self) -> Result<Renderer<'_>> {
-        let name = |LlamaToken(id)| {
-            let bytes = self.vocabulary().token_bytes(id as TokenId).unwrap_or_default();
-            String::from_utf8_lossy(bytes).into_owned()
-        };
-        Ok(Renderer {
-            template: self.template()?,
-            vocabulary: self.vocabulary(),
-            bos_token: name(self.llama.vocab().bos()),
-            eos_token: name(self.llama.vocab().eos()),
-        })
-    }
-}
 
 /// The template that a model's file holds, if any.
 pub(super) fn own_template(llama: &Arc<LlamaModel>) -> Option<Template> {

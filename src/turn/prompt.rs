@@ -5,14 +5,12 @@
 
 use serde_json::Value;
 
-use super::request::Settings;
-use crate::chat::TurnStyle;
+use super::request::{Options, Raw};
+use crate::chat::{Chat, Message, Tokenizer, TurnStyle, spaced_json};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::front::schema::schema_inside;
 use crate::grammar::ir::rules::Expr;
 use crate::grammar::{Grammar, Reasoning};
-use crate::llama::chat::{Chat, spaced_json};
-use crate::llama::{Message, Model};
 use crate::tools::ToolFormat;
 use crate::vocab::TokenId;
 
@@ -31,6 +29,8 @@ pub(super) struct Prompt {
     /// What follows an answer. With tools, their format has this.
     pub(super) answer_end: String,
     pub(super) prefill: Prefill,
+    /// How calls are written, if there are tools.
+    pub(super) tool_format: Option<ToolFormat>,
 }
 
 /// The start of the model's turn, if the caller has given it. The prompt ends in it.
@@ -38,7 +38,7 @@ pub(super) struct Prompt {
 pub(super) struct Prefill {
     pub(super) reasoning: Option<String>,
     /// The reasoning and the markers that come before the answer's grammar starts.
-    pub(super) opening: String,
+    pub(super) before_answer: String,
     /// What that grammar takes up from, and how many of the prompt's tokens it is.
     pub(super) text: String,
     pub(super) tokens: usize,
@@ -49,14 +49,12 @@ fn invalid(message: &str) -> Error {
 }
 
 impl Prompt {
-    /// `format` is given if there are tools.
-    pub(super) fn new(
-        model: &Model,
-        settings: &Settings,
-        format: Option<&ToolFormat>,
-    ) -> Result<Self> {
-        let (messages, begun) = match (settings.prefill, settings.messages.split_last()) {
-            (false, _) => (&settings.messages[..], None),
+    pub(super) fn new(tokenizer: &Tokenizer, options: &Options) -> Result<Self> {
+        let own_format = || options.tool_format.clone().map_or_else(|| tokenizer.tool_format(), Ok);
+        let tool_format = options.tools.as_ref().map(|_| own_format()).transpose()?;
+        let format = tool_format.as_ref();
+        let (messages, begun) = match (options.prefill, options.messages.split_last()) {
+            (false, _) => (&options.messages[..], None),
             (true, Some((last, others))) if last.as_answer().is_some() => {
                 (others, last.as_answer())
             }
@@ -67,23 +65,23 @@ impl Prompt {
             }
         };
         let mut prompt =
-            Self { tokens: tokenize(model, settings, messages, format)?, ..Self::default() };
-        let style = settings.raw.is_none().then(|| model.turn_style()).flatten();
+            Self { tokens: tokenize(tokenizer, options, messages, format)?, ..Self::default() };
+        let style = options.raw.is_none().then(|| tokenizer.turn_style()).flatten();
         let own = style.and_then(TurnStyle::reasoning);
         let has_reasoning = begun.is_some_and(|(_, reasoning)| reasoning.is_some());
-        let asked = (settings.reasoning.clone())
+        let asked = (options.reasoning.clone())
             .or_else(|| has_reasoning.then(|| own.clone().unwrap_or_else(Reasoning::think)));
         if let (Some(own), Some(_)) = (&own, &asked) {
-            reopen(model, &mut prompt.tokens, own);
+            reopen(tokenizer, &mut prompt.tokens, own)?;
         }
-        let tail = tail_of(model, &prompt.tokens);
+        let tail = tail_of(tokenizer, &prompt.tokens);
         let known = [asked.clone(), own.clone(), Some(Reasoning::think())];
         let opened = known.into_iter().flatten().find(|markers| markers.is_opened_by(&tail));
         prompt.reasoning = opened.map(Reasoning::already_open).or(asked);
         let is_closed = own.as_ref().is_some_and(|own| own.is_closed_by(&tail));
         // A grammar that names tokens spells out the whole turn itself.
         if let Some(style) = style
-            && !settings.grammar.as_ref().map_or(Ok(false), |it| names_tokens(it, model))?
+            && !options.grammar.as_ref().map_or(Ok(false), |it| names_tokens(it, tokenizer))?
         {
             if prompt.reasoning.is_none() && !is_closed {
                 prompt.header.clone_from(&style.frame.no_reasoning);
@@ -97,43 +95,43 @@ impl Prompt {
             }
         }
         if let Some((text, reasoning)) = begun {
-            if settings.reasoning.is_some() && reasoning.is_none() {
+            if options.reasoning.is_some() && reasoning.is_none() {
                 return Err(invalid("the message to continue is already past its reasoning")
                     .with_hint("give it a `reasoning_content`, or ask for no reasoning"));
             }
-            prompt.add_prefill(model, text, reasoning, format)?;
+            prompt.add_prefill(tokenizer, text, reasoning, format)?;
         } else if prompt.reasoning.is_none() && prompt.header.is_empty() {
             prompt.unasked_reasoning = own;
         }
-        Ok(prompt)
+        Ok(Self { tool_format, ..prompt })
     }
 
     fn add_prefill(
         &mut self,
-        model: &Model,
+        tokenizer: &Tokenizer,
         text: &str,
         reasoning: Option<&str>,
         format: Option<&ToolFormat>,
     ) -> Result<()> {
-        let mut opening = String::new();
+        let mut before_answer = String::new();
         if let Some(markers) = self.reasoning.take() {
-            let thought = reasoning.unwrap_or_default();
-            self.tokens.extend(model.encode_inner(markers.open(), true));
-            self.tokens.extend(model.encode_text(thought)?);
-            self.tokens.extend(model.encode_inner(markers.close(), true));
-            opening = [markers.open(), thought, markers.close()].concat();
+            let reasoning = reasoning.unwrap_or_default();
+            self.tokens.extend(tokenizer.encode_markup(markers.open())?);
+            self.tokens.extend(tokenizer.spell(reasoning)?);
+            self.tokens.extend(tokenizer.encode_markup(markers.close())?);
+            before_answer = [markers.open(), reasoning, markers.close()].concat();
         }
-        self.tokens.extend(model.encode_inner(&self.header, true));
-        opening += &std::mem::take(&mut self.header);
+        self.tokens.extend(tokenizer.encode_markup(&self.header)?);
+        before_answer += &std::mem::take(&mut self.header);
 
         let before = self.tokens.len();
         // With no text, the model is still free to call a tool.
         let header = format.filter(|_| !text.is_empty()).map_or("", |format| &format.answer);
-        self.tokens.extend(model.encode_inner(header, true));
-        self.tokens.extend(model.encode_text(text)?);
+        self.tokens.extend(tokenizer.encode_markup(header)?);
+        self.tokens.extend(tokenizer.spell(text)?);
         self.prefill = Prefill {
             reasoning: reasoning.map(str::to_owned),
-            opening,
+            before_answer,
             text: [header, text].concat(),
             tokens: self.tokens.len() - before,
         };
@@ -141,34 +139,33 @@ impl Prompt {
     }
 }
 
-fn tail_of(model: &Model, tokens: &[TokenId]) -> String {
-    let tail = tokens[tokens.len().saturating_sub(TAIL_TOKENS)..].iter();
-    let bytes: Vec<_> = tail.filter_map(|&token| model.vocabulary().token_bytes(token)).collect();
-    String::from_utf8_lossy(&bytes.concat()).into_owned()
+fn tail_of(tokenizer: &Tokenizer, tokens: &[TokenId]) -> String {
+    tokenizer.decode(&tokens[tokens.len().saturating_sub(TAIL_TOKENS)..])
 }
 
 /// Takes the closing marker off a prompt that ends in an empty reasoning. Some templates write one
 /// even when they are asked to think, since they go by a variable of their own.
-fn reopen(model: &Model, tokens: &mut Vec<TokenId>, markers: &Reasoning) {
-    let whole = tail_of(model, tokens);
-    let Some(open) = whole.trim_end().strip_suffix(markers.close().trim()) else { return };
+fn reopen(tokenizer: &Tokenizer, tokens: &mut Vec<TokenId>, markers: &Reasoning) -> Result<()> {
+    let whole = tail_of(tokenizer, tokens);
+    let Some(open) = whole.trim_end().strip_suffix(markers.close().trim()) else { return Ok(()) };
     if !markers.is_opened_by(open) {
-        return;
+        return Ok(());
     }
     let (extra, mut removed) = (whole.len() - open.len(), Vec::new());
     while removed.len() < extra
         && let Some(token) = tokens.pop()
     {
-        removed.splice(..0, model.vocabulary().token_bytes(token).unwrap_or_default().to_vec());
+        removed.splice(..0, tokenizer.vocabulary().token_bytes(token).unwrap_or_default().to_vec());
     }
     // One token may hold the end of the opening marker too.
     let kept = String::from_utf8_lossy(&removed[..removed.len().saturating_sub(extra)]);
-    tokens.extend(model.encode_inner(&kept, true));
+    tokens.extend(tokenizer.encode_markup(&kept)?);
+    Ok(())
 }
 
-fn names_tokens(grammar: &Grammar, model: &Model) -> Result<bool> {
+fn names_tokens(grammar: &Grammar, tokenizer: &Tokenizer) -> Result<bool> {
     // Only the vocabulary can tell which of a structural tag's markers are tokens.
-    let grammar = grammar.for_vocabulary(model.vocabulary())?;
+    let grammar = grammar.for_vocabulary(tokenizer.vocabulary())?;
     let is_token = |expr: &Expr| matches!(expr, Expr::Token(_));
     Ok(grammar.rules().is_some_and(|rules| rules.exprs().iter().any(is_token)))
 }
@@ -188,36 +185,43 @@ fn show_schema(messages: &mut Vec<Message>, schema: &Value) -> Result<()> {
 }
 
 fn tokenize(
-    model: &Model,
-    settings: &Settings,
+    tokenizer: &Tokenizer,
+    options: &Options,
     messages: &[Message],
     format: Option<&ToolFormat>,
 ) -> Result<Vec<TokenId>> {
-    let tokens = match &settings.raw {
-        Some(_) if !messages.is_empty() || !settings.variables.is_empty() => {
+    let tokens = match &options.raw {
+        Some(_) if !messages.is_empty() || !options.variables.is_empty() => {
             return Err(invalid(
                 "a raw prompt has no template, so it takes no system message or variables",
             ));
         }
-        Some(_) if settings.shown_schema.is_some() => {
+        Some(_) if options.shown_schema.is_some() => {
             return Err(invalid("a raw prompt has no message to show a schema after"));
         }
-        Some(text) => model.tokenize(text)?,
+        Some(Raw::Text(text)) => tokenizer.tokenize(text)?,
+        Some(Raw::Tokens(tokens)) => tokens.clone(),
         None if messages.is_empty() => return Err(invalid("there are no messages")),
         None => {
             let has_reasoning =
                 |last: &Message| last.as_answer().is_some_and(|(_, own)| own.is_some());
-            let thinks = settings.reasoning.is_some()
-                || settings.prefill && settings.messages.last().is_some_and(has_reasoning);
-            let mut variables = settings.variables.clone();
-            variables.entry("enable_thinking").or_insert(thinks.into());
-            let tools = settings.tools.as_ref().zip(format);
+            let reasons = options.reasoning.is_some()
+                || options.prefill && options.messages.last().is_some_and(has_reasoning);
+            let mut variables = options.variables.clone();
+            variables.entry("enable_thinking").or_insert(reasons.into());
+            let tools = options.tools.as_ref().zip(format);
             let mut messages = messages.to_vec();
-            if let Some(schema) = &settings.shown_schema {
+            if let Some(schema) = &options.shown_schema {
                 show_schema(&mut messages, schema)?;
             }
-            model.tokenize_chat(Chat { messages, tools, variables })?
+            tokenizer.tokenize_chat(&Chat { messages, tools, variables })?
         }
     };
-    if tokens.is_empty() { Err(invalid("the prompt is empty")) } else { Ok(tokens) }
+    match tokens.iter().max() {
+        None => Err(invalid("the prompt is empty")),
+        Some(&last) if last as usize >= tokenizer.vocabulary().len() => {
+            Err(invalid(&format!("the prompt has the token {last}, and the vocabulary doesn't")))
+        }
+        _ => Ok(tokens),
+    }
 }

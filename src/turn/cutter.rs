@@ -1,7 +1,7 @@
 //! Passes a stream of text on, up to a marker.
 
 /// It holds back whatever may be the start of a marker, so no part of one ever goes out.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Cutter {
     /// The text ends before the first of these.
     stops: Vec<String>,

@@ -9,9 +9,10 @@ use crate::error::Result;
 use crate::grammar::Reasoning;
 use crate::tools::{ToolEvent, ToolParser};
 
+#[derive(Clone)]
 pub(super) struct Transcript {
-    /// With how many bytes of its opening marker are still to come.
-    thinking: Option<(Cutter, usize)>,
+    /// Ends the reasoning. It comes with how many bytes of the opening marker are still to come.
+    reasoning_cutter: Option<(Cutter, usize)>,
     unasked: Unasked,
     parser: Option<ToolParser>,
     /// Ends the text at the caller's stop strings, and at the marker that follows an answer.
@@ -26,6 +27,7 @@ pub(super) struct Transcript {
 }
 
 /// How far a free answer is through reasoning that the model has begun by itself.
+#[derive(Clone)]
 enum Unasked {
     /// The output so far is this, which may be the start of the opening marker.
     Possible(Reasoning, String),
@@ -47,7 +49,7 @@ impl Transcript {
         stops: &[String],
         has_grammar: bool,
     ) -> Result<Self> {
-        let thinking = prompt
+        let for_reasoning = prompt
             .reasoning
             .as_ref()
             .map(|markers| (reasoning_cutter(markers), markers.open().len()));
@@ -58,13 +60,13 @@ impl Transcript {
         let end = &prompt.answer_end;
         let own_stop = (!has_grammar && !end.is_empty()).then(|| end.trim().to_owned());
         let mut transcript = Self {
-            thinking,
+            reasoning_cutter: for_reasoning,
             unasked,
             parser,
             cutter: Cutter::default(),
             own_stop,
             calls_begun: 0,
-            raw: prompt.prefill.opening.clone(),
+            raw: prompt.prefill.before_answer.clone(),
             reasoning: prompt.prefill.reasoning.clone(),
             text: String::new(),
             events: prompt.prefill.reasoning.clone().map(Event::Reasoning).into_iter().collect(),
@@ -77,9 +79,9 @@ impl Transcript {
     }
 
     /// Takes more of the reasoning, or of the markers before the answer.
-    pub(super) fn push_opening(&mut self, piece: &str) {
+    pub(super) fn push_before_answer(&mut self, piece: &str) {
         self.raw += piece;
-        let Some((cutter, marker_left)) = &mut self.thinking else { return };
+        let Some((cutter, marker_left)) = &mut self.reasoning_cutter else { return };
         let skipped = piece.len().min(*marker_left);
         *marker_left -= skipped;
         let sure = cutter.push(&piece[skipped..]);
@@ -102,7 +104,7 @@ impl Transcript {
             *start += &piece;
             let open = markers.open().trim();
             if let Some(inside) = start.trim_start().strip_prefix(open) {
-                self.thinking = Some((reasoning_cutter(markers), 0));
+                self.reasoning_cutter = Some((reasoning_cutter(markers), 0));
                 (piece, self.unasked) = (inside.into(), Unasked::Inside);
             } else if open.starts_with(start.trim_start()) {
                 return String::new();
@@ -110,7 +112,7 @@ impl Transcript {
                 (piece, self.unasked) = (std::mem::take(start), Unasked::Past);
             }
         }
-        if let (Unasked::Inside, Some((cutter, _))) = (&self.unasked, &mut self.thinking) {
+        if let (Unasked::Inside, Some((cutter, _))) = (&self.unasked, &mut self.reasoning_cutter) {
             let sure = cutter.push(&piece);
             piece = cutter.take_rest();
             if cutter.stopped_at().is_some() {
@@ -129,7 +131,7 @@ impl Transcript {
 
     /// Whether reasoning comes before the answer, or has come.
     pub(super) fn has_reasoning(&self) -> bool {
-        self.thinking.is_some()
+        self.reasoning_cutter.is_some()
     }
 
     /// Whether a free answer is inside reasoning that the model has begun by itself.
@@ -153,7 +155,9 @@ impl Transcript {
         if let Unasked::Possible(_, start) = std::mem::replace(&mut self.unasked, Unasked::Past) {
             self.add(vec![ToolEvent::Text(start)]);
         }
-        if let Some((cutter, _)) = self.thinking.as_mut().filter(|_| self.reasoning.is_some()) {
+        if let Some((cutter, _)) =
+            self.reasoning_cutter.as_mut().filter(|_| self.reasoning.is_some())
+        {
             let rest = cutter.end();
             self.add_reasoning(rest);
         }
@@ -176,16 +180,16 @@ impl Transcript {
         std::mem::take(&mut self.events)
     }
 
-    pub(super) fn write_into(self, result: &mut Generation) {
+    /// Fills in what has been written so far. Calls count only if the output `is_complete`.
+    pub(super) fn write_into(&self, result: &mut Generation, is_complete: bool) {
         let stop = self.cutter.stopped_at();
         result.stop_string = stop.filter(|_| stop != self.own_stop.as_deref()).map(str::to_owned);
-        if let Some(parser) =
-            self.parser.filter(|_| result.finish == Finish::Stop && stop.is_none())
-        {
+        if let Some(parser) = self.parser.as_ref().filter(|_| is_complete && stop.is_none()) {
             result.tool_calls = parser.calls().to_vec();
         }
         result.overruled_at = result.overruled_at.map(|at| at.min(self.text.len()));
-        (result.raw, result.reasoning, result.text) = (self.raw, self.reasoning, self.text);
+        (result.raw, result.text) = (self.raw.clone(), self.text.clone());
+        result.reasoning.clone_from(&self.reasoning);
     }
 
     fn add(&mut self, events: Vec<ToolEvent>) {
@@ -245,7 +249,7 @@ mod tests {
                 }
                 transcript.end(Finish::Length).unwrap();
                 let mut result = Generation::default();
-                transcript.write_into(&mut result);
+                transcript.write_into(&mut result, false);
                 assert_eq!((result.reasoning.as_deref(), &*result.text), (reasoning, text));
                 assert_eq!(result.raw, output);
             }

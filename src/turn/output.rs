@@ -2,24 +2,23 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::chat::Message;
 use crate::error::{Result, Warning};
-use crate::llama::Message;
 use crate::mask::TokenMask;
 use crate::tools::ToolCall;
 use crate::vocab::TokenId;
 
 /// A request's result. It serialises, without its warnings.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Generation {
     /// The answer, without reasoning and tool calls. Special tokens in it appear by name.
     pub text: String,
     /// The reasoning without its markers, if there was any.
     pub reasoning: Option<String>,
-    /// The tools that the model called. Only an output that has stopped is parsed for them.
+    /// The tools that the model called. An output that was cut off has none.
     pub tool_calls: Vec<ToolCall>,
     /// The turn as the model wrote it, with its reasoning, its calls and all their markers, and
     /// without the end token. Like `text`, it begins with any [prefill](super::Request::prefill).
@@ -29,11 +28,8 @@ pub struct Generation {
     /// The warnings of the request's tools and of their format.
     #[serde(skip)]
     pub warnings: Vec<Warning>,
-    /// Why the output ended. Only with [`Finish::Stop`] does it match the grammar.
+    /// Why the output ended. Only [`Finish::Stop`] is a success.
     pub finish: Finish,
-    /// Whether a token budget changed a mask, to close the reasoning or the answer in time. The
-    /// output may still be what the model wanted: [`overruled_at`](Self::overruled_at) tells.
-    pub steered: bool,
     /// The byte offset in `text` at which the token budget first removed the likeliest token that
     /// the grammar allows. From there on the output is valid, but not what the model would have
     /// written. Inside a tool call it is the end of `text`. Closing the reasoning doesn't count.
@@ -69,13 +65,47 @@ impl Generation {
     }
 }
 
+/// The fields of a saved [`Generation`].
+#[derive(Deserialize)]
+#[serde(remote = "Generation", default = "Generation::default")]
+struct Saved {
+    text: String,
+    reasoning: Option<String>,
+    tool_calls: Vec<ToolCall>,
+    raw: String,
+    stop_string: Option<String>,
+    #[serde(skip)]
+    warnings: Vec<Warning>,
+    finish: Finish,
+    overruled_at: Option<usize>,
+    tokens: Vec<TokenId>,
+    forced_tokens: usize,
+    reasoning_tokens: usize,
+    prompt_tokens: usize,
+    reused_tokens: usize,
+    timings: Timings,
+    steps: Vec<Step>,
+    scores: Vec<ScoredToken>,
+}
+
+impl<'de> Deserialize<'de> for Generation {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let saved = Saved::deserialize(deserializer)?;
+        // Version 0.2 saved an overruled output as one that stopped.
+        Ok(Self { finish: saved.finish.given(saved.overruled_at), ..saved })
+    }
+}
+
 /// Why an output ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Finish {
-    /// It is complete. The budget may have shortened it; see [`Generation::overruled_at`].
+    /// It matches the grammar, and is the model's own.
     Stop,
+    /// It matches the grammar, but the token budget changed it; see [`Generation::overruled_at`].
+    /// Don't run its calls, whose arguments may be made up.
+    Overruled,
     /// It was cut off by `max_tokens` or by the end of the context.
     Length,
     /// The caller stopped it.
@@ -83,6 +113,12 @@ pub enum Finish {
     Cancelled,
     /// A stop string ended it where it doesn't match the grammar.
     StopString,
+}
+
+impl Finish {
+    pub(super) fn given(self, overruled_at: Option<usize>) -> Self {
+        if self == Self::Stop && overruled_at.is_some() { Self::Overruled } else { self }
+    }
 }
 
 /// Wall-clock times of one request. In a batch they include the others' share of each step.
@@ -129,8 +165,8 @@ pub struct ScoredToken {
     pub likeliest: Vec<(TokenId, f32)>,
 }
 
-/// Something that happened to one request of a [`Batch`](super::Batch) or a
-/// [`Scheduler`](super::Scheduler).
+/// Something that happened to one request. A [`Turn`](super::Turn) gives all but
+/// the first and the last kind, which come from whatever decodes for it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[allow(
@@ -150,7 +186,7 @@ pub enum Event {
     Reasoning(String),
     /// More of [`Generation::text`], in whole characters.
     Text(String),
-    /// A tool call begins. It is only valid once the request ends with [`Finish::Stop`].
+    /// A tool call begins. Run it only once the request ends with [`Finish::Stop`].
     #[non_exhaustive]
     ToolCall {
         /// Its position in [`Generation::tool_calls`].
@@ -203,7 +239,7 @@ impl Step {
 }
 
 /// Turns tokens' bytes into whole characters. A token may end in the middle of one.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Utf8Stream {
     pending: Vec<u8>,
 }

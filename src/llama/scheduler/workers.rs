@@ -18,16 +18,27 @@ const STACK_BYTES: usize = 8 << 20;
 
 type Job = Box<dyn FnOnce() + Send>;
 
-/// Dropping it waits for the threads, so drop its tasks first.
+/// Which thread does a job.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Lane {
+    /// The caller's, at once.
+    Caller,
+    /// The one for quick jobs, after the next [`Workers::start`] or [`Workers::wait`].
+    Shared,
+    /// A new one, at once. The job counts as slow from the start.
+    Own,
+}
+
+/// Dropping it waits for the threads, so drop its [`Pending`] results first.
 pub(super) struct Workers {
-    line: Arc<Mutex<Line>>,
+    backlog: Arc<Mutex<Backlog>>,
     patience: Duration,
     threads: Vec<JoinHandle<()>>,
 }
 
 /// The jobs that have not begun.
 #[derive(Default)]
-struct Line {
+struct Backlog {
     jobs: VecDeque<Job>,
     /// The number of the thread that takes them. Earlier threads end after the job that they have.
     server: u64,
@@ -36,7 +47,7 @@ struct Line {
 }
 
 /// A job's result to come. Dropping it cancels the job's compiles and masks.
-pub(super) struct Task<T> {
+pub(super) struct Pending<T> {
     result: Receiver<T>,
     cancel: Cancel,
     began: Arc<OnceLock<Instant>>,
@@ -45,109 +56,95 @@ pub(super) struct Task<T> {
 
 impl Workers {
     pub(super) fn new(patience: Duration) -> Self {
-        Self { line: Arc::default(), patience, threads: Vec::new() }
+        Self { backlog: Arc::default(), patience, threads: Vec::new() }
     }
 
-    /// Puts a job in line. It begins after the next [`Self::start`] or [`Self::wait`].
-    pub(super) fn push<T: Send + 'static>(
+    pub(super) fn run<T: Send + 'static>(
         &mut self,
+        lane: Lane,
         work: impl FnOnce() -> T + Send + 'static,
-    ) -> Task<T> {
-        let (task, job) = Task::new(work, self.patience);
-        lock(&self.line).jobs.push_back(job);
-        task
-    }
-
-    /// Gives a job that is known to be slow a thread of its own at once.
-    pub(super) fn push_slow<T: Send + 'static>(
-        &mut self,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> Task<T> {
-        let (task, job) = Task::new(work, Duration::ZERO);
-        self.serve(Arc::new(Mutex::new(Line { jobs: [job].into(), ..Line::default() })), 0);
-        task
+    ) -> Pending<T> {
+        let (sender, result) = channel();
+        let patience = if lane == Lane::Shared { self.patience } else { Duration::ZERO };
+        let pending = Pending { result, cancel: Cancel::new(), began: Arc::default(), patience };
+        let (cancel, began) = (pending.cancel.clone(), Arc::clone(&pending.began));
+        let job: Job = Box::new(move || {
+            began.get_or_init(Instant::now);
+            // Sending fails if nobody waits for the result any more.
+            let _ = sender.send(cancel.run(work));
+        });
+        match lane {
+            Lane::Caller => job(),
+            Lane::Shared => lock(&self.backlog).jobs.push_back(job),
+            Lane::Own => {
+                self.serve(Arc::new(Backlog { jobs: [job].into(), ..Backlog::default() }.into()), 0)
+            }
+        }
+        pending
     }
 
     /// Starts a thread if jobs are waiting, and have none or are behind a slow job.
     pub(super) fn start(&mut self) {
-        let mut line = lock(&self.line);
-        let is_moving = line.busy_since.is_some_and(|since| since.elapsed() < self.patience);
-        if line.jobs.is_empty() || is_moving {
+        let mut backlog = lock(&self.backlog);
+        let is_moving = backlog.busy_since.is_some_and(|since| since.elapsed() < self.patience);
+        if backlog.jobs.is_empty() || is_moving {
             return;
         }
-        line.server += 1;
-        line.busy_since = Some(Instant::now());
-        let server = line.server;
-        drop(line);
-        self.serve(Arc::clone(&self.line), server);
+        backlog.server += 1;
+        backlog.busy_since = Some(Instant::now());
+        let server = backlog.server;
+        drop(backlog);
+        self.serve(Arc::clone(&self.backlog), server);
     }
 
     /// Waits until a job has ended, or has turned out to be slow.
-    pub(super) fn wait<T>(&mut self, task: &Task<T>) -> Option<Result<T>> {
+    pub(super) fn wait<T>(&mut self, pending: &Pending<T>) -> Option<Result<T>> {
         loop {
             self.start();
-            let result = task.result_within(task.patience_left());
-            if result.is_some() || task.is_slow() {
+            let result = pending.result_within(pending.patience_left());
+            if result.is_some() || pending.is_slow() {
                 return result;
             }
         }
     }
 
-    fn serve(&mut self, line: Arc<Mutex<Line>>, server: u64) {
+    fn serve(&mut self, backlog: Arc<Mutex<Backlog>>, server: u64) {
         self.threads.retain(|thread| !thread.is_finished());
-        let shared = Arc::clone(&line);
+        let shared = Arc::clone(&backlog);
         let builder = thread::Builder::new().stack_size(STACK_BYTES);
         match builder.spawn(move || do_jobs(&shared, server)) {
             Ok(thread) => self.threads.push(thread),
             // If no thread can be had, the caller's does the work.
-            Err(_) => do_jobs(&line, server),
+            Err(_) => do_jobs(&backlog, server),
         }
     }
 }
 
 impl Drop for Workers {
     fn drop(&mut self) {
-        lock(&self.line).jobs.clear();
+        lock(&self.backlog).jobs.clear();
         self.threads.drain(..).for_each(|thread| drop(thread.join()));
     }
 }
 
-fn do_jobs(line: &Mutex<Line>, server: u64) {
+fn do_jobs(backlog: &Mutex<Backlog>, server: u64) {
     let next_job = || {
-        let mut line = Some(lock(line)).filter(|line| line.server == server)?;
-        let job = line.jobs.pop_front();
-        line.busy_since = job.is_some().then(Instant::now);
+        let mut backlog = Some(lock(backlog)).filter(|backlog| backlog.server == server)?;
+        let job = backlog.jobs.pop_front();
+        backlog.busy_since = job.is_some().then(Instant::now);
         job
     };
     std::iter::from_fn(next_job).for_each(|job| job());
 }
 
-fn lock(line: &Mutex<Line>) -> MutexGuard<'_, Line> {
-    line.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock(backlog: &Mutex<Backlog>) -> MutexGuard<'_, Backlog> {
+    backlog.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl<T: Send + 'static> Task<T> {
-    fn new(work: impl FnOnce() -> T + Send + 'static, patience: Duration) -> (Self, Job) {
-        let (sender, result) = channel();
-        let task = Self { result, cancel: Cancel::new(), began: Arc::default(), patience };
-        let (cancel, began) = (task.cancel.clone(), Arc::clone(&task.began));
-        let job = move || {
-            began.get_or_init(Instant::now);
-            // Sending fails if the task has been dropped.
-            let _ = sender.send(cancel.run(work));
-        };
-        (task, Box::new(job))
-    }
-}
-
-impl<T> Task<T> {
+impl<T> Pending<T> {
     /// Makes the job's compiles and masks fail. It still gives a result.
     pub(super) fn cancel(&self) {
         self.cancel.cancel();
-    }
-
-    pub(super) fn is_cancelled(&self) -> bool {
-        self.cancel.is_cancelled()
     }
 
     pub(super) fn is_slow(&self) -> bool {
@@ -158,19 +155,25 @@ impl<T> Task<T> {
         self.patience.saturating_sub(self.began.get().map_or(Duration::ZERO, Instant::elapsed))
     }
 
+    pub(super) fn result(self) -> Result<T> {
+        self.result.recv().map_err(|_| panicked())
+    }
+
     /// The job's result, which can be taken once. It is an error if the job panicked.
     pub(super) fn result_within(&self, time: Duration) -> Option<Result<T>> {
         match self.result.recv_timeout(time) {
             Ok(result) => Some(Ok(result)),
             Err(RecvTimeoutError::Timeout) => None,
-            Err(RecvTimeoutError::Disconnected) => {
-                Some(Err(Error::new(ErrorKind::Internal, "the work on this request panicked")))
-            }
+            Err(RecvTimeoutError::Disconnected) => Some(Err(panicked())),
         }
     }
 }
 
-impl<T> Drop for Task<T> {
+fn panicked() -> Error {
+    Error::new(ErrorKind::Internal, "the work on this request panicked")
+}
+
+impl<T> Drop for Pending<T> {
     fn drop(&mut self) {
         self.cancel();
     }
@@ -180,17 +183,17 @@ impl<T> Drop for Task<T> {
 mod tests {
     use super::*;
 
-    fn result_of<T>(workers: &mut Workers, task: &Task<T>) -> Result<T> {
-        std::iter::repeat_with(|| workers.wait(task)).flatten().next().unwrap()
+    fn result_of<T>(workers: &mut Workers, pending: &Pending<T>) -> Result<T> {
+        std::iter::repeat_with(|| workers.wait(pending)).flatten().next().unwrap()
     }
 
     #[test]
     fn jobs_pass_one_that_is_stuck_or_has_panicked() {
         let mut workers = Workers::new(Duration::from_millis(2));
         let (release, released) = channel();
-        let stuck = workers.push(move || released.recv().unwrap());
-        let broken = workers.push(|| -> u8 { panic!("on purpose") });
-        let quick = workers.push(|| 2);
+        let stuck = workers.run(Lane::Shared, move || released.recv().unwrap());
+        let broken = workers.run(Lane::Shared, || -> u8 { panic!("on purpose") });
+        let quick = workers.run(Lane::Shared, || 2);
         assert!(workers.wait(&stuck).is_none());
         assert_eq!(result_of(&mut workers, &broken).unwrap_err().kind(), ErrorKind::Internal);
         assert_eq!(result_of(&mut workers, &quick).unwrap(), 2);

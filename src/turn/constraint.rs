@@ -4,22 +4,25 @@
 //! and put it before any grammar, Lark included. The first also has the markers that a template
 //! puts before an answer, so it may be there with no reasoning.
 
+use std::borrow::Cow;
+
 use super::prompt::Prompt;
-use super::request::Settings;
+use super::request::Options;
+use crate::chat::Tokenizer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Grammar;
 use crate::mask::TokenMask;
 use crate::matcher::Matcher;
 use crate::vocab::{TokenId, Vocabulary};
 
+#[derive(Clone)]
 pub(super) struct Constraint {
     /// `None` once the reasoning has closed.
-    thinking: Option<Matcher>,
+    reasoning: Option<Matcher>,
     /// `None` for a free answer.
     answer: Option<Matcher>,
     /// The tokens left, if the answer is to close within them.
     budget: Option<usize>,
-    thinking_was_steered: bool,
     /// Whether the answer may start with a space after the reasoning's closing marker.
     heals_after_reasoning: bool,
 }
@@ -28,30 +31,29 @@ impl Constraint {
     pub(super) fn new(
         vocabulary: &Vocabulary,
         grammar: Option<&Grammar>,
-        settings: &Settings,
+        options: &Options,
         prompt: &Prompt,
         limit: usize,
     ) -> Result<Self> {
         let matcher = |grammar: &Grammar| {
-            Matcher::builder(vocabulary, grammar).engine(settings.engine).build()
+            Matcher::builder(vocabulary, grammar).engine(options.engine).build()
         };
-        let Prompt { reasoning, header, tokens, prefill, .. } = prompt;
-        let thinking = (reasoning.is_some() || !header.is_empty())
-            .then(|| matcher(&Grammar::opening(reasoning.as_ref(), header, vocabulary)?));
+        let Prompt { reasoning: markers, header, tokens, prefill, .. } = prompt;
+        let reasoning = (markers.is_some() || !header.is_empty())
+            .then(|| matcher(&Grammar::before_answer(markers.as_ref(), header, vocabulary)?));
         let mut answer = grammar.map(matcher).transpose()?;
         if let Some(answer) = &mut answer {
             take_up(answer, &tokens[tokens.len() - prefill.tokens..])?;
         }
         let mut constraint = Self {
-            thinking: thinking.transpose()?,
+            reasoning: reasoning.transpose()?,
             answer,
-            budget: settings.steer.unwrap_or(true).then_some(limit),
-            thinking_was_steered: false,
-            heals_after_reasoning: settings.heals_after(b""),
+            budget: (!options.no_steer).then_some(limit),
+            heals_after_reasoning: options.heals_after(b""),
         };
         // A free answer after fixed markers needs no budget: it is cut off wherever it is.
-        if reasoning.is_some() || grammar.is_some() {
-            constraint.share_out(limit, settings.reasoning_budget)?;
+        if markers.is_some() || grammar.is_some() {
+            constraint.share_out(limit, options.reasoning_budget)?;
         }
         Ok(constraint)
     }
@@ -60,7 +62,7 @@ impl Constraint {
         let mut for_answer = 0;
         if let (Some(answer), Some(_)) = (&mut self.answer, self.budget) {
             // Without reasoning to share the tokens with, a budget that is far needs no ending yet.
-            let needed = match self.thinking {
+            let needed = match self.reasoning {
                 Some(_) => answer.ending().map(|ending| ending.len()),
                 None => answer.set_budget(self.budget).map(|()| 0),
             };
@@ -75,8 +77,8 @@ impl Constraint {
                 Err(error) => return Err(error),
             }
         }
-        let Some(thinking) = &mut self.thinking else { return Ok(()) };
-        let markers = thinking.ending()?.len();
+        let Some(reasoning) = &mut self.reasoning else { return Ok(()) };
+        let markers = reasoning.ending()?.len();
         let needed = markers + for_answer;
         if self.budget.is_some() && limit < needed {
             let message = format!("{limit} tokens are too few for the markers and an answer");
@@ -84,23 +86,16 @@ impl Constraint {
                 .with_hint(format!("a budget of {needed} works")));
         }
         let spare = limit.saturating_sub(needed);
-        thinking.set_budget(Some(
+        reasoning.set_budget(Some(
             markers + reasoning_budget.map_or(spare / 2, |asked| asked.min(spare)),
         ))
-    }
-
-    fn start_answer(&mut self) -> Result<()> {
-        match &mut self.answer {
-            Some(answer) if self.budget.is_some() => answer.set_budget(self.budget),
-            _ => Ok(()),
-        }
     }
 
     /// Heals the start of an answer that comes straight after the prompt. Gives how many of the
     /// prompt's tokens to decode.
     pub(super) fn heal(&mut self, prompt: &[TokenId]) -> Result<usize> {
         match &mut self.answer {
-            Some(answer) if self.thinking.is_none() && answer.tokens().is_empty() => {
+            Some(answer) if self.reasoning.is_none() && answer.tokens().is_empty() => {
                 answer.heal(prompt)
             }
             _ => Ok(prompt.len()),
@@ -118,31 +113,34 @@ impl Constraint {
 
     /// The matcher for the next token.
     pub(super) fn matcher(&mut self) -> Option<&mut Matcher> {
-        self.thinking.as_mut().or(self.answer.as_mut())
+        self.reasoning.as_mut().or(self.answer.as_mut())
     }
 
+    #[cfg(feature = "llama")]
     pub(super) fn answer(&mut self) -> Option<&mut Matcher> {
         self.answer.as_mut()
     }
 
-    pub(super) fn is_thinking(&self) -> bool {
-        self.thinking.is_some()
+    pub(super) fn is_before_answer(&self) -> bool {
+        self.reasoning.is_some()
     }
 
     /// Counts tokens that the current matcher has consumed, and moves on if they close the reasoning.
     pub(super) fn advance(&mut self, tokens: usize) -> Result<()> {
         self.budget = self.budget.map(|left| left.saturating_sub(tokens));
-        let Some(closed) = self.thinking.take_if(|thinking| thinking.is_accepting()) else {
+        let Some(closed) = self.reasoning.take_if(|reasoning| reasoning.is_accepting()) else {
             return Ok(());
         };
-        self.thinking_was_steered = closed.has_steered();
         if self.heals_after_reasoning
             && let (Some(answer), Some(&last)) = (&mut self.answer, closed.tokens().last())
         {
             // A prompt of one token is never shortened, so this can only allow a space.
             answer.heal(&[last])?;
         }
-        self.start_answer()
+        match &mut self.answer {
+            Some(answer) if self.budget.is_some() => answer.set_budget(self.budget),
+            _ => Ok(()),
+        }
     }
 
     /// Whether only end tokens are left.
@@ -157,22 +155,27 @@ impl Constraint {
         Ok(matcher.compute_mask()?.count() <= end_tokens)
     }
 
+    /// The tokens that may be sampled next. `None` allows all.
+    pub(super) fn mask<'a>(
+        &'a mut self,
+        tokenizer: &'a Tokenizer,
+    ) -> Result<Option<Cow<'a, TokenMask>>> {
+        Ok(tokenizer.suppression.apply(self.matcher().map(Matcher::compute_mask).transpose()?))
+    }
+
     /// What the answer's grammar alone allows next, if the budget takes some of that away.
-    pub(super) fn mask_before_budget(&mut self) -> Result<Option<TokenMask>> {
-        match &mut self.answer {
-            Some(answer) if self.thinking.is_none() => answer.mask_before_budget(),
-            _ => Ok(None),
-        }
+    pub(super) fn mask_before_budget(
+        &mut self,
+        tokenizer: &Tokenizer,
+    ) -> Result<Option<TokenMask>> {
+        let answer = self.answer.as_mut().filter(|_| self.reasoning.is_none());
+        let mask = answer.map_or(Ok(None), Matcher::mask_before_budget)?;
+        Ok(mask.and_then(|mask| tokenizer.suppression.apply(Some(&mask)).map(Cow::into_owned)))
     }
 
     /// How many bytes of the answer's tokens so far come before its text.
     pub(super) fn text_start(&self) -> usize {
         self.answer.as_ref().map_or(0, Matcher::text_start)
-    }
-
-    pub(super) fn has_steered(&self) -> bool {
-        self.thinking_was_steered
-            || self.thinking.iter().chain(&self.answer).any(Matcher::has_steered)
     }
 }
 

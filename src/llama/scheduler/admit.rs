@@ -1,0 +1,149 @@
+//! Has requests prepared, and gives them slots.
+//!
+//! Requests start in the order in which they came, except that they pass one that is slow to prepare.
+
+use std::borrow::BorrowMut;
+use std::cmp::Reverse;
+use std::mem;
+use std::time::Duration;
+
+use super::workers::Lane;
+use super::{Entry, Scheduler, State};
+use crate::cancel;
+use crate::error::{Error, ErrorKind, Result};
+use crate::llama::Generator;
+use crate::llama::generator::samplers::host_chooser;
+use crate::turn::Turn;
+use crate::vocab::TokenId;
+
+/// Each request that is slow to prepare takes a thread, and may take much memory. Behind this many, the
+/// others wait.
+const MOST_SLOW_REQUESTS: usize = 8;
+
+/// A prompt waits for an earlier one to be decoded if it can then reuse this many more tokens.
+const WORTH_WAITING_FOR: usize = 16;
+
+impl<G: BorrowMut<Generator>> Scheduler<G> {
+    /// Gives out slots while there are free ones, and room for more prompts in the next decode. Then it has
+    /// the next few requests prepared, which goes on during that decode.
+    pub(super) fn admit(&mut self) {
+        let Generator { overlap, context, .. } = self.generator.borrow();
+        let has_threads = !self.keeps_in_step || overlap.is_enabled();
+        let ahead = if has_threads { context.slots() } else { 0 };
+        let mut next = 0;
+        while self.has_room()
+            && let Some((&index, entry)) =
+                self.entries.range(next..).find(|(_, it)| it.slot.is_none())
+        {
+            next = index + 1;
+            let is_alone = self.keeps_in_step && self.taken_slots().next().is_none();
+            let lane = if has_threads && !is_alone { Lane::Shared } else { Lane::Caller };
+            if matches!(entry.state, State::Queued(_)) && !self.prepare(index, lane) {
+                break;
+            }
+            self.take_back(index, true);
+            match self.entries.get(&index).and_then(Entry::turn) {
+                Some(turn) if self.gains_by_waiting(turn.tokens()) => break,
+                Some(_) => self.give_slot(index),
+                None => {}
+            }
+        }
+        let is_ahead = |(_, entry): &(_, &Entry)| entry.started.is_none() && !entry.is_slow();
+        while self.active().filter(is_ahead).count() < ahead
+            && let Some(&index) = self.entries.keys().nth(self.active().count())
+            && self.prepare(index, Lane::Shared)
+        {}
+        self.for_preparing.start();
+    }
+
+    /// Sets about making a queued request's turn, unless too many are slow. Gives whether it did.
+    fn prepare(&mut self, index: usize, lane: Lane) -> bool {
+        let is_slow = |(_, entry): &(_, &Entry)| entry.started.is_none() && entry.is_slow();
+        if self.active().filter(is_slow).count() >= MOST_SLOW_REQUESTS {
+            return false;
+        }
+        let State::Queued(request) = mem::take(&mut self.entry(index).state) else {
+            unreachable!("only a queued request is prepared")
+        };
+        let Generator { model, context_size, backend_masks, .. } = self.generator.borrow();
+        let (model, context_size) = (model.clone(), *context_size);
+        let (samples_in_graph, keeps_in_step) = (!backend_masks.is_empty(), self.keeps_in_step);
+        let work = move || -> Result<_> {
+            cancel::check()?;
+            let options = &request.options;
+            let has_own_sampling = options.sampling.is_some() || !options.logit_bias.is_empty();
+            if samples_in_graph && (has_own_sampling || options.needs_logits()) {
+                let message = "with backend sampling, a request can't have its own sampling or \
+                               log-probabilities, or be explained";
+                return Err(Error::new(ErrorKind::InvalidArgument, message));
+            }
+            let chooser = host_chooser(&request, &model)?;
+            let mut turn = Turn::with_chooser(*request, model.tokenizer(), context_size, chooser)?;
+            // A batch computes masks during the decode, since it can wait for them afterwards.
+            if !keeps_in_step {
+                turn.compute_masks()?;
+            }
+            Ok(Box::new(turn))
+        };
+        let pending = self.for_preparing.run(lane, || (work(), Duration::ZERO));
+        self.entry(index).state = State::Working(pending);
+        true
+    }
+
+    fn has_room(&self) -> bool {
+        let context = &self.generator.borrow().context;
+        let undecoded = |(_, entry): (_, &Entry)| {
+            Some(entry.turn()?.tokens().len().saturating_sub(context.held(entry.slot?)))
+        };
+        self.taken_slots().count() < context.slots()
+            && self.active().filter_map(undecoded).sum::<usize>() < context.batch_size()
+    }
+
+    fn taken_slots(&self) -> impl Iterator<Item = usize> {
+        self.active().filter_map(|(_, entry)| entry.slot)
+    }
+
+    /// Whether a prompt shares much more with one that is still to be decoded than with any that has been.
+    fn gains_by_waiting(&self, prompt: &[TokenId]) -> bool {
+        let context = &self.generator.borrow().context;
+        let coming = self.active().filter(|(_, it)| it.slot.is_some() && it.first_logits.is_none());
+        let shared =
+            |turn: &Turn| turn.tokens().iter().zip(prompt).take_while(|(a, b)| a == b).count();
+        let Some(later) = coming.filter_map(|(_, it)| it.turn()).map(shared).max() else {
+            return false;
+        };
+        let now = (0..context.slots()).map(|slot| context.shared(slot, prompt)).max();
+        context.can_copy() && later >= now.unwrap_or(0) + WORTH_WAITING_FOR
+    }
+
+    /// Gives a ready request the free slot with the least to lose, and then the most to give.
+    fn give_slot(&mut self, index: usize) {
+        let taken = Vec::from_iter(self.taken_slots());
+        let context = &mut self.generator.borrow_mut().context;
+        let Some(entry) = self.entries.get_mut(&index) else { return };
+        let State::Ready(turn) = &entry.state else { return };
+        let cost = |&slot: &usize| {
+            let shared = context.shared(slot, turn.tokens());
+            (context.held(slot) - shared, Reverse(shared))
+        };
+        let free = (0..context.slots()).filter(|slot| !taken.contains(slot));
+        let Some(slot) = free.min_by_key(cost) else { return };
+        context.reuse(slot, turn.tokens());
+        (entry.slot, entry.grammar_time) = (Some(slot), Duration::ZERO);
+        if entry.started.is_none() {
+            entry.started = Some((self.clock)());
+            entry.reused_tokens = context.held(slot).min(turn.prompt_tokens());
+        }
+    }
+}
+
+impl Entry {
+    /// Its turn, if it is ready.
+    pub(super) fn turn(&self) -> Option<&Turn> {
+        if let State::Ready(turn) = &self.state { Some(turn) } else { None }
+    }
+
+    fn is_slow(&self) -> bool {
+        matches!(&self.state, State::Working(pending) if pending.is_slow())
+    }
+}

@@ -1,0 +1,166 @@
+//! One decode, and a token for each request that gets logits from it.
+
+use std::borrow::BorrowMut;
+use std::mem;
+use std::sync::Arc;
+
+use super::workers::Lane;
+use super::{PATIENCE, Scheduler, State};
+use crate::error::{ErrorKind, Result};
+use crate::llama::Generator;
+use crate::llama::interop::BackendMask;
+use crate::llama::interop::sampler::logits_at;
+use crate::threads;
+use crate::turn::{Event, Turn};
+use crate::vocab::TokenId;
+
+/// In-graph `dist` rarely misses, so several misses in a row mean unusable logits.
+const MAX_REDRAWS: u32 = 4;
+
+/// Picking from this many logits takes several times as long as starting a thread.
+const LOGITS_PER_THREAD: usize = 2_000_000;
+
+/// One request's part in a decode.
+pub(super) struct Row {
+    index: usize,
+    slot: usize,
+    pub(super) turn: Box<Turn>,
+    pub(super) is_in_prompt: bool,
+    /// Where its logits are in the batch, if it gets any.
+    output: Option<i32>,
+    /// The token that the host has picked from those logits, or a fault.
+    picked: Result<Option<TokenId>>,
+}
+
+impl<G: BorrowMut<Generator>> Scheduler<G> {
+    /// Decodes for the ready requests that have slots. Gives whether there were any.
+    pub(super) fn decode(&mut self) -> bool {
+        let rows = self.fill_batch();
+        if rows.is_empty() {
+            return false;
+        }
+        let indexes = Vec::from_iter(rows.iter().map(|row| row.index));
+        let Generator { context, overlap, .. } = self.generator.borrow_mut();
+        let (start, mut decoded_at) = ((self.clock)(), None);
+        let decode = || context.decode().inspect(|()| decoded_at = Some((self.clock)()));
+        let mut rows = match overlap.compute_masks_during(decode, rows, &mut self.for_steps) {
+            Ok(rows) => rows,
+            Err(error) => {
+                indexes.into_iter().for_each(|index| self.end(index, Err(error.clone())));
+                return true;
+            }
+        };
+        let (decoded_at, now) = (decoded_at.unwrap_or(start), (self.clock)());
+        self.pick_on_host(&mut rows);
+        for mut row in rows {
+            let entry = self.entry(row.index);
+            entry.timings.decode += (decoded_at - start) / indexes.len() as u32;
+            if row.is_in_prompt {
+                entry.first_logits = row.output.map(|_| now);
+                self.report_prompt(&row);
+            } else {
+                entry.timings.constraint += now - decoded_at;
+            }
+            match self.sampled(&mut row) {
+                Ok(Some(token)) => self.advance(row, token),
+                Ok(None) => self.settle(row.index, Ok(row.turn)),
+                Err(error) => self.end(row.index, Err(error)),
+            }
+        }
+        true
+    }
+
+    fn fill_batch(&mut self) -> Vec<Row> {
+        let ready = self.active().filter(|(_, entry)| entry.turn().is_some());
+        let mut ready =
+            Vec::from_iter(ready.filter_map(|(index, it)| Some((it.started, index, it.slot?))));
+        // In order of age, so that prompts take only the room that the others leave.
+        ready.sort_unstable();
+        let row = |(_, index, slot)| {
+            let entry = self.entry(index);
+            let is_in_prompt = entry.first_logits.is_none();
+            let State::Ready(mut turn) = mem::take(&mut entry.state) else { return None };
+            let Generator { context, backend_masks, .. } = self.generator.borrow_mut();
+            // The turn may have gone back, or want the logits of its last token again.
+            context.truncate(slot, context.shared(slot, turn.tokens()));
+            let (output, mut picked) = (context.add(slot, turn.tokens()), Ok(None));
+            if let (Some(input), Some(_)) = (backend_masks.get(slot), output) {
+                // The graph reads its inputs first, so this mask can't overlap the decode.
+                let start = (self.clock)();
+                picked = set_graph_mask(&mut turn, input).map(|()| None);
+                let time = (self.clock)() - start;
+                self.entry(index).timings.constraint += time * u32::from(!is_in_prompt);
+            }
+            Some(Row { index, slot, turn, is_in_prompt, output, picked })
+        };
+        ready.into_iter().filter_map(row).collect()
+    }
+
+    fn report_prompt(&mut self, row: &Row) {
+        let (total, held) =
+            (row.turn.prompt_tokens(), self.generator.borrow().context.held(row.slot));
+        // Healing may have taken the last token off the prompt.
+        let decoded = if row.output.is_some() { total } else { held.min(total) };
+        self.events.push((row.index, Event::Prompt { decoded, total }));
+    }
+
+    /// Picks a token for each row that got logits, on several threads if there are many.
+    fn pick_on_host(&self, rows: &mut [Row]) {
+        let Generator { context, backend_masks, threads, model, .. } = self.generator.borrow();
+        let on_host = rows.iter_mut().filter(|_| backend_masks.is_empty());
+        let picks = on_host.filter_map(|row| Some((logits_at(context.llama(), row.output?), row)));
+        let picks = Vec::from_iter(picks);
+        let threads = (picks.len() * model.vocabulary().len() / LOGITS_PER_THREAD).min(*threads);
+        threads::for_each(picks, threads, |(logits, row)| {
+            row.picked = logits.and_then(|logits| row.turn.pick(logits)).map(Some);
+        });
+    }
+
+    /// The token that the decode gave a row. With none, the next decode has its turn's last token.
+    fn sampled(&mut self, row: &mut Row) -> Result<Option<TokenId>> {
+        let Generator { context, backend_masks, .. } = self.generator.borrow();
+        let (Ok(None), Some(output)) = (&row.picked, row.output) else { return row.picked.clone() };
+        let drawn = backend_masks[row.slot].sampled(context.llama(), output);
+        let redraws = &mut self.entry(row.index).redraws;
+        if drawn.as_ref().is_err_and(|error| error.kind() == ErrorKind::Sampling)
+            && *redraws < MAX_REDRAWS
+        {
+            *redraws += 1;
+            return Ok(None);
+        }
+        *redraws = 0;
+        let token = drawn?.0 as TokenId;
+        Ok((!row.turn.overrules(token)?).then_some(token))
+    }
+
+    /// Has a turn take its token, and do the grammar's work up to the next one.
+    fn advance(&mut self, Row { index, mut turn, .. }: Row, token: TokenId) {
+        let (clock, keeps_in_step) = (Arc::clone(&self.clock), self.keeps_in_step);
+        let entry = self.entry(index);
+        entry.step_began = Some(clock());
+        let lane = match entry.last_step {
+            _ if keeps_in_step => Lane::Caller,
+            time if time < PATIENCE => Lane::Shared,
+            _ => Lane::Own,
+        };
+        let pending = self.for_steps.run(lane, move || {
+            let (start, accepted) = (clock(), turn.accept(token));
+            let masks = |()| if keeps_in_step { Ok(()) } else { turn.compute_masks() };
+            if let Err(error) = accepted.and_then(masks) {
+                turn.abandon(Some(error));
+            }
+            (Ok(turn), clock() - start)
+        });
+        self.entry(index).state = State::Working(pending);
+    }
+}
+
+/// The logits stay on the device, so the only way to learn whether the budget overrules the model is to
+/// draw without the budget first.
+fn set_graph_mask(turn: &mut Turn, input: &BackendMask) -> Result<()> {
+    match turn.mask_before_budget()? {
+        Some(mask) => input.set(&mask),
+        None => input.replace(turn.mask()?.as_deref()),
+    }
+    Ok(())
+}

@@ -1,0 +1,245 @@
+//! What to generate.
+
+use serde_json::{Map, Value};
+
+use super::prompt::Prompt;
+use crate::chat::{Message, Tokenizer};
+use crate::error::{Error, ErrorKind, Result};
+use crate::grammar::{Grammar, GrammarBuilder, Reasoning};
+use crate::matcher::Engine;
+use crate::sampling::stages::Settings;
+use crate::sampling::{Picker, Sampling};
+use crate::tools::{ToolFormat, Tools};
+use crate::vocab::TokenId;
+
+/// A prompt, with its grammar and settings. It is plain data, which a [`Turn`](super::Turn) acts on.
+///
+/// `Generator::prompt` gives one that holds its generator as `G`, so that it can run itself.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Request<G = ()> {
+    #[cfg_attr(not(feature = "llama"), expect(dead_code, reason = "only `llama` has generators"))]
+    pub(crate) generator: G,
+    pub(crate) options: Options,
+}
+
+/// A request's data. The methods of [`Request`] describe the fields.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    /// With a raw prompt, there may be no messages or variables.
+    pub(crate) raw: Option<Raw>,
+    pub(crate) messages: Vec<Message>,
+    pub(crate) variables: Map<String, Value>,
+    pub(crate) prefill: bool,
+    pub(crate) stops: Vec<String>,
+    pub(crate) grammar: Option<Grammar>,
+    pub(crate) grammar_options: Option<GrammarBuilder>,
+    pub(crate) shown_schema: Option<Value>,
+    pub(crate) tools: Option<Tools>,
+    pub(crate) tool_format: Option<ToolFormat>,
+    pub(crate) reasoning: Option<Reasoning>,
+    pub(crate) reasoning_budget: Option<usize>,
+    pub(crate) sampling: Option<Sampling>,
+    pub(crate) logit_bias: Vec<(TokenId, f32)>,
+    pub(crate) max_tokens: Option<usize>,
+    pub(crate) accepts_overruled: bool,
+    pub(crate) no_steer: bool,
+    pub(crate) no_heal: bool,
+    pub(crate) no_fast_forward: bool,
+    pub(crate) explain: bool,
+    /// With log-probabilities, how many of the likeliest tokens are listed beside each.
+    pub(crate) alternatives: Option<usize>,
+    pub(crate) engine: Engine,
+}
+
+/// A prompt that goes through no chat template.
+#[derive(Clone, Debug)]
+pub(crate) enum Raw {
+    Text(String),
+    Tokens(Vec<TokenId>),
+}
+
+impl Request {
+    /// One message from the user, in the model's chat template.
+    pub fn prompt(text: impl Into<String>) -> Self {
+        Self::messages([Message::user(text)])
+    }
+
+    /// A conversation, in the model's chat template. The names of special tokens inside it stay
+    /// text.
+    pub fn messages(messages: impl IntoIterator<Item = Message>) -> Self {
+        Self::default().with(|options| options.messages.extend(messages))
+    }
+
+    /// Text to continue, with no template. The names of special tokens become those tokens.
+    pub fn raw(text: impl Into<String>) -> Self {
+        Self::default().with(|options| options.raw = Some(Raw::Text(text.into())))
+    }
+
+    /// Tokens to continue, as they are.
+    pub fn tokens(tokens: impl Into<Vec<TokenId>>) -> Self {
+        Self::default().with(|options| options.raw = Some(Raw::Tokens(tokens.into())))
+    }
+
+    /// The prompt's tokens, for a model or a [`Tokenizer`].
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Template`] if the template is missing or refuses the conversation.
+    pub fn tokenize(&self, model: &impl AsRef<Tokenizer>) -> Result<Vec<TokenId>> {
+        Ok(Prompt::new(model.as_ref(), &self.options)?.tokens)
+    }
+}
+
+impl<G> Request<G> {
+    fn with(mut self, change: impl FnOnce(&mut Options)) -> Self {
+        change(&mut self.options);
+        self
+    }
+
+    /// Puts a system message first.
+    pub fn system(self, text: impl Into<String>) -> Self {
+        self.with(|options| options.messages.insert(0, Message::system(text)))
+    }
+
+    /// Sets a variable that the chat template reads, such as `reasoning_effort`.
+    pub fn template_variable(self, name: &str, value: impl Into<Value>) -> Self {
+        self.with(|options| drop(options.variables.insert(name.into(), value.into())))
+    }
+
+    /// Whether the model continues the last message, which must be the assistant's. The grammar
+    /// takes up from that message's text, and the result begins with it. Default: no.
+    pub fn prefill(self, prefill: bool) -> Self {
+        self.with(|options| options.prefill = prefill)
+    }
+
+    /// Adds a stop string: the output ends where its text first holds one, and the text doesn't
+    /// include it. Reasoning and tool calls are not searched.
+    pub fn stop(self, text: impl Into<String>) -> Self {
+        self.with(|options| options.stops.push(text.into()))
+    }
+
+    /// The grammar of the answer. Without one, the answer is free. With tools, the model either
+    /// calls them or gives such an answer.
+    pub fn grammar(self, grammar: &Grammar) -> Self {
+        self.with(|options| options.grammar = Some(grammar.clone()))
+    }
+
+    /// The limits and layout for the grammar that is compiled from the tools, or from the type
+    /// in `typed`. What they leave unset is [as for generating](crate::SchemaOptions::for_generating).
+    pub fn grammar_options(self, builder: GrammarBuilder) -> Self {
+        self.with(|options| options.grammar_options = Some(builder))
+    }
+
+    /// Shows the model a schema after the user's last message, as `typed` does. A mask only
+    /// removes tokens, so without this the model never sees a schema's names and descriptions in
+    /// advance. Of a `response_format`, only the schema is shown. Set the [grammar](Self::grammar) too.
+    pub fn show_schema(self, schema: &Value) -> Self {
+        self.with(|options| options.shown_schema = Some(schema.clone()))
+    }
+
+    /// Shows the model these tools, holds it to their schemas, and parses its calls.
+    pub fn tools(self, tools: &Tools) -> Self {
+        self.with(|options| options.tools = Some(tools.clone()))
+    }
+
+    /// How calls are written. Default: [`Tokenizer::tool_format`].
+    pub fn tool_format(self, format: ToolFormat) -> Self {
+        self.with(|options| options.tool_format = Some(format))
+    }
+
+    /// Lets the model think in free text before its answer. [`Tokenizer::reasoning`] gives its own
+    /// markers. If the template opens the reasoning whatever it is told, it is on without this.
+    pub fn reasoning(self, reasoning: Reasoning) -> Self {
+        self.with(|options| options.reasoning = Some(reasoning))
+    }
+
+    /// The most tokens of reasoning, its markers not counted. Default: half of what the shortest
+    /// answer leaves.
+    pub fn reasoning_budget(self, tokens: usize) -> Self {
+        self.with(|options| options.reasoning_budget = Some(tokens))
+    }
+
+    /// How tokens are chosen. Default: as the model's file recommends; see [`Sampling`].
+    pub fn sampling(self, sampling: Sampling) -> Self {
+        self.with(|options| options.sampling = Some(sampling))
+    }
+
+    /// Adds `bias` to a token's logit at each step, in place of any earlier bias for it. −∞ bans the token.
+    /// No bias can bring back a token that the grammar refuses, or keep out text that it forces.
+    pub fn logit_bias(self, token: TokenId, bias: f32) -> Self {
+        self.with(|options| options.logit_bias.push((token, bias)))
+    }
+
+    /// The most tokens of output, reasoning included and the end token not. Default: the room
+    /// that the prompt leaves in the context.
+    pub fn max_tokens(self, tokens: usize) -> Self {
+        self.with(|options| options.max_tokens = Some(tokens))
+    }
+
+    /// Whether to close the output in time when tokens run short, or to cut it off. Default: close.
+    pub fn steer(self, steer: bool) -> Self {
+        self.with(|options| options.no_steer = !steer)
+    }
+
+    /// Whether `typed` gives the value of an [overruled](super::Finish::Overruled) output, in place
+    /// of an error. Default: no.
+    pub fn accept_overruled(self, accept: bool) -> Self {
+        self.with(|options| options.accepts_overruled = accept)
+    }
+
+    /// Whether the answer's first token may start with a space, or join the end of the prompt to
+    /// the start of the text; see [`Matcher::heal`](crate::Matcher::heal). Default: yes.
+    pub fn heal(self, heal: bool) -> Self {
+        self.with(|options| options.no_heal = !heal)
+    }
+
+    /// Whether text that the grammar forces is decoded in one batch. Default: yes.
+    pub fn fast_forward(self, fast_forward: bool) -> Self {
+        self.with(|options| options.no_fast_forward = !fast_forward)
+    }
+
+    /// Records in [`steps`](super::Generation::steps) what the mask did to each token. This needs each token's
+    /// logits, so it turns fast-forward off.
+    pub fn explain(self, explain: bool) -> Self {
+        self.with(|options| options.explain = explain)
+    }
+
+    /// Records in [`scores`](super::Generation::scores) each token's log-probability, and the `alternatives` likeliest
+    /// tokens in its place. This needs each token's logits, so it turns fast-forward off.
+    pub fn log_probabilities(self, alternatives: usize) -> Self {
+        self.with(|options| options.alternatives = Some(alternatives))
+    }
+
+    /// What computes the masks. Default: [`Engine::Auto`].
+    pub fn engine(self, engine: Engine) -> Self {
+        self.with(|options| options.engine = engine)
+    }
+}
+
+impl Options {
+    /// Whether the host must see the logits of every token.
+    pub(crate) fn needs_logits(&self) -> bool {
+        self.explain || self.alternatives.is_some()
+    }
+
+    /// Whether to heal the start of an answer that follows a token with this text.
+    pub(super) fn heals_after(&self, last_token: &[u8]) -> bool {
+        // A chat template's last line break is where the model was trained to start.
+        !self.no_heal && (self.raw.is_some() || !last_token.ends_with(b"\n"))
+    }
+
+    /// A picker with the request's logit bias, for a model that has so many `tokens`.
+    pub(crate) fn picker(&self, settings: &Settings<'_>, tokens: usize) -> Result<Picker> {
+        let mut picker = Picker::with_advice(settings)?;
+        for &(token, bias) in &self.logit_bias {
+            if token as usize >= tokens {
+                let message =
+                    format!("token {token} has a bias, but there are only {tokens} tokens");
+                return Err(Error::new(ErrorKind::InvalidArgument, message));
+            }
+            picker.set_bias(token, bias)?;
+        }
+        Ok(picker)
+    }
+}

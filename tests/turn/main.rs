@@ -1,0 +1,6 @@
+//! `Turn`, against a scripted model. Nothing here needs llama.cpp or a download.
+
+mod branches;
+mod endings;
+mod model;
+mod parts;
