@@ -121,6 +121,14 @@ impl Error {
         self
     }
 
+    /// The same fault, found in a grammar's source and not in an argument.
+    pub(crate) fn in_grammar(mut self) -> Self {
+        if self.0.kind == ErrorKind::InvalidArgument {
+            self.0.kind = ErrorKind::InvalidGrammar;
+        }
+        self
+    }
+
     pub(crate) fn with_limit(mut self, limit: Limit) -> Self {
         self.0.limit = Some(limit);
         self

@@ -30,6 +30,7 @@ mod cancel;
 pub mod chat;
 mod error;
 mod grammar;
+pub mod json;
 mod limits;
 #[cfg(feature = "llama")]
 pub mod llama;
@@ -58,6 +59,7 @@ mod vocab;
 pub use cancel::Cancel;
 pub use error::{Error, ErrorKind, Place, Result, Warning};
 pub use grammar::*;
+pub use json::Json;
 pub use limits::{Limit, Limits};
 pub use mask::TokenMask;
 pub use matcher::{Engine, Matcher, MatcherBuilder};

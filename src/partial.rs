@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::json::Json;
+
 /// The value so far of JSON that is still being written, or `None` if none has begun.
 ///
 /// Open strings, lists and objects are closed. A number keeps the digits that it has, `tr` is
@@ -61,7 +63,8 @@ pub fn partial_json(text: &str) -> Option<Value> {
     }
     let closed: String =
         [&text[..sure], tail].concat().chars().chain(closers.into_iter().rev()).collect();
-    serde_json::from_str(&closed).ok()
+    // A `Value` is dropped by recursion.
+    closed.parse::<Json>().ok().filter(|json| json.depth() <= 127).map(Value::from)
 }
 
 /// The end of the string whose inside starts at `at`, and whether it is closed. If it isn't, the

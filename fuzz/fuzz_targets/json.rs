@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 use tokenmask::testing::Case;
-use tokenmask::{GrammarKind, ToolChoice, ToolFormat, Tools, Vocabulary};
+use tokenmask::{GrammarKind, Json, ToolChoice, ToolFormat, Tools, Vocabulary};
 use tokenmask_fuzz::{builder, run_tools, samples, unless_refused, with_neighbours};
 
 fn as_schema(schema: &Value) -> Option<()> {
@@ -40,7 +40,13 @@ libfuzzer_sys::fuzz_target!(|source: &str| {
     }
     unless_refused(source.parse::<Tools>());
     unless_refused(source.parse::<Case>());
-    let Ok(json) = serde_json::from_str::<Value>(source) else { return };
+    let Some(exact) = unless_refused(source.parse::<Json>()) else { return };
+    assert_eq!(exact.to_string().parse::<Json>().ok().as_ref(), Some(&exact));
+    // A `Value` is copied and dropped by recursion.
+    if exact.depth() > 127 {
+        return;
+    }
+    let json = Value::from(exact);
     as_schema(&json);
     as_tools(&json);
     let format = ToolFormat::NAMES[source.len() % ToolFormat::NAMES.len()];

@@ -1,10 +1,9 @@
 //! Rewrites a conversation for a template that would leave out a part of it.
 
-use serde_json::{Value, json};
-
 use super::ids;
 use super::jinja::spaced_json;
 use super::message::Turn;
+use crate::json::Json;
 use crate::tools::{ToolCall, ToolFormat};
 
 /// A conversation as the template gets it.
@@ -12,7 +11,7 @@ use crate::tools::{ToolCall, ToolFormat};
 pub(super) struct Conversation {
     pub(super) turns: Vec<Turn>,
     /// The tools' declarations, in OpenAI's form.
-    pub(super) tools: Option<Vec<Value>>,
+    pub(super) tools: Option<Vec<Json>>,
 }
 
 /// The parts of a conversation that can each be written in more than one form.
@@ -160,7 +159,7 @@ fn calls_in_form(turns: Vec<Turn>, form: CallForm) -> Vec<Turn> {
                 turn.set_content("");
             }
             if form.null_content && !turn.has_text() {
-                turn.0["content"] = Value::Null;
+                turn.0["content"] = Json::Null;
             }
             if form.string_arguments {
                 for arguments in turn.arguments_mut() {
@@ -187,9 +186,9 @@ fn results_as_text(turns: Vec<Turn>) -> Vec<Turn> {
     join_as_user(turns, "tool", |result| format!("<tool_response>\n{result}\n</tool_response>"))
 }
 
-fn describe_tools(tools: &[Value], format: &ToolFormat) -> String {
+fn describe_tools(tools: &[Json], format: &ToolFormat) -> String {
     let list: Vec<_> = tools.iter().map(|tool| spaced_json(&tool["function"])).collect();
-    let example = ToolCall::new("a1b2c3d4e", "NAME", json!({"KEY": "VALUE"}));
+    let example = ToolCall::new("a1b2c3d4e", "NAME", serde_json::json!({"KEY": "VALUE"}));
     format!(
         "You can call these tools:\n{}\n\nWrite a call like this:\n{}",
         list.join("\n"),

@@ -6,10 +6,9 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Value, json};
-
 use super::adapt::{Aspect, Conversation};
 use super::message::Turn;
+use crate::json::Json;
 
 /// Every tag is these digits, and then its index in [`INDEX_DIGITS`] more.
 const TAG_PREFIX: &str = "7305186429";
@@ -88,8 +87,8 @@ impl Audit {
         for arguments in turn.arguments_mut() {
             let tag = self.new_tag();
             match arguments {
-                Value::Object(fields) => drop(fields.insert("tag".into(), tag.clone().into())),
-                other => *other = json!([tag]),
+                Json::Object(fields) => drop(fields.insert("tag".into(), tag.clone().into())),
+                other => *other = vec![tag.as_str()].into(),
             }
             self.expect(Some(index), Some(Aspect::Calls), vec![tag]);
         }

@@ -12,9 +12,8 @@
 use std::collections::HashSet;
 use std::ops::{Range, RangeInclusive};
 
-use serde_json::Value;
-
 use crate::error::{Error, ErrorKind, Result};
+use crate::json::Json;
 use crate::limits::deeper;
 use crate::vocab::Vocabulary;
 
@@ -31,7 +30,7 @@ pub(super) struct Escape {
 impl Escape {
     /// Picks a mark that is in none of the inputs and templates, and marks every string and key.
     pub(super) fn apply(
-        mut inputs: Vec<&mut Value>,
+        mut inputs: Vec<&mut Json>,
         templates: &[&str],
         vocabulary: &Vocabulary,
     ) -> Result<Self> {
@@ -131,12 +130,12 @@ impl Escape {
     }
 }
 
-fn for_each_string(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
+fn for_each_string(value: &mut Json, visit: &mut impl FnMut(&mut String)) {
     deeper(|| match value {
-        Value::String(text) => visit(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| for_each_string(item, visit)),
-        Value::Object(fields) => {
-            for (mut key, mut field) in std::mem::take(fields) {
+        Json::String(text) => visit(text),
+        Json::Array(items) => items.iter_mut().for_each(|item| for_each_string(item, visit)),
+        Json::Object(fields) => {
+            for (mut key, mut field) in std::mem::take(&mut **fields) {
                 visit(&mut key);
                 for_each_string(&mut field, visit);
                 fields.insert(key, field);

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
-
 use super::message::Turn;
+use crate::json::Json;
 use crate::tools::{ID_LENGTH, ToolFormat};
 
 fn is_short(id: &str) -> bool {
@@ -47,9 +46,9 @@ fn translate(turns: &mut [Turn], mut new_id: impl FnMut(&str, &str, usize) -> St
     // The new ids of the calls that have no result yet, by their old one. Gemini's calls have no
     // ids at all, and their results come in the same order.
     let mut unanswered: HashMap<String, Vec<String>> = HashMap::new();
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let text = |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     for turn in turns {
-        if let Some(calls) = turn.0.get_mut("tool_calls").and_then(Value::as_array_mut) {
+        if let Some(calls) = turn.0.get_mut("tool_calls").and_then(Json::as_array_mut) {
             for (index, call) in calls.iter_mut().enumerate() {
                 let old = text(&call["id"]);
                 let new = new_id(&old, &text(&call["function"]["name"]), index);

@@ -1,10 +1,10 @@
 //! The messages of a conversation.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use serde_json::{Map, Value, json};
 
-use super::numbers::ExactNumbers;
 use super::read::read_message;
+use crate::error::{Error, ErrorKind};
+use crate::json::{Json, object};
 use crate::tools::ToolCall;
 
 /// One turn of a conversation.
@@ -19,24 +19,31 @@ use crate::tools::ToolCall;
 pub struct Message {
     /// At least one. Some vendors put several tools' results in one message, and each is a turn.
     pub(super) turns: Vec<Turn>,
-    pub(super) numbers: ExactNumbers,
     /// What it was read from, if it has several turns.
-    source: Option<Map<String, Value>>,
+    source: Option<Json>,
 }
 
 /// A message as chat templates expect it: a JSON object in OpenAI's form, in which `content` is a
 /// string and a call's `arguments` are an object.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Turn(pub(super) Value);
+pub(super) struct Turn(pub(super) Json);
 
 impl Message {
     /// A message with any role that the template knows.
     pub fn new(role: &str, content: impl Into<String>) -> Self {
-        Self::of(Turn::new(role, content), ExactNumbers::default())
+        Self::of(Turn::new(role, content))
     }
 
-    fn of(turn: Turn, numbers: ExactNumbers) -> Self {
-        Self { turns: vec![turn], numbers, source: None }
+    fn of(turn: Turn) -> Self {
+        Self { turns: vec![turn], source: None }
+    }
+
+    /// Reads a message in any of the forms that it deserialises from.
+    pub(crate) fn read(source: &Json) -> Result<Self, Error> {
+        let fields = source.as_object().ok_or_else(|| "a message must be a JSON object".to_owned());
+        let turns = fields.cloned().and_then(read_message);
+        let turns = turns.map_err(|cause| Error::new(ErrorKind::InvalidArgument, cause))?;
+        Ok(Self { source: (turns.len() > 1).then(|| source.clone()), turns })
     }
 
     /// Instructions for the whole conversation.
@@ -57,25 +64,23 @@ impl Message {
     /// The model's turn, in which it called tools.
     pub fn tool_calls(content: impl Into<String>, calls: &[ToolCall]) -> Self {
         let mut turn = Turn::new("assistant", content);
-        let mut numbers = ExactNumbers::default();
         if !calls.is_empty() {
             let calls = calls.iter().map(|call| {
-                let (ToolCall { id, arguments, .. }, name) = (call, call.full_name());
-                // Parsing fails only on arguments that nest too deep for serde_json.
-                let arguments = numbers.parse(&call.arguments_json()).unwrap_or(arguments.clone());
-                json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
+                let function =
+                    object! {"name": call.full_name(), "arguments": call.arguments.clone()};
+                object! {"id": call.id.as_str(), "type": "function", "function": function}
             });
             turn.0["tool_calls"] = calls.collect();
         }
-        Self::of(turn, numbers)
+        Self::of(turn)
     }
 
     /// What a tool gave back.
     pub fn tool_result(call: &ToolCall, content: impl Into<String>) -> Self {
-        let turn = Turn(
-            json!({"role": "tool", "name": call.full_name(), "tool_call_id": call.id, "content": content.into()}),
-        );
-        Self::of(turn, ExactNumbers::default())
+        let (name, id) = (call.full_name(), call.id.as_str());
+        Self::of(Turn(
+            object! {"role": "tool", "name": name, "tool_call_id": id, "content": content.into()},
+        ))
     }
 
     pub(crate) fn with_reasoning(mut self, reasoning: &str) -> Self {
@@ -108,10 +113,7 @@ impl Message {
 
 impl<'de> Deserialize<'de> for Message {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut numbers = ExactNumbers::default();
-        let source = Map::deserialize(deserializer)?;
-        let turns = read_message(source.clone(), &mut numbers).map_err(de::Error::custom)?;
-        Ok(Self { source: (turns.len() > 1).then_some(source), turns, numbers })
+        Self::read(&Json::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }
 
@@ -120,7 +122,7 @@ impl Serialize for Message {
         let [turn] = &self.turns[..] else { return self.source.serialize(serializer) };
         let mut turn = turn.clone();
         for arguments in turn.arguments_mut() {
-            *arguments = self.numbers.restore(&arguments.to_string()).into();
+            *arguments = arguments.to_string().into();
         }
         turn.0.serialize(serializer)
     }
@@ -128,7 +130,7 @@ impl Serialize for Message {
 
 impl Turn {
     pub(super) fn new(role: &str, content: impl Into<String>) -> Self {
-        Self(json!({"role": role, "content": content.into()}))
+        Self(object! {"role": role, "content": content.into()})
     }
 
     pub(super) fn role(&self) -> &str {
@@ -171,18 +173,22 @@ impl Turn {
     }
 
     pub(super) fn calls(&self) -> Vec<ToolCall> {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let text = |value: &Json| value.as_str().unwrap_or_default().to_owned();
         let calls = self.0["tool_calls"].as_array().into_iter().flatten();
         let calls = calls.map(|call| {
             let function = &call["function"];
-            ToolCall::new(text(&call["id"]), text(&function["name"]), function["arguments"].clone())
+            ToolCall::exact(
+                text(&call["id"]),
+                text(&function["name"]),
+                function["arguments"].clone(),
+            )
         });
         calls.collect()
     }
 
     /// The `arguments` of each call.
-    pub(super) fn arguments_mut(&mut self) -> impl Iterator<Item = &mut Value> {
-        let calls = self.0.get_mut("tool_calls").and_then(Value::as_array_mut);
+    pub(super) fn arguments_mut(&mut self) -> impl Iterator<Item = &mut Json> {
+        let calls = self.0.get_mut("tool_calls").and_then(Json::as_array_mut);
         calls.into_iter().flatten().map(|call| &mut call["function"]["arguments"])
     }
 }

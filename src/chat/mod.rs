@@ -19,7 +19,6 @@ mod escape_special;
 mod ids;
 mod jinja;
 mod message;
-mod numbers;
 mod read;
 mod render;
 mod suppression;

@@ -1,10 +1,8 @@
 //! Reads a message in any vendor's form as the turns that chat templates expect.
 
-use serde_json::{Map, Value, json};
-
 use super::jinja::spaced_json;
 use super::message::Turn;
-use super::numbers::ExactNumbers;
+use crate::json::{Json, Map, object};
 
 /// The error says what is wrong with the message. The caller knows which message it is.
 type Result<T> = std::result::Result<T, String>;
@@ -21,39 +19,36 @@ const RESULT_WRAPPERS: [&str; 3] = ["functionResponse", "function_response", "to
 struct Content {
     text: String,
     reasoning: String,
-    calls: Vec<Value>,
+    calls: Vec<Json>,
     results: Vec<Turn>,
 }
 
-pub(super) fn read_message(
-    mut fields: Map<String, Value>,
-    numbers: &mut ExactNumbers,
-) -> Result<Vec<Turn>> {
+pub(super) fn read_message(mut fields: Map) -> Result<Vec<Turn>> {
     // Templates test whether these are present, not whether they hold anything.
     fields.retain(|_, value| {
         !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty())
     });
-    if !fields.get("role").is_some_and(Value::is_string) {
-        return read_item(&fields.into(), numbers).map(|turn| vec![turn]);
+    if !fields.get("role").is_some_and(Json::is_string) {
+        return read_item(&fields.into()).map(|turn| vec![turn]);
     }
 
     let mut content = Content::default();
     // Gemini has `parts`, a generation's JSON has `text`, and OpenAI's refusals have no content.
     let mut sources = ["content", "parts", "text", "refusal"].into_iter();
     if let Some(value) = sources.find_map(|field| fields.get(field)) {
-        content.add(value, numbers)?;
+        content.add(value)?;
     }
     match fields.get("tool_calls") {
         None => {}
-        Some(Value::Array(calls)) => {
+        Some(Json::Array(calls)) => {
             for call in calls {
-                content.calls.push(read_call(call, numbers)?);
+                content.calls.push(read_call(call)?);
             }
         }
         Some(_) => return Err("a message's `tool_calls` must be a list".into()),
     }
     if let Some(call) = fields.shift_remove("function_call") {
-        content.calls.push(read_call(&call, numbers)?);
+        content.calls.push(read_call(&call)?);
     }
     if !fields.contains_key("content") {
         fields.shift_remove("parts");
@@ -75,10 +70,10 @@ pub(super) fn read_message(
 }
 
 /// OpenAI's Responses API lists calls and their results as items that have no role.
-fn read_item(item: &Value, numbers: &mut ExactNumbers) -> Result<Turn> {
+fn read_item(item: &Json) -> Result<Turn> {
     match item["type"].as_str() {
         Some("function_call" | "custom_tool_call") => Ok(Turn(
-            json!({"role": "assistant", "content": "", "tool_calls": [read_call(item, numbers)?]}),
+            object! {"role": "assistant", "content": "", "tool_calls": vec![read_call(item)?]},
         )),
         Some("function_call_output" | "custom_tool_call_output") => read_result(item),
         _ => Err("a message needs a `role`".into()),
@@ -86,21 +81,19 @@ fn read_item(item: &Value, numbers: &mut ExactNumbers) -> Result<Turn> {
 }
 
 impl Content {
-    fn add(&mut self, content: &Value, numbers: &mut ExactNumbers) -> Result<()> {
+    fn add(&mut self, content: &Json) -> Result<()> {
         match content {
-            Value::String(text) => self.text += text,
-            Value::Array(parts) => {
-                parts.iter().try_for_each(|part| self.add_part(part, numbers))?
-            }
+            Json::String(text) => self.text += text,
+            Json::Array(parts) => parts.iter().try_for_each(|part| self.add_part(part))?,
             _ => return Err("a message's `content` must be a string or a list of parts".into()),
         }
         Ok(())
     }
 
-    fn add_part(&mut self, part: &Value, numbers: &mut ExactNumbers) -> Result<()> {
+    fn add_part(&mut self, part: &Json) -> Result<()> {
         let kind = part["type"].as_str();
         if kind == Some("tool_use") || first_field(part, &CALL_WRAPPERS).is_some() {
-            self.calls.push(read_call(part, numbers)?);
+            self.calls.push(read_call(part)?);
         } else if kind == Some("tool_result") || first_field(part, &RESULT_WRAPPERS).is_some() {
             self.results.push(read_result(part)?);
         } else if let Some(reasoning) = part["thinking"].as_str() {
@@ -123,7 +116,7 @@ impl Content {
 }
 
 /// Gives the call in OpenAI's form.
-fn read_call(call: &Value, numbers: &mut ExactNumbers) -> Result<Value> {
+fn read_call(call: &Json) -> Result<Json> {
     let call = first_field(call, &CALL_WRAPPERS).unwrap_or(call);
     let function =
         ["function", "custom"].map(|field| &call[field]).into_iter().find(|one| one.is_object());
@@ -135,30 +128,32 @@ fn read_call(call: &Value, numbers: &mut ExactNumbers) -> Result<Value> {
         None => name.to_owned(),
     };
     let arguments = match (call["type"].as_str(), &function["input"]) {
-        (Some("custom" | "custom_tool_call"), Value::String(input)) => json!({"input": input}),
-        _ => read_arguments(function, numbers)?,
+        (Some("custom" | "custom_tool_call"), Json::String(input)) => {
+            object! {"input": input.as_str()}
+        }
+        _ => read_arguments(function)?,
     };
 
-    let mut read = json!({"type": "function", "function": {"name": name}});
+    let mut read = object! {"type": "function"};
     if call["function"].is_object() {
         // A template may write the whole call, so its fields and their order are kept.
         read = call.clone();
         read["type"] = "function".into();
-        read["function"]["name"] = name.into();
         read["function"].as_object_mut().map(|fields| fields.shift_remove("namespace"));
     } else if let Some(id) = first_field(call, &ID_FIELDS) {
-        read = json!({"id": id, "type": "function", "function": {"name": name}});
+        read = object! {"id": id.clone(), "type": "function"};
     }
+    read["function"]["name"] = name.into();
     read["function"]["arguments"] = arguments;
     Ok(read)
 }
 
-fn read_arguments(function: &Value, numbers: &mut ExactNumbers) -> Result<Value> {
+fn read_arguments(function: &Json) -> Result<Json> {
     match first_field(function, &ARGUMENT_FIELDS) {
-        Some(Value::String(text)) if text.trim().is_empty() => Ok(json!({})),
-        Some(Value::String(text)) => numbers
-            .parse(text)
-            .map_err(|error| format!("a tool call's `arguments` are not JSON: {error}")),
+        Some(Json::String(text)) if text.trim().is_empty() => Ok(Map::default().into()),
+        Some(Json::String(text)) => {
+            text.parse().map_err(|error| format!("a tool call's `arguments` are not JSON: {error}"))
+        }
         Some(arguments) => Ok(arguments.clone()),
         None => {
             // A call may have no arguments, but they may also be under a name that we don't know.
@@ -169,30 +164,30 @@ fn read_arguments(function: &Value, numbers: &mut ExactNumbers) -> Result<Value>
             });
             match unknown {
                 Some((key, _)) => Err(format!("a tool call has {key:?}, but no `arguments`")),
-                None => Ok(json!({})),
+                None => Ok(Map::default().into()),
             }
         }
     }
 }
 
-fn read_result(result: &Value) -> Result<Turn> {
+fn read_result(result: &Json) -> Result<Turn> {
     let result = first_field(result, &RESULT_WRAPPERS).unwrap_or(result);
     let mut text = String::new();
     match first_field(result, &["content", "output", "response"]) {
         None => {}
-        Some(Value::Array(parts)) => {
+        Some(Json::Array(parts)) => {
             for part in parts {
                 text += &read_result_part(part)?;
             }
         }
-        Some(Value::String(content)) => text += content,
+        Some(Json::String(content)) => text += content,
         Some(value) => text += &spaced_json(value),
     }
     if result["is_error"] == true || result["status"] == "error" {
         text.insert_str(0, "Error: ");
     }
 
-    let mut turn = Turn(json!({"role": "tool"}));
+    let mut turn = Turn(object! {"role": "tool"});
     if let Some(name) = result["name"].as_str() {
         turn.0["name"] = name.into();
     }
@@ -203,7 +198,7 @@ fn read_result(result: &Value) -> Result<Turn> {
     Ok(turn)
 }
 
-fn read_result_part(part: &Value) -> Result<String> {
+fn read_result_part(part: &Json) -> Result<String> {
     if let Some(text) = part.as_str().or(part["text"].as_str()) {
         return Ok(text.to_owned());
     }
@@ -211,6 +206,6 @@ fn read_result_part(part: &Value) -> Result<String> {
 }
 
 /// The value of the first of these fields that is present and not null.
-fn first_field<'a>(object: &'a Value, names: &[&str]) -> Option<&'a Value> {
+fn first_field<'a>(object: &'a Json, names: &[&str]) -> Option<&'a Json> {
     names.iter().map(|name| &object[name]).find(|value| !value.is_null())
 }

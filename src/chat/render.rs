@@ -1,15 +1,14 @@
 //! Renders a conversation in the first form of which the template shows every part.
 
-use serde_json::{Map, Value};
-
 use super::adapt::{Aspect, Conversation, Form, SystemForm};
 use super::audit::Audit;
 use super::escape_special::Escape;
+use super::jinja::MAX_DEPTH;
 use super::message::Turn;
-use super::numbers::ExactNumbers;
 use super::template::{Failure, template_error};
 use super::{Message, Renderer, ids};
 use crate::error::{Error, Place, Result};
+use crate::json::{Json, Map};
 use crate::tools::{ToolFormat, Tools};
 
 /// Instructions for one rendering. It stops a template that loops; 500 tools take under 1%.
@@ -22,7 +21,7 @@ const EXCERPT_LENGTH: usize = 30;
 pub(crate) struct Chat<'a> {
     pub(crate) messages: Vec<Message>,
     pub(crate) tools: Option<(&'a Tools, &'a ToolFormat)>,
-    pub(crate) variables: Map<String, Value>,
+    pub(crate) variables: Map,
 }
 
 /// One conversation on its way to a prompt.
@@ -32,7 +31,7 @@ struct Job<'a> {
     /// The conversation and the variables are escaped. Markers that a [`Form`] adds later are not,
     /// so they become special tokens where the model has them.
     conversation: Conversation,
-    variables: Value,
+    variables: Json,
     escape: Escape,
     /// How calls are written if the template doesn't write them.
     format: ToolFormat,
@@ -46,9 +45,7 @@ impl Renderer<'_> {
         let form = job.find_form()?;
         let rendered = job.render(&job.conversation, form);
         let rendered = rendered.map_err(|failure| job.explain(&failure, form))?;
-        let mut numbers = ExactNumbers::default();
-        chat.messages.iter().for_each(|message| numbers.extend(&message.numbers));
-        Ok(job.escape.cut(&numbers.restore(&rendered)))
+        Ok(job.escape.cut(&rendered))
     }
 }
 
@@ -58,10 +55,15 @@ impl<'a> Job<'a> {
             turns: chat.messages.iter().flat_map(|message| message.turns.clone()).collect(),
             tools: chat.tools.map(|(tools, _)| tools.declarations().collect()),
         };
-        let mut variables = Value::from(chat.variables.clone());
+        let mut variables = Json::from(chat.variables.clone());
         let mut inputs = vec![&mut variables];
         inputs.extend(conversation.turns.iter_mut().map(|turn| &mut turn.0));
         inputs.extend(conversation.tools.iter_mut().flatten());
+        if inputs.iter().any(|input| input.depth() > MAX_DEPTH) {
+            let message =
+                format!("a message, tool or variable nests deeper than {MAX_DEPTH} levels");
+            return Err(template_error(message));
+        }
         let sources = [false, true].map(|has_tools| renderer.template.source(has_tools));
         let escape = Escape::apply(inputs, &sources, renderer.vocabulary)?;
         let format = chat.tools.map_or_else(ToolFormat::hermes, |(_, format)| format.clone());

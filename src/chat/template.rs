@@ -2,12 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use serde_json::{Map, Value};
-
 use super::derive::TurnStyle;
 use super::escape_special::Escape;
 use super::jinja::{Jinja, spaced_json};
 use crate::error::{Error, ErrorKind, Result};
+use crate::json::{Json, Map};
 use crate::tools::ToolFormat;
 use crate::vocab::Vocabulary;
 
@@ -93,12 +92,7 @@ impl Template {
         matches!(&self.kind, Kind::Jinja { plain, for_tools: None } if plain.reads("functions") && !plain.reads("tools"))
     }
 
-    fn render(
-        &self,
-        variables: &Map<String, Value>,
-        escape: &Escape,
-        fuel: u64,
-    ) -> Result<String, Failure> {
+    fn render(&self, variables: &Map, escape: &Escape, fuel: u64) -> Result<String, Failure> {
         match &self.kind {
             Kind::Jinja { for_tools: Some(for_tools), .. } if variables["tools"].is_array() => {
                 for_tools.render(variables, escape, fuel)
@@ -122,17 +116,17 @@ impl Renderer<'_> {
     /// bounds its instructions.
     pub(super) fn run(
         &self,
-        messages: Vec<Value>,
-        tools: Option<Vec<Value>>,
-        given: Map<String, Value>,
+        messages: Vec<Json>,
+        tools: Option<Vec<Json>>,
+        mut given: Map,
         escape: &Escape,
         fuel: u64,
     ) -> Result<String, Failure> {
         let mut variables = Map::from_iter([
-            ("add_generation_prompt".into(), true.into()),
-            ("documents".into(), Value::Null),
-            ("bos_token".into(), self.bos_token.clone().into()),
-            ("eos_token".into(), self.eos_token.clone().into()),
+            ("add_generation_prompt", true.into()),
+            ("documents", Json::Null),
+            ("bos_token", self.bos_token.clone().into()),
+            ("eos_token", self.eos_token.clone().into()),
         ]);
         if self.template.wants_functions() {
             let functions = tools.iter().flatten().map(|tool| tool["function"].clone()).collect();
@@ -140,7 +134,7 @@ impl Renderer<'_> {
             let now = jiff::Timestamp::now().strftime("%b %d %Y").to_string();
             variables.insert("datetime".into(), now.into());
         }
-        variables.extend(given);
+        variables.append(&mut given);
         variables.insert("messages".into(), messages.into());
         variables.insert("tools".into(), tools.into());
         self.template.render(&variables, escape, fuel)

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::cache_key::CacheKey;
 use super::dialect::Dialect;
-use super::front::json::{Json, JsonBuf};
 use super::front::schema::{self, Document, Input, SchemaOptions};
 use super::front::{gbnf, structural_tag};
 use super::intern::{self, Source};
 use super::ir::rules::Rules;
-use super::{Grammar, GrammarKind, cache_key};
-use crate::error::{ErrorKind, Result};
+use super::{Grammar, GrammarKind};
+use crate::error::{Error, Result};
+use crate::json::Json;
 use crate::limits::{Limit, Limits};
 
 /// Compiles grammars with options; see [`Grammar::builder`]. Each method that makes a grammar
@@ -68,11 +69,8 @@ impl GrammarBuilder {
     /// See [`Grammar::compile`].
     pub fn compile(&self, kind: GrammarKind, source: &str) -> Result<Grammar> {
         match kind {
-            GrammarKind::JsonSchema => match self.parse_json(source)?.as_json() {
-                json if structural_tag::is_in(json.value) => self.structural_tag(source),
-                json => self.schema(json),
-            },
-            GrammarKind::StructuralTag => self.structural_tag(source),
+            GrammarKind::JsonSchema => self.parsed_schema(&self.parse_json(source)?),
+            GrammarKind::StructuralTag => self.parsed_structural_tag(&self.parse_json(source)?),
             // Such a text is no grammar of either kind.
             GrammarKind::Gbnf | GrammarKind::Lark if source.starts_with("builtin:") => {
                 self.builtin(&source["builtin:".len()..])
@@ -85,26 +83,33 @@ impl GrammarBuilder {
 
     /// See [`Grammar::json_schema`].
     pub fn json_schema(&self, schema: &Value) -> Result<Grammar> {
-        if structural_tag::is_in(schema) {
-            return self.parsed_structural_tag(schema);
-        }
-        self.schema(schema.into())
+        self.with_documents(|documents| {
+            // Converting the schema takes longer than finding its grammar.
+            let known =
+                intern::find(&(self.schema_source(schema, Vec::new(), documents)?, self.limits));
+            known.map_or_else(|| self.schema(&schema.into(), documents), Ok)
+        })
     }
 
-    pub(super) fn parse_json(&self, text: &str) -> Result<JsonBuf> {
+    /// [`Grammar::json_schema`] with exact numbers.
+    pub(crate) fn parsed_schema(&self, schema: &Json) -> Result<Grammar> {
+        self.with_documents(|documents| self.schema(schema, documents))
+    }
+
+    pub(super) fn parse_json(&self, text: &str) -> Result<Json> {
         // Indentation doesn't count, as it doesn't in a schema that comes parsed.
         if self.limits.check(Limit::SourceBytes, text.len()).is_err() {
             let size = text.bytes().filter(|byte| !byte.is_ascii_whitespace()).count();
             self.limits.check(Limit::SourceBytes, size)?;
         }
         let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
-        JsonBuf::parse(text, &self.limits, ErrorKind::InvalidGrammar)
+        Json::parse(text, &self.limits).map_err(Error::in_grammar)
     }
 
     /// Calls `work` with the documents of the schema options, parsed.
     pub(super) fn with_documents<T>(
         &self,
-        work: impl FnOnce(&[(&str, Json<'_>)]) -> Result<T>,
+        work: impl FnOnce(&[(&str, &Json)]) -> Result<T>,
     ) -> Result<T> {
         let supplied = &self.schema_options.documents;
         let mut parsed = Vec::new();
@@ -118,33 +123,40 @@ impl GrammarBuilder {
                 })?);
             }
         }
-        let mut parsed = parsed.iter().map(JsonBuf::as_json);
+        let mut parsed = parsed.iter();
         let documents = supplied.iter().filter_map(|(uri, document)| match document {
-            Document::Parsed(value) => Some((uri.as_str(), Json::from(&**value))),
+            Document::Parsed(value) => Some((uri.as_str(), &**value)),
             Document::Text(_) => Some((uri.as_str(), parsed.next()?)),
         });
         work(&documents.collect::<Vec<_>>())
     }
 
-    fn schema(&self, schema: Json<'_>) -> Result<Grammar> {
-        self.with_documents(|documents| {
-            let options = &self.schema_options;
-            let mut key = Vec::with_capacity(4096);
-            cache_key::write_exact(schema, &mut key);
-            for &(uri, document) in documents {
-                cache_key::write_value(&uri.into(), &mut key);
-                cache_key::write_exact(document, &mut key);
-            }
-            self.limits.check(Limit::SourceBytes, key.len())?;
-            key.shrink_to_fit();
-            let input = Input { schema, documents, options };
-            intern::find_or(self.schema_source(key), self.limits, || self.compile_schema(input))
-        })
+    fn schema(&self, schema: &Json, documents: &[(&str, &Json)]) -> Result<Grammar> {
+        if structural_tag::is_in(schema) {
+            return self.parsed_structural_tag(schema);
+        }
+        let input = Input { schema, documents, options: &self.schema_options };
+        let source = self.schema_source(schema, Vec::new(), documents)?;
+        intern::find_or(source, self.limits, || self.compile_schema(input))
     }
 
-    /// `key` identifies the schema and the documents.
-    pub(super) fn schema_source(&self, key: Vec<u8>) -> Source {
-        Source::Schema { key, spelling: self.schema_options.spelling() }
+    /// `key` holds whatever else the grammar depends on, and is empty for a schema.
+    pub(super) fn schema_source(
+        &self,
+        schema: &impl CacheKey,
+        mut key: Vec<u8>,
+        documents: &[(&str, &Json)],
+    ) -> Result<Source> {
+        let start = key.len();
+        key.reserve(4096);
+        schema.write_key(&mut key);
+        for &(uri, document) in documents {
+            Json::from(uri).write_key(&mut key);
+            document.write_key(&mut key);
+        }
+        self.limits.check(Limit::SourceBytes, key.len() - start)?;
+        key.shrink_to_fit();
+        Ok(Source::Schema { key, spelling: self.schema_options.spelling() })
     }
 
     fn compile_schema(&self, input: Input<'_>) -> Result<Grammar> {

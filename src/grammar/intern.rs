@@ -157,16 +157,20 @@ fn table() -> MutexGuard<'static, Table> {
     TABLE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+pub(crate) fn find(entry: &(Source, Limits)) -> Option<Grammar> {
+    let table = table();
+    let (compiled, warnings) = table.grammars.get(entry)?;
+    Some(Grammar { form: compiled.form()?, warnings: Arc::clone(warnings), tag_source: None })
+}
+
 pub(crate) fn find_or(
     source: Source,
     limits: Limits,
     compile: impl FnOnce() -> Result<Grammar>,
 ) -> Result<Grammar> {
     let entry = (source, limits);
-    if let Some((compiled, warnings)) = table().grammars.get(&entry)
-        && let Some(form) = compiled.form()
-    {
-        return Ok(Grammar { form, warnings: Arc::clone(warnings), tag_source: None });
+    if let Some(grammar) = find(&entry) {
+        return Ok(grammar);
     }
     let grammar = compile();
     // Some steps of a compile take any error as a reason to try another way, or to blame the input.

@@ -7,50 +7,35 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::front::markers::Markers;
 use super::front::structural_tag::{self, Lowering};
 use super::intern;
 use super::ir::rules::Rules;
-use super::{Grammar, GrammarBuilder, cache_key};
+use super::{Grammar, GrammarBuilder};
 use crate::error::Result;
+use crate::json::Json;
 use crate::limits::Limit;
 use crate::vocab::Vocabulary;
 
 /// A structural tag, with the options that it was compiled with.
 pub(super) struct TagSource {
-    text: String,
+    tag: Json,
     builder: GrammarBuilder,
     /// Each string that could name a special token.
     markers: Vec<String>,
 }
 
 impl GrammarBuilder {
-    pub(super) fn structural_tag(&self, text: &str) -> Result<Grammar> {
-        let json = self.parse_json(text)?;
+    /// Takes a tag, or a request with one.
+    pub(crate) fn parsed_structural_tag(&self, input: &Json) -> Result<Grammar> {
+        self.limits.check(Limit::Nesting, input.depth().saturating_sub(8) / 2)?;
         // Some servers take the tag as a string inside the request.
-        let embedded = structural_tag::as_text(json.as_json().value);
-        let inner = embedded.map(|text| self.parse_json(text)).transpose()?;
-        let source = TagSource {
-            markers: structural_tag::markers(inner.as_ref().unwrap_or(&json).as_json().value),
-            text: embedded.unwrap_or(text).to_owned(),
-            builder: self.clone(),
-        };
+        let embedded = structural_tag::as_text(input);
+        let tag = embedded.map_or_else(|| Ok(input.clone()), |text| self.parse_json(text))?;
+        let source =
+            TagSource { markers: structural_tag::markers(&tag), tag, builder: self.clone() };
         let grammar = source.compile(&Vocabulary::bytes(), Vec::new())?;
         Ok(Grammar { tag_source: Some(Arc::new(source)), ..grammar })
-    }
-
-    /// The same for a tag that comes parsed.
-    pub(crate) fn parsed_structural_tag(&self, tag: &Value) -> Result<Grammar> {
-        let mut depth = 0;
-        let mut level = vec![tag];
-        while !level.is_empty() {
-            depth += 1;
-            self.limits.check(Limit::Nesting, depth / 2)?;
-            level = level.into_iter().flat_map(structural_tag::children).collect();
-        }
-        self.structural_tag(&super::front::json::with_stack(depth, || tag.to_string()))
     }
 }
 
@@ -72,19 +57,12 @@ impl TagSource {
     fn compile(&self, vocabulary: &Vocabulary, special: Vec<(&str, bool)>) -> Result<Grammar> {
         let GrammarBuilder { limits, ref schema_options, .. } = self.builder;
         self.builder.with_documents(|documents| {
-            // No schema's key starts with this byte.
-            let mut key =
-                [&[0xFE], self.text.as_bytes(), format!("{special:?}").as_bytes()].concat();
-            for &(uri, document) in documents {
-                cache_key::write_value(&uri.into(), &mut key);
-                cache_key::write_exact(document, &mut key);
-            }
-            intern::find_or(self.builder.schema_source(key), limits, || {
-                let json = self.builder.parse_json(&self.text)?;
+            let key = format!("{special:?}").into_bytes();
+            intern::find_or(self.builder.schema_source(&self.tag, key, documents)?, limits, || {
                 let (mut rules, mut warnings) = (Rules::new(limits), Vec::new());
                 let markers = Markers { rules: &mut rules, vocabulary };
                 let mut lowering = Lowering::new(markers, schema_options, documents, &mut warnings);
-                rules.start = lowering.whole(json.as_json())?;
+                rules.start = lowering.whole(&self.tag)?;
                 Grammar::from_rules(rules, warnings)
             })
         })

@@ -1,15 +1,14 @@
 //! One line of a case file: a grammar, with texts that must and must not match.
 
-use std::collections::HashMap;
 use std::str::FromStr;
 
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::text::matches;
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::grammar::front::json::syntax_error;
 use crate::grammar::{Dialect, Grammar, GrammarBuilder, GrammarKind};
+use crate::json::Json;
+use crate::limits::{Limit, Limits};
 use crate::matcher::{Engine, Matcher};
 use crate::vocab::Vocabulary;
 
@@ -42,7 +41,7 @@ pub struct Case {
 
 #[derive(Clone, Debug)]
 enum Source {
-    Json(GrammarKind, Value),
+    Json(GrammarKind, Json),
     Text(GrammarKind, String),
 }
 
@@ -64,45 +63,20 @@ impl FromStr for Case {
     type Err = Error;
 
     fn from_str(line: &str) -> Result<Self> {
-        let kind = ErrorKind::InvalidArgument;
-        let fields: HashMap<String, &RawValue> = match serde_json::from_str(line) {
-            Err(error) if error.is_data() => return Self::from_json(Value::Null),
-            fields => fields.map_err(|error| syntax_error(line, &error, kind))?,
-        };
-        let mut shallow = Value::Object(Default::default());
-        for field in ["name", "kind", "accept", "reject", "error", "dialect", "grammar"] {
-            let Some(text) = fields.get(field).map(|raw| raw.get()) else { continue };
-            // A schema stays text, and is parsed later under the builder's limits.
-            let is_json = shallow["kind"] == "json_schema"
-                || shallow["kind"] == "structural_tag" && !text.starts_with('"');
-            let is_schema = field == "grammar" && is_json && text != "null";
-            shallow[field] = match is_schema {
-                true => Value::Bool(true),
-                false => serde_json::from_str(text).map_err(|error| {
-                    Error::new(kind, format!("`{field}` can't be read: {error}"))
-                })?,
-            };
-        }
-        let mut case = Self::from_json(shallow)?;
-        if let (&Source::Json(kind, _), Some(json)) = (&case.source, fields.get("grammar")) {
-            case.source = Source::Text(kind, json.get().to_owned());
-        }
-        Ok(case)
+        // The builder's limits apply when the grammar is compiled.
+        Json::parse(line, &Limits::default().with(Limit::Nesting, u64::MAX))?.try_into()
     }
 }
 
-impl Case {
-    /// Reads one parsed line of a case file. Fields that it doesn't know are ignored.
-    /// Parsing the line's text as a `Case` does the same, and keeps a schema's numbers exact.
-    ///
-    /// # Errors
-    ///
-    /// [`ErrorKind::InvalidArgument`], naming the field that is missing or of the wrong type.
-    pub fn from_json(line: Value) -> Result<Self> {
-        let Value::Object(mut fields) = line else {
+impl TryFrom<Json> for Case {
+    type Error = Error;
+
+    /// [`Case::from_json`] with exact numbers.
+    fn try_from(mut line: Json) -> Result<Self> {
+        let Json::Object(fields) = &mut line else {
             return Err(Error::new(ErrorKind::InvalidArgument, "a case must be a JSON object"));
         };
-        let mut take = |field| fields.swap_remove(field).filter(|value| !value.is_null());
+        let mut take = |field: &str| fields.swap_remove(field).filter(|value| !value.is_null());
         let name = string(take("name"), "name")?;
         let source = match (string(take("kind"), "kind")?.parse(), take("grammar")) {
             (Ok(GrammarKind::JsonSchema), schema) => Source::Json(
@@ -134,6 +108,18 @@ impl Case {
             source,
         })
     }
+}
+
+impl Case {
+    /// Reads one parsed line of a case file. Fields that it doesn't know are ignored.
+    /// Parsing the line's text as a `Case` does the same, and keeps a schema's numbers exact.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidArgument`], naming the field that is missing or of the wrong type.
+    pub fn from_json(line: Value) -> Result<Self> {
+        Json::from(line).try_into()
+    }
 
     /// Compiles the case's grammar. The case's `dialect`, if it has one, overrides the builder's.
     ///
@@ -142,7 +128,7 @@ impl Case {
     /// Those of the grammar's kind.
     pub fn grammar(&self, builder: &GrammarBuilder) -> Result<Grammar> {
         match &self.source {
-            Source::Json(GrammarKind::JsonSchema, schema) => builder.json_schema(schema),
+            Source::Json(GrammarKind::JsonSchema, schema) => builder.parsed_schema(schema),
             Source::Json(_, tag) => builder.parsed_structural_tag(tag),
             // Such a text is no grammar of either kind.
             Source::Text(GrammarKind::Gbnf | GrammarKind::Lark, text)
@@ -202,14 +188,15 @@ fn must_be(field: &str, what: &str) -> Error {
         .at(Place::in_json(format!("/{field}")))
 }
 
-fn string(value: Option<Value>, field: &str) -> Result<String> {
-    match value {
-        Some(Value::String(text)) => Ok(text),
-        _ => Err(must_be(field, "a string")),
-    }
+fn string(value: Option<Json>, field: &str) -> Result<String> {
+    value
+        .as_ref()
+        .and_then(Json::as_str)
+        .map(str::to_owned)
+        .ok_or_else(|| must_be(field, "a string"))
 }
 
-fn strings(value: Option<Value>, field: &str) -> Result<Vec<String>> {
-    let texts = value.map_or(Ok(Vec::new()), serde_json::from_value);
+fn strings(value: Option<Json>, field: &str) -> Result<Vec<String>> {
+    let texts = value.map_or(Ok(Vec::new()), |list| list.deserialize_as());
     texts.map_err(|_| must_be(field, "a list of strings; write a JSON text as a string too"))
 }

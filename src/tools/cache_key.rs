@@ -2,7 +2,7 @@
 
 use super::list::Tool;
 use super::{ToolFormat, Tools};
-use crate::grammar::cache_key::write_value;
+use crate::grammar::cache_key::CacheKey;
 use crate::grammar::front::schema::SchemaOptions;
 use crate::grammar::intern::Source;
 use crate::vocab::Vocabulary;
@@ -19,19 +19,11 @@ pub(super) fn source(
     let settings = (format, spelling, choice, allowed, parallel, answer.is_some(), warnings);
     let (mut key, mut inner) = (format!("{settings:?}").into_bytes(), Vec::from_iter(answer));
     for tool in list.iter() {
-        let Tool {
-            name,
-            namespace,
-            parameters,
-            quoted,
-            grammar,
-            pointer,
-            description: _,
-            shown: _,
-        } = &**tool;
-        let names = (name, namespace, pointer, quoted.is_some(), grammar.is_some());
+        let Tool { name, namespace, parameters, grammar, pointer, description: _, shown: _ } =
+            &**tool;
+        let names = (name, namespace, pointer, grammar.is_some());
         key.extend(format!("{names:?}").bytes());
-        [parameters].into_iter().chain(quoted).for_each(|schema| write_value(schema, &mut key));
+        parameters.write_key(&mut key);
         inner.extend(grammar);
     }
     Source::with_markers("tools", key, vocabulary, &inner)

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::list::{Tool, Tools, full_name};
 use super::read::{invalid, is_hosted};
 use crate::error::{Error, ErrorKind, Result};
+use crate::json::Json;
 
 /// Where a request has its choice: at OpenAI and Anthropic, in OpenAI's older form, and at Bedrock.
 const CHOICE_FIELDS: [&str; 3] = ["/tool_choice", "/function_call", "/toolConfig/toolChoice"];
@@ -64,15 +63,18 @@ impl Tools {
         Err(Error::new(ErrorKind::InvalidArgument, message))
     }
 
-    /// Takes the choice from the request that the list came in.
-    pub(super) fn with_choice_of(mut self, request: &Value) -> Result<Self> {
+    /// Takes the choice, and whether calls may be parallel, from a request that states them.
+    pub(crate) fn with_choice_of(mut self, request: &Json) -> Result<Self> {
         let flag = |pointer| match request.pointer(pointer) {
-            None | Some(Value::Null) => Ok(None),
-            Some(Value::Bool(flag)) => Ok(Some(*flag)),
+            None | Some(Json::Null) => Ok(None),
+            Some(Json::Bool(flag)) => Ok(Some(*flag)),
             Some(_) => Err(invalid(pointer, "expected `true` or `false`")),
         };
-        self.parallel = flag("/parallel_tool_calls")? != Some(false)
-            && flag("/tool_choice/disable_parallel_tool_use")? != Some(true);
+        let allows = flag("/parallel_tool_calls")?;
+        let forbids = flag("/tool_choice/disable_parallel_tool_use")?;
+        if allows.is_some() || forbids.is_some() {
+            self.parallel = allows != Some(false) && forbids != Some(true);
+        }
 
         let first_of = |fields: [&'static str; 3]| {
             let mut found = fields.into_iter().filter_map(|at| Some((at, request.pointer(at)?)));
@@ -90,11 +92,11 @@ impl Tools {
         }
         let Some((at, config)) = first_of(GEMINI_FIELDS) else { return Ok(self) };
         let names = [&config["allowedFunctionNames"], &config["allowed_function_names"]];
-        let is_given = |names: &&Value| !names.is_null() && **names != Value::Array(Vec::new());
+        let is_given = |names: &&Json| !names.is_null() && **names != Json::Array(Vec::new());
         self.allowing(&config["mode"], names.into_iter().find(is_given), at)
     }
 
-    fn allowing(mut self, mode: &Value, entries: Option<&Value>, at: &str) -> Result<Self> {
+    fn allowing(mut self, mode: &Json, entries: Option<&Json>, at: &str) -> Result<Self> {
         if !mode.is_null() {
             self.choice = read_choice(mode, &format!("{at}/mode"))?;
         }
@@ -122,12 +124,12 @@ impl Tools {
     }
 }
 
-fn name_in(entry: &Value) -> Option<String> {
+fn name_in(entry: &Json) -> Option<String> {
     let mut places = [&entry["function"], &entry["custom"], &entry["tool"], entry].into_iter();
     places.find_map(|place| Some(full_name(place["namespace"].as_str(), place["name"].as_str()?)))
 }
 
-fn read_choice(choice: &Value, at: &str) -> Result<ToolChoice> {
+fn read_choice(choice: &Json, at: &str) -> Result<ToolChoice> {
     if let Some(name) = name_in(choice) {
         return Ok(ToolChoice::Named(name));
     }

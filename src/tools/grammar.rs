@@ -166,7 +166,7 @@ impl Lowering<'_> {
 
     fn arguments(&mut self, tool: &Tool) -> Result<ExprId> {
         let mut warnings = Vec::new();
-        let input = Input { schema: tool.parameters(), documents: &[], options: &self.options };
+        let input = Input { schema: &tool.parameters, documents: &[], options: &self.options };
         let arguments = match &tool.grammar {
             Some(grammar) => custom::lower(&mut self.markers, &self.layout.style, grammar),
             None => self.layout.style.lower(&mut self.markers, input, &mut warnings),

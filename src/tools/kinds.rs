@@ -8,9 +8,9 @@ use std::collections::HashMap;
 
 use super::layout::Tags;
 use crate::error::Result;
-use crate::grammar::front::json::Json;
 use crate::grammar::front::schema::{self, Arguments, Input, Notation, Values};
 use crate::grammar::ir::rules::Rules;
+use crate::json::Json;
 use crate::limits::{Limit, Limits};
 
 /// JSON's words, each with Python's, which templates write and models copy.
@@ -44,7 +44,7 @@ impl KindsByName {
         kinds
     }
 
-    pub(super) fn of_schema(schema: Json<'_>) -> Result<Self> {
+    pub(super) fn of_schema(schema: &Json) -> Result<Self> {
         // The grammar has been compiled from this schema, under whatever limits it needed.
         let limits =
             Limit::ALL.iter().fold(Limits::default(), |all, &one| all.with(one, u32::MAX.into()));

@@ -8,17 +8,14 @@ use serde_json::Value;
 
 use super::ToolChoice;
 use super::read::read_list;
-use crate::error::{Error, ErrorKind, Result, Warning};
+use crate::error::{Error, Result, Warning};
 use crate::grammar::Grammar;
-use crate::grammar::front::json::{Json, JsonBuf};
-use crate::limits::{Limit, Limits};
-
-/// The `nesting` limit on a list's text. Chat templates walk the schemas by recursion.
-const MAX_NESTING: u64 = 100;
+use crate::json::Json;
 
 /// A list of tools, and the rules for calling them. A clone is cheap, and the default is empty.
 ///
-/// It also parses from JSON text, which keeps the schemas' numbers exact past 64 bits.
+/// It also parses from JSON text and converts from a [`Json`], which keep the schemas' numbers exact
+/// past 64 bits.
 ///
 /// ```
 /// use serde_json::json;
@@ -50,12 +47,10 @@ pub(super) struct Tool {
     pub(super) namespace: Option<String>,
     #[cfg_attr(not(feature = "chat"), expect(dead_code, reason = "only prompts show it"))]
     pub(super) description: String,
-    pub(super) parameters: Value,
-    /// The quoted copy of `parameters`, which has its exact numbers.
-    pub(super) quoted: Option<Value>,
+    pub(super) parameters: Json,
     /// What the model sees, if that is simpler than `parameters`.
     #[cfg_attr(not(feature = "chat"), expect(dead_code, reason = "only prompts show it"))]
-    pub(super) shown: Option<Value>,
+    pub(super) shown: Option<Json>,
     /// What the one argument of a custom tool must match.
     pub(super) grammar: Option<Grammar>,
     /// Where `parameters` was in the user's document.
@@ -86,14 +81,7 @@ impl Tools {
     /// [`ErrorKind::InvalidArgument`], with the place, for a malformed list, a tool of an unknown
     /// shape or a repeated name; and the errors of a custom tool's grammar.
     pub fn from_json(json: &Value) -> Result<Self> {
-        Self::read(json.into())
-    }
-
-    fn read(document: Json<'_>) -> Result<Self> {
-        let (list, warnings) = read_list(document)?;
-        let list = list.into_iter().map(Arc::new).collect();
-        let tools = Self { list, warnings: warnings.into(), ..Self::default() };
-        tools.with_choice_of(document.value)
+        Self::try_from(&Json::from(json))
     }
 
     /// Sets whether the model must call a tool. Default: [`ToolChoice::Auto`].
@@ -133,15 +121,12 @@ impl Tools {
                 &format!("the name {name:?} is empty or taken"),
             ));
         }
-        let parameters = parse(parameters)?;
-        let Json { value, quoted } = parameters.as_json();
         let tool = Tool {
             name: name.into(),
             namespace: None,
             description: description.into(),
-            parameters: value.clone(),
-            quoted: quoted.cloned(),
-            shown: Some(shown),
+            parameters: parameters.parse()?,
+            shown: Some(shown.into()),
             grammar: None,
             pointer: format!("{pointer}/parameters"),
         };
@@ -150,14 +135,15 @@ impl Tools {
 
     /// The tools in OpenAI's form, which chat templates expect.
     #[cfg(feature = "chat")]
-    pub(crate) fn declarations(&self) -> impl Iterator<Item = Value> {
+    pub(crate) fn declarations(&self) -> impl Iterator<Item = Json> {
+        use crate::json::object;
+
         self.list.iter().map(|tool| {
             let Tool { name, description, .. } = &**tool;
-            let parameters = tool.shown.as_ref().unwrap_or(&tool.parameters);
-            serde_json::json!({
-                "type": "function",
-                "function": {"name": name, "description": description, "parameters": parameters},
-            })
+            let parameters = tool.shown.as_ref().unwrap_or(&tool.parameters).clone();
+            let function =
+                object! {"name": &**name, "description": &**description, "parameters": parameters};
+            object! {"type": "function", "function": function}
         })
     }
 
@@ -171,19 +157,20 @@ impl Tools {
 impl FromStr for Tools {
     type Err = Error;
 
-    /// [`Tools::from_json`] for JSON text, of up to 200 levels.
     fn from_str(text: &str) -> Result<Self> {
-        Self::read(parse(text)?.as_json())
+        Self::try_from(&text.parse::<Json>()?)
     }
 }
 
-fn parse(text: &str) -> Result<JsonBuf> {
-    let limits = Limits::default().with(Limit::Nesting, MAX_NESTING);
-    JsonBuf::parse(text, &limits, ErrorKind::InvalidArgument).map_err(|error| match error.kind() {
-        ErrorKind::Limit => Error::new(ErrorKind::Limit, "the list of tools nests too deep")
-            .with_hint("parse it first, and use `Tools::from_json`"),
-        _ => error,
-    })
+impl TryFrom<&Json> for Tools {
+    type Error = Error;
+
+    /// [`Tools::from_json`] with exact numbers.
+    fn try_from(document: &Json) -> Result<Self> {
+        let (list, warnings) = read_list(document)?;
+        let list = list.into_iter().map(Arc::new).collect();
+        Self { list, warnings: warnings.into(), ..Self::default() }.with_choice_of(document)
+    }
 }
 
 pub(super) fn full_name(namespace: Option<&str>, name: &str) -> String {
@@ -191,10 +178,6 @@ pub(super) fn full_name(namespace: Option<&str>, name: &str) -> String {
 }
 
 impl Tool {
-    pub(super) fn parameters(&self) -> Json<'_> {
-        Json { value: &self.parameters, quoted: self.quoted.as_ref() }
-    }
-
     /// The name without its namespace.
     pub(super) fn own_name(&self) -> &str {
         &self.name[self.namespace.as_ref().map_or(0, |namespace| namespace.len() + 1)..]

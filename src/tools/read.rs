@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::custom::INPUT;
 use super::list::{Tool, full_name};
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::Grammar;
-use crate::grammar::front::json::Json;
 use crate::grammar::front::schema::PARAMETER_FIELDS;
+use crate::json::Json;
 
 /// Where a document may have its list.
 const LISTS: [&str; 8] = [
@@ -81,13 +81,13 @@ struct Reader {
 /// A part of the document, with its pointer.
 #[derive(Clone)]
 struct Node<'a> {
-    json: Json<'a>,
+    json: &'a Json,
     pointer: String,
 }
 
-pub(super) fn read_list(document: Json<'_>) -> Result<(Vec<Tool>, Vec<Warning>)> {
+pub(super) fn read_list(document: &Json) -> Result<(Vec<Tool>, Vec<Warning>)> {
     let list = LISTS.into_iter().find_map(|at| {
-        let json = document.at(at).filter(|json| json.value.is_array())?;
+        let json = document.pointer(at).filter(|json| json.is_array())?;
         Some(Node { json, pointer: at.into() })
     });
     let list = list.ok_or_else(|| {
@@ -101,19 +101,19 @@ pub(super) fn read_list(document: Json<'_>) -> Result<(Vec<Tool>, Vec<Warning>)>
 impl<'a> Node<'a> {
     /// A field or an item, unless it is missing or null.
     fn get(&self, key: &str) -> Option<Self> {
-        let json = self.json.at(&format!("/{key}")).filter(|json| !json.value.is_null())?;
+        let json = self.json.pointer(&format!("/{key}")).filter(|json| !json.is_null())?;
         Some(Self { json, pointer: format!("{}/{key}", self.pointer) })
     }
 
     fn text(&self, key: &str) -> Option<&'a str> {
-        self.json.value[key].as_str()
+        self.json[key].as_str()
     }
 
     fn items(&self) -> Result<impl Iterator<Item = Self>> {
-        let items = self.json.value.as_array();
+        let items = self.json.as_array();
         let items = items.ok_or_else(|| invalid(&self.pointer, "expected a list of tools"))?;
         Ok(items.iter().enumerate().map(|(index, value)| Self {
-            json: Json { value, quoted: self.json.quoted.and_then(|quoted| quoted.get(index)) },
+            json: value,
             pointer: format!("{}/{index}", self.pointer),
         }))
     }
@@ -138,7 +138,7 @@ impl Reader {
                 tools.ok_or_else(|| invalid(&entry.pointer, "a namespace needs `tools`"))?;
             return tools.items()?.try_for_each(|tool| self.tool(&tool, Some(entry)));
         }
-        let value = entry.json.value;
+        let value = entry.json;
         let keys = value.as_object().into_iter().flatten().filter(|(_, field)| !field.is_null());
         let keys: Vec<_> = keys.map(|(key, _)| key.as_str()).collect();
         // One of Gemini's entries may hold several kinds of tool. Bedrock's may hold none.
@@ -164,7 +164,7 @@ impl Reader {
 
     fn tool(&mut self, entry: &Node<'_>, namespace: Option<&Node<'_>>) -> Result<()> {
         let kind = entry.text("type");
-        if is_hosted(entry.json.value) {
+        if is_hosted(entry.json) {
             self.skip(kind.unwrap_or_default(), entry);
             return Ok(());
         }
@@ -177,16 +177,14 @@ impl Reader {
             name: full_name(namespace, own_name),
             namespace: namespace.map(str::to_owned),
             description: descriptions.join(" "),
-            parameters: json!({"type": "object", "properties": {}}),
-            quoted: None,
+            parameters: json!({"type": "object", "properties": {}}).into(),
             shown: None,
             grammar: None,
             pointer: format!("{}/parameters", node.pointer),
         };
         match (find_parameters(&node, own_name)?, kind) {
             (Some(Node { json, pointer }), _) => {
-                (tool.parameters, tool.quoted) = (json.value.clone(), json.quoted.cloned());
-                tool.pointer = pointer;
+                (tool.parameters, tool.pointer) = (json.clone(), pointer);
             }
             (None, Some("custom")) => self.read_custom(&node, &mut tool)?,
             (None, None | Some("function")) => check_fields(&node, own_name, &[])?,
@@ -241,7 +239,7 @@ impl Reader {
         }
         let input = json!({"type": "string", "description": description});
         tool.parameters =
-            json!({"type": "object", "properties": {INPUT: input}, "required": [INPUT]});
+            json!({"type": "object", "properties": {INPUT: input}, "required": [INPUT]}).into();
         Ok(())
     }
 }
@@ -249,21 +247,21 @@ impl Reader {
 fn find_parameters<'a>(tool: &Node<'a>, name: &str) -> Result<Option<Node<'a>>> {
     let mut found = PARAMETER_FIELDS.iter().filter_map(|field| tool.get(field));
     let Some(first) = found.next() else { return Ok(None) };
-    if let Some(second) = found.find(|other| other.json.value != first.json.value) {
+    if let Some(second) = found.find(|other| other.json != first.json) {
         let message = format!("the tool {name:?} has a second schema for its arguments");
         return Err(invalid(&second.pointer, &message));
     }
     // Bedrock has one more layer.
-    let has_one_field = first.json.value.as_object().is_some_and(|fields| fields.len() == 1);
+    let has_one_field = first.json.as_object().is_some_and(|fields| fields.len() == 1);
     Ok(Some(first.get("json").filter(|_| has_one_field).unwrap_or(first)))
 }
 
 /// Refuses a tool whose arguments may be under a name that we don't know.
 fn check_fields(tool: &Node<'_>, name: &str, also: &[&str]) -> Result<()> {
-    let mut fields = tool.json.value.as_object().into_iter().flatten();
+    let mut fields = tool.json.as_object().into_iter().flatten();
     let is_known = |key: &str| OTHER_FIELDS.contains(&key) || also.contains(&key);
-    let may_be_schema = |value: &Value| match value {
-        Value::String(text) => text.trim_start().starts_with('{'),
+    let may_be_schema = |value: &Json| match value {
+        Json::String(text) => text.trim_start().starts_with('{'),
         _ => value.is_object() || value.is_array(),
     };
     match fields.find(|(key, value)| may_be_schema(value) && !is_known(key)) {
@@ -277,7 +275,7 @@ fn check_fields(tool: &Node<'_>, name: &str, also: &[&str]) -> Result<()> {
     }
 }
 
-pub(super) fn is_hosted(entry: &Value) -> bool {
+pub(super) fn is_hosted(entry: &Json) -> bool {
     entry["type"].as_str().is_some_and(names_hosted)
         && PARAMETER_FIELDS.iter().all(|field| entry[field].is_null())
 }

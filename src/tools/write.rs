@@ -1,13 +1,12 @@
 //! Writes calls in a format, for a prompt whose template doesn't write them.
 
-use serde_json::Value;
-
 use super::layout::{Layout, Notation, Part, StringForm, Style, Tags};
 use super::{ToolCall, ToolFormat};
+use crate::json::Json;
 use crate::limits::deeper;
 
 /// Writes a value as JSON text.
-type ToJson = fn(&Value) -> String;
+type ToJson = fn(&Json) -> String;
 
 impl ToolFormat {
     /// Writes calls in the first of the format's ways. A faulty format gives no text.
@@ -31,18 +30,18 @@ impl ToolFormat {
 }
 
 impl Style {
-    fn write(&self, arguments: &Value, json: ToJson) -> String {
+    fn write(&self, arguments: &Json, json: ToJson) -> String {
         let Some(tags) = &self.tags else { return self.notation.write(arguments, json) };
         let arguments = arguments.as_object().into_iter().flatten().map(|(name, value)| {
             let (index, text) = match value {
-                Value::String(text) => {
+                Json::String(text) => {
                     (0, tags.write_raw(text).unwrap_or_else(|| self.notation.write(value, json)))
                 }
-                Value::Number(_) => (1, json(value)),
-                Value::Bool(_) => (2, self.notation.write(value, json)),
-                Value::Null => (3, self.notation.write(value, json)),
-                Value::Array(_) => (4, self.notation.write(value, json)),
-                Value::Object(_) => (5, self.notation.write(value, json)),
+                Json::Number(_) => (1, json(value)),
+                Json::Bool(_) => (2, self.notation.write(value, json)),
+                Json::Null => (3, self.notation.write(value, json)),
+                Json::Array(_) => (4, self.notation.write(value, json)),
+                Json::Object(_) => (5, self.notation.write(value, json)),
             };
             [&*tags.before, name, &tags.betweens[index], &text, &tags.after(name)].concat()
         });
@@ -67,17 +66,17 @@ impl Tags {
 }
 
 impl Notation {
-    fn write(&self, value: &Value, json: ToJson) -> String {
+    fn write(&self, value: &Json, json: ToJson) -> String {
         deeper(|| match (self, value) {
-            (Self::Python, Value::Null) => "None".into(),
-            (Self::Python, Value::Bool(true)) => "True".into(),
-            (Self::Python, Value::Bool(false)) => "False".into(),
-            (Self::Delimited(quote), Value::String(text)) => format!("{quote}{text}{quote}"),
-            (Self::Delimited(_), Value::Array(items)) => {
+            (Self::Python, Json::Null) => "None".into(),
+            (Self::Python, Json::Bool(true)) => "True".into(),
+            (Self::Python, Json::Bool(false)) => "False".into(),
+            (Self::Delimited(quote), Json::String(text)) => format!("{quote}{text}{quote}"),
+            (Self::Delimited(_), Json::Array(items)) => {
                 let items: Vec<_> = items.iter().map(|item| self.write(item, json)).collect();
                 format!("[{}]", items.join(","))
             }
-            (Self::Delimited(_), Value::Object(fields)) => {
+            (Self::Delimited(_), Json::Object(fields)) => {
                 let entry = |(key, value)| format!("{key}:{}", self.write(value, json));
                 format!("{{{}}}", fields.iter().map(entry).collect::<Vec<_>>().join(","))
             }

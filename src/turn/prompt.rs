@@ -3,14 +3,13 @@
 //! A turn has up to four parts: the reasoning, the header of an answer, the answer or the calls,
 //! and a marker after an answer. The template says how each is written.
 
-use serde_json::Value;
-
 use super::request::{Options, Raw};
 use crate::chat::{Chat, Message, Tokenizer, TurnStyle, spaced_json};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::front::schema::schema_inside;
 use crate::grammar::ir::rules::Expr;
 use crate::grammar::{Grammar, Reasoning};
+use crate::json::Json;
 use crate::tools::ToolFormat;
 use crate::vocab::TokenId;
 
@@ -171,7 +170,7 @@ fn names_tokens(grammar: &Grammar, tokenizer: &Tokenizer) -> Result<bool> {
 }
 
 /// Adds a paragraph with the schema to what the user said last.
-fn show_schema(messages: &mut Vec<Message>, schema: &Value) -> Result<()> {
+fn show_schema(messages: &mut Vec<Message>, schema: &Json) -> Result<()> {
     let mut schema = schema_inside(schema)?.clone();
     if let Some(fields) = schema.as_object_mut() {
         fields.shift_remove("$schema");
@@ -208,7 +207,7 @@ fn tokenize(
             let reasons = options.reasoning.is_some()
                 || options.prefill && options.messages.last().is_some_and(has_reasoning);
             let mut variables = options.variables.clone();
-            variables.entry("enable_thinking").or_insert(reasons.into());
+            variables.entry("enable_thinking".into()).or_insert(reasons.into());
             let tools = options.tools.as_ref().zip(format);
             let mut messages = messages.to_vec();
             if let Some(schema) = &options.shown_schema {

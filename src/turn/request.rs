@@ -1,11 +1,12 @@
 //! What to generate.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::prompt::Prompt;
 use crate::chat::{Message, Tokenizer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::{Grammar, GrammarBuilder, Reasoning};
+use crate::json::{Json, Map};
 use crate::matcher::Engine;
 use crate::sampling::stages::Settings;
 use crate::sampling::{Picker, Sampling};
@@ -29,12 +30,12 @@ pub(crate) struct Options {
     /// With a raw prompt, there may be no messages or variables.
     pub(crate) raw: Option<Raw>,
     pub(crate) messages: Vec<Message>,
-    pub(crate) variables: Map<String, Value>,
+    pub(crate) variables: Map,
     pub(crate) prefill: bool,
     pub(crate) stops: Vec<String>,
     pub(crate) grammar: Option<Grammar>,
     pub(crate) grammar_options: Option<GrammarBuilder>,
-    pub(crate) shown_schema: Option<Value>,
+    pub(crate) shown_schema: Option<Json>,
     pub(crate) tools: Option<Tools>,
     pub(crate) tool_format: Option<ToolFormat>,
     pub(crate) reasoning: Option<Reasoning>,
@@ -104,7 +105,7 @@ impl<G> Request<G> {
 
     /// Sets a variable that the chat template reads, such as `reasoning_effort`.
     pub fn template_variable(self, name: &str, value: impl Into<Value>) -> Self {
-        self.with(|options| drop(options.variables.insert(name.into(), value.into())))
+        self.with(|options| drop(options.variables.insert(name.into(), value.into().into())))
     }
 
     /// Whether the model continues the last message, which must be the assistant's. The grammar
@@ -135,7 +136,7 @@ impl<G> Request<G> {
     /// removes tokens, so without this the model never sees a schema's names and descriptions in
     /// advance. Of a `response_format`, only the schema is shown. Set the [grammar](Self::grammar) too.
     pub fn show_schema(self, schema: &Value) -> Self {
-        self.with(|options| options.shown_schema = Some(schema.clone()))
+        self.with(|options| options.shown_schema = Some(schema.into()))
     }
 
     /// Shows the model these tools, holds it to their schemas, and parses its calls.

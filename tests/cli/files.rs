@@ -65,6 +65,8 @@ fn what_is_not_json_is_named() {
         ("s.json", b"```json\n{}\n```", "Markdown fence"),
         ("s.YAML", b"type: object\n", "YAML"),
         ("s.json", b"{\n\"const\": \"caf\xE9\"}", "line 2: the file is not valid UTF-8"),
+        ("s.json", b"\xFF\xFE1\0\n\0\0\xD8\n\0", "line 2: the file is not valid UTF-16LE"),
+        ("s.json", b"\xFE\xFF\x001\0", "line 1: the file is not valid UTF-16BE"),
         ("s.json", b"", "EOF"),
     ] {
         Folder::new().with(name, contents).run(&["check", name], "").expect_refusal(cause);

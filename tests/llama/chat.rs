@@ -303,3 +303,36 @@ fn system_messages_that_a_template_skips_are_moved() {
     let only_users = tiny_with_template(&template("m.role == 'user'"));
     assert_eq!(render(&only_users, &request), "user=a\n\nb\n\nc;");
 }
+
+fn call_with(arguments: &str) -> Request {
+    let call = format!(r#"{{"id": "a", "function": {{"name": "f", "arguments": {arguments}}}}}"#);
+    let message = format!(r#"{{"role": "assistant", "tool_calls": [{call}]}}"#);
+    Request::messages([serde_json::from_str::<Message>(&message).unwrap()])
+}
+
+#[test]
+fn a_template_gets_json_as_it_was_written() {
+    let model = with_template(
+        "{{ tools | tojson }}{% for m in messages %}{{ m.content }}{% for c in m.tool_calls %}\
+         {% set a = c.function.arguments %}{{ a | tojson }} {{ a | tojson | from_json | tojson }} \
+         {{ a.x }} {{ a.x is number }}{% endfor %}{% endfor %}",
+    );
+    let wide =
+        [&u128::MAX.to_string(), &"9".repeat(50), "-9223372036854775809", "0.10000000000000001"];
+    for number in wide {
+        let arguments = format!(r#"{{"x": {number}}}"#);
+        let tools = format!(r#"[{{"name": "f", "parameters": {{"maximum": {number}}}}}]"#);
+        let prompt = render(&model, &call_with(&arguments).tools(&tools.parse().unwrap()));
+        assert!(prompt.contains(&format!(r#"{{"maximum": {number}}}"#)), "{prompt}");
+        assert!(prompt.ends_with(&format!("{arguments} {arguments} {number} True")), "{prompt}");
+    }
+    // Other floats are written as Python writes them.
+    assert!(render(&model, &call_with(r#"{"x": [1.50, 1e21]}"#)).contains("[1.5, 1e+21]"));
+    let marked = r#"{"$serde_json::private::RawValue": "1"}"#;
+    assert!(render(&model, &call_with(marked)).contains(&format!("{marked} {marked}")));
+
+    let nested = |levels| format!(r#"{{"x": {}{}}}"#, "[".repeat(levels), "]".repeat(levels));
+    assert!(render(&model, &call_with(&nested(250))).contains(&nested(250)));
+    let error = call_with(&nested(9000)).tokenize(&model).unwrap_err();
+    assert!(error.message().contains("deeper than 256 levels"), "{error}");
+}

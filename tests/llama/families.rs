@@ -114,7 +114,8 @@ fn turns() -> Vec<Vec<ToolCall>> {
 fn inputs(tools: &Value, calls: &[ToolCall]) -> [Value; 4] {
     [(false, false), (true, false), (false, true), (true, true)].map(|(is_null, as_string)| {
         let calls = calls.iter().map(|call| {
-            let arguments = if as_string { spaced(&call.arguments).into() } else { call.arguments.clone() };
+            let arguments = Value::from(&call.arguments);
+            let arguments = if as_string { spaced(&arguments).into() } else { arguments };
             json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}})
         });
         let content = if is_null { Value::Null } else { "".into() };
@@ -471,7 +472,10 @@ fn samples_are_valid_and_render_back_to_the_same_text() {
         let turns: Vec<_> =
             samples.iter().map(|one| tools.parse(&format, one).unwrap().1).collect();
         for call in turns.iter().flatten() {
-            assert!(jsonschema::is_valid(&schemas[&call.name], &call.arguments), "{call:?}");
+            assert!(
+                jsonschema::is_valid(&schemas[&call.name], &Value::from(&call.arguments)),
+                "{call:?}"
+            );
         }
         // A counter depends on the conversation, so the grammar takes any number for it.
         let comparable = |text: &str| match format.calls[0].contains("{index}") {

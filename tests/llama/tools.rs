@@ -93,7 +93,7 @@ fn replay(
     let (vocabulary, tokens) = stand_in(text.as_bytes());
     assert_eq!(passes(format, &vocabulary, tokens), passed, "{text}");
     let (text, calls) = passed.then(|| tools().parse(format, &text).unwrap())?;
-    Some((text, calls.into_iter().map(|call| (call.name, call.arguments)).collect()))
+    Some((text, calls.into_iter().map(|call| (call.name, call.arguments.into())).collect()))
 }
 
 fn check_format(name: &str, vocabulary: &str, template: &str) {
@@ -106,7 +106,8 @@ fn check_format(name: &str, vocabulary: &str, template: &str) {
     if format.separator.is_some() {
         calls.push(ToolCall::new("abcDEF456", "get_weather", json!({"unit": "C", "city": "123"})));
     }
-    let expected = calls.iter().map(|call| (call.name.clone(), call.arguments.clone())).collect();
+    let expected =
+        calls.iter().map(|call| (call.name.clone(), Value::from(&call.arguments))).collect();
     assert_eq!(
         replay(&model, &format, Message::tool_calls("", &calls)),
         Some((String::new(), expected))

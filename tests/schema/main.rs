@@ -7,6 +7,7 @@ mod export;
 #[path = "../support/extremes.rs"]
 mod extremes;
 mod inputs;
+mod json;
 mod keywords;
 mod large;
 mod limits;

@@ -109,7 +109,7 @@ fn tool_calls_keep_every_digit() {
         let mut call = tools.parse(&format, &output).unwrap().1.remove(0);
         assert_eq!(call.arguments_json(), format!("{{\"id\":{one}}}"));
         assert!(serde_json::to_string(&call).unwrap().ends_with(&format!("{{\"id\":{one}}}}}")));
-        call.arguments["id"] = json!(1);
+        call.arguments["id"] = 1.into();
         assert_eq!(call.arguments_json(), "{\"id\":1}");
     }
 }

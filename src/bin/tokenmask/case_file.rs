@@ -4,11 +4,10 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 
 use clap::ValueEnum;
-use serde_json::{Value, json};
-use tokenmask::GrammarBuilder;
 use tokenmask::testing::Case;
+use tokenmask::{GrammarBuilder, Json};
 
-use crate::input::{Source, parse_json};
+use crate::input::{Source, parse_line};
 use crate::load::{CompileArgs, Kind, folder_of, kind_of, without_line_end};
 use crate::report::Problem;
 
@@ -41,7 +40,7 @@ pub fn read_case(
         error: format!("line {number}: {cause}"),
     };
     let value =
-        parse_json(line, &options.limits()).map_err(|error| bad(None, error.in_one_line()))?;
+        parse_line(line, &options.limits()).map_err(|problem| bad(None, problem.to_string()))?;
     let fields = value.as_object().into_iter().flat_map(|fields| fields.keys());
     for field in fields.filter(|field| !FIELDS.contains(&field.as_str())) {
         warn(format!("the field {field:?} is ignored; a case has {}", FIELDS.join(", ")));
@@ -54,22 +53,23 @@ pub fn read_case(
         } else if has_file {
             warn("`grammar_file` is ignored, since the case has a `grammar`".into());
         }
-        Ok((parse(line)?, builder))
+        Ok((convert(value.clone())?, builder))
     };
     let (case, builder) =
         read().map_err(|problem| bad(value["name"].as_str(), problem.to_string()))?;
-    let key = BuildHasherDefault::<DefaultHasher>::new()
-        .hash_one(["kind", "dialect", "grammar", "grammar_file"].map(|field| &value[field]));
+    let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(
+        ["kind", "dialect", "grammar", "grammar_file"].map(|field| value[field].to_string()),
+    );
     Ok(ReadCase { case, builder, key })
 }
 
-fn parse(line: &str) -> Result<Case, Problem> {
-    line.parse().map_err(|error: tokenmask::Error| Problem::new(error.message()))
+fn convert(line: Json) -> Result<Case, Problem> {
+    line.try_into().map_err(|error: tokenmask::Error| Problem::new(error.message()))
 }
 
 /// Reads the grammar as `check` would, and makes the case that has its text.
 fn with_file(
-    line: &Value,
+    line: &Json,
     folder: &Path,
     mut builder: GrammarBuilder,
     options: &CompileArgs,
@@ -80,7 +80,7 @@ fn with_file(
     let path = if folder == Path::new("") { Path::new(".") } else { folder }.join(name);
     let source = Source::read(&path)?;
     let kind = match &line["kind"] {
-        Value::Null => kind_of(&path, &source)
+        Json::Null => kind_of(&path, &source)
             .map_err(|problem| problem.with_hint("give the case a `kind`"))?,
         kind => Kind::from_str(kind.as_str().unwrap_or_default(), false)
             .map_err(|_| Problem::new(format!("{kind} is no kind of grammar")))?,
@@ -91,13 +91,13 @@ fn with_file(
             let limits = options.limits();
             let schema = source.json(&limits)?;
             builder = builder.schema_options(options.schema.options_for(&schema, &path, &limits)?);
-            source.text
+            schema
         }
-        Kind::Regex => json!(without_line_end(&source.text)).to_string(),
-        Kind::Gbnf | Kind::Lark => json!(source.text).to_string(),
+        Kind::Regex => without_line_end(&source.text).into(),
+        Kind::Gbnf | Kind::Lark => source.text.into(),
     };
-    let kind = json!(kind.to_possible_value().as_ref().map(|kind| kind.get_name()));
-    let kept = ["name", "dialect", "accept", "reject", "error"];
-    let kept: String = kept.map(|field| format!(r#""{field}":{},"#, line[field])).concat();
-    Ok((parse(&format!(r#"{{{kept}"kind":{kind},"grammar":{grammar}}}"#))?, builder))
+    let mut line = line.clone();
+    line["kind"] = kind.to_possible_value().as_ref().map(|kind| kind.get_name()).into();
+    line["grammar"] = grammar;
+    Ok((convert(line)?, builder))
 }

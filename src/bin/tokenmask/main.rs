@@ -35,7 +35,7 @@ use clap_complete::Shell;
 
 use report::{Answer, Failure};
 
-/// serde_json parses and drops a value by recursion. This holds `input::MAX_JSON_DEPTH` levels.
+/// A `serde_json::Value` is dropped by recursion. This holds the deepest that `Json::parse` reads.
 const STACK_BYTES: usize = 128 << 20;
 
 /// Constrained decoding with JSON Schema, GBNF, Lark and regular expressions.

@@ -152,7 +152,7 @@ impl From<Error> for Problem {
 }
 
 /// The library's hint, or one that names the flag to use.
-fn hint(error: &Error) -> Option<String> {
+pub fn hint(error: &Error) -> Option<String> {
     match (error.limit(), error.kind()) {
         (Some(limit), _) => Some(format!("raise it with `--limit {limit}=N`")),
         (_, ErrorKind::ContextFull) => Some("shorten the prompt, or raise `--ctx-size`".into()),

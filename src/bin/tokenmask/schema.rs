@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use percent_encoding::percent_decode_str;
-use serde_json::Value;
-use tokenmask::{KeyOrder, Limits, NumberStyle, SchemaOptions, Whitespace};
+use tokenmask::{Json, KeyOrder, Limits, NumberStyle, SchemaOptions, Whitespace};
 
 use crate::input::Source;
 use crate::report::Problem;
@@ -80,7 +79,7 @@ impl SchemaArgs {
     /// stands for the file of the same name beside the one that mentions it.
     pub fn options_for(
         &self,
-        schema: &Value,
+        schema: &Json,
         path: &Path,
         limits: &Limits,
     ) -> Result<SchemaOptions, Problem> {
@@ -125,7 +124,7 @@ fn find_file(folder: &Path, file: &str) -> Option<(PathBuf, PathBuf)> {
 }
 
 /// The other documents that `schema` mentions. It lies in `folder`, in the file `own_path`.
-fn references(schema: &Value, folder: &str, own_path: Option<&Path>) -> Vec<Reference> {
+fn references(schema: &Json, folder: &str, own_path: Option<&Path>) -> Vec<Reference> {
     let own_id = schema["$id"].as_str().or(schema["id"].as_str());
     let own_id = own_id.map(|id| id.trim_end_matches('#'));
     let (mut pending, mut found) = (vec![schema], Vec::new());

@@ -2,9 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-use serde_json::{Deserializer, Value};
-use tokenmask::{ErrorKind, Limits, ToolChoice, ToolFormat, Tools, Vocabulary};
+use tokenmask::{Limits, ToolChoice, ToolFormat, Tools, Vocabulary};
 
 use crate::input::Source;
 use crate::load::{GrammarArgs, Loaded};
@@ -89,8 +87,7 @@ pub fn read_format(name: &str, limits: &Limits) -> Result<ToolFormat, Problem> {
     }
     let built_in = format!("the built-in formats are {}", ToolFormat::NAMES.join(", "));
     let source = Source::read(Path::new(name)).map_err(|problem| problem.with_hint(built_in))?;
-    serde_json::from_value(source.json(limits)?)
-        .map_err(|error| Problem::in_source(&source, None, error))
+    source.json(limits)?.deserialize_as().map_err(|error| Problem::from_error(&source, &error))
 }
 
 impl SubjectArgs {
@@ -108,9 +105,8 @@ impl SubjectArgs {
 
         let limits = self.options.compile.limits();
         let source = Source::read(path)?;
-        source.json(&limits)?;
         let problem = |error| Problem::from_error(&source, &error);
-        let mut tools = self.calls.apply(parse_tools(&source.text).map_err(problem)?);
+        let mut tools = self.calls.apply(Tools::try_from(&source.json(&limits)?).map_err(problem)?);
         let format = match (self.calls.format(&limits)?, &self.chat_template, model) {
             (Some(format), ..) => format,
             (_, Some(path), _) => {
@@ -153,19 +149,6 @@ impl SubjectArgs {
             _ => Ok(()),
         }
     }
-}
-
-/// Reads tools from JSON text that has been checked against the `nesting` limit.
-pub fn parse_tools(text: &str) -> tokenmask::Result<Tools> {
-    text.parse().or_else(|error: tokenmask::Error| {
-        if error.kind() != ErrorKind::Limit {
-            return Err(error);
-        }
-        // Only a parsed list may nest this deep. Compiling it warns of any number that is rounded.
-        let mut parser = Deserializer::from_str(text);
-        parser.disable_recursion_limit();
-        Tools::from_json(&Value::deserialize(&mut parser).map_err(|_| error)?)
-    })
 }
 
 /// Finds a model's tool format, when that is asked for.

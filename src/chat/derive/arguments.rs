@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::probe::TOOL;
 use super::turn::Turns;
-use crate::grammar::front::json::split_json;
+use crate::json::{Json, split_json};
 use crate::tools::ToolFormat;
 
 pub(super) const KEYS: [&str; 2] = ["zqkeya", "zqkeyb"];
@@ -32,8 +32,7 @@ pub(super) fn candidates(turns: Turns<'_>) -> Option<Vec<Candidate>> {
     let key_at = one.find(KEYS[0])?;
     let mut format = ToolFormat::new("", "");
     let from_brace = one[..key_at].rfind('{').map_or("", |brace| &one[brace..]);
-    let is_sample =
-        |text: &&str| serde_json::from_str(text).is_ok_and(|read: Value| read == sample());
+    let is_sample = |text: &&str| text.parse().is_ok_and(|read: Json| read == sample());
     if let Some(object) = split_json(from_brace).map(|(object, _)| object).filter(is_sample) {
         return Some(vec![Candidate { format, sample_text: object.into() }]);
     }

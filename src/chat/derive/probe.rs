@@ -2,12 +2,13 @@
 //!
 //! Each part of them is a *sentinel*: a made-up word that is easy to find in the result.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::units::Units;
 use crate::chat::Renderer;
 use crate::chat::escape_special::Escape;
 use crate::chat::jinja::spaced_json;
+use crate::json::Json;
 
 pub(super) const QUESTION: &str = "zqquestion";
 pub(super) const ANSWER: &str = "zqanswer";
@@ -62,12 +63,10 @@ impl<'a> Probe<'a> {
         let Renderer { template, vocabulary, .. } = self.renderer;
         let sources = [false, true].map(|has_tools| template.source(has_tools));
         let escape = Escape::apply(Vec::new(), &sources, vocabulary)?;
-        let variables = Map::from_iter([
-            ("add_generation_prompt".into(), opens_turn.into()),
-            ("enable_thinking".into(), self.thinks.into()),
-        ]);
-        let tools = self.has_tools.then(|| vec![tool()]);
-        match self.renderer.run(messages, tools, variables, &escape, FUEL) {
+        let variables = [("add_generation_prompt", opens_turn), ("enable_thinking", self.thinks)];
+        let messages = messages.into_iter().map(Json::from).collect();
+        let tools = self.has_tools.then(|| vec![tool().into()]);
+        match self.renderer.run(messages, tools, variables.into_iter().collect(), &escape, FUEL) {
             Ok(rendered) => Ok(escape.unmark(&rendered)),
             Err(failure) => Err(failure.error().clone()),
         }
@@ -95,7 +94,7 @@ impl<'a> Probe<'a> {
     /// A message with one call to the tool for each of `arguments`.
     pub(super) fn calling(self, text: &str, arguments: &[&Value]) -> Value {
         let calls = arguments.iter().zip(IDS).map(|(&arguments, id)| {
-            let as_text = self.form.string_arguments.then(|| spaced_json(arguments).into());
+            let as_text = self.form.string_arguments.then(|| spaced_json(&arguments.into()).into());
             let function = json!({"name": TOOL, "arguments": as_text.unwrap_or(arguments.clone())});
             json!({"id": id, "type": "function", "function": function})
         });

@@ -3,13 +3,15 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
-use minijinja::value::{Kwargs, Serde};
+use minijinja::value::Kwargs;
 use minijinja::{Error, State, Value as Jinja};
 use serde::Serialize;
+use serde_json::Serializer;
 use serde_json::ser::Formatter;
-use serde_json::{Serializer, Value};
 
+use super::values::{MAX_DEPTH, json_of, value_of};
 use super::{escape_of, invalid};
+use crate::json::{Json, Number};
 
 const MAX_INDENT: usize = 64;
 
@@ -20,9 +22,9 @@ pub(super) fn to_json(
     indent: Option<usize>,
     options: Kwargs,
 ) -> Result<String, Error> {
-    let mut json = serde_json::to_value(value).map_err(invalid)?;
+    let mut json = json_of(value, 0)?;
     if options.get::<Option<bool>>("sort_keys")? == Some(true) {
-        json.sort_all_objects();
+        sort_keys(&mut json);
     }
     let indent = indent.or(options.get("indent")?).map(|width| width.min(MAX_INDENT));
     let separators: Option<Vec<String>> = options.get("separators")?;
@@ -40,16 +42,30 @@ pub(super) fn to_json(
 
 /// A filter that Transformers lacks, but that some templates in GGUF files use.
 pub(super) fn from_json(text: &str) -> Result<Jinja, Error> {
-    let json: Value = serde_json::from_str(text).map_err(invalid)?;
-    Ok(Serde(json).into())
+    let json: Json = text.parse().map_err(invalid)?;
+    if json.depth() > MAX_DEPTH {
+        return Err(invalid(format!("the JSON nests deeper than {MAX_DEPTH} levels")));
+    }
+    Ok(value_of(&json))
+}
+
+fn sort_keys(json: &mut Json) {
+    match json {
+        Json::Array(items) => items.iter_mut().for_each(sort_keys),
+        Json::Object(fields) => {
+            fields.sort_keys();
+            fields.values_mut().for_each(sort_keys);
+        }
+        _ => {}
+    }
 }
 
 /// JSON on one line, with `", "` and `": "`.
-pub(crate) fn spaced_json(value: &Value) -> String {
+pub(crate) fn spaced_json(value: &Json) -> String {
     write(value, Layout { item: ", ", key: ": ", indent: None, depth: 0, is_empty: false })
 }
 
-fn write(value: &Value, layout: Layout<'_>) -> String {
+fn write(value: &Json, layout: Layout<'_>) -> String {
     let mut bytes = Vec::new();
     let written = value.serialize(&mut Serializer::with_formatter(&mut bytes, layout));
     written.expect("a value's keys are strings, and a vector takes every write");
@@ -138,6 +154,14 @@ impl Formatter for Layout<'_> {
 
     fn begin_object_value<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
         out.write_all(self.key.as_bytes())
+    }
+
+    /// Gets the text of a float. Only a wide one is written as it was read.
+    fn write_raw_fragment<W: Write + ?Sized>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+        match (Number::parse(text), text.parse()) {
+            (Some(number), Ok(float)) if number.wide().is_none() => self.write_f64(out, float),
+            _ => out.write_all(text.as_bytes()),
+        }
     }
 
     /// Rust's `Debug` takes an exponent at the same sizes as Python, which writes it with a sign

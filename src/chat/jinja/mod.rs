@@ -3,17 +3,21 @@
 mod json;
 mod lists;
 mod strings;
+mod values;
 
 use std::collections::HashSet;
 use std::error::Error as _;
 
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::{Object, Serde, ValueKind};
-use minijinja::{Environment, Error, ErrorKind, State, Value};
+use minijinja::value::{Object, ValueKind};
+use minijinja::{Environment, Error, ErrorKind, State, Value, tests};
 
 pub(crate) use self::json::spaced_json;
+pub(super) use self::values::MAX_DEPTH;
+use self::values::{value_of, wide_number};
 use super::escape_special::Escape;
 use super::template::{Failure, template_error};
+use crate::json::Map;
 
 /// The variable through which our filters and methods reach the rendering's [`Escape`]. It is not
 /// an identifier, so no template can read or set it.
@@ -51,7 +55,7 @@ impl Jinja {
 
     pub(super) fn render(
         &self,
-        variables: &serde_json::Map<String, serde_json::Value>,
+        variables: &Map,
         escape: &Escape,
         fuel: u64,
     ) -> Result<String, Failure> {
@@ -63,7 +67,7 @@ impl Jinja {
         let mut environment =
             self.compiled.as_ref().map_err(|error| Failure::Fatal(describe(error)))?.clone();
         environment.set_fuel(Some(fuel));
-        let context = variables.iter().map(|(name, value)| (&name[..], Value::from(Serde(value))));
+        let context = variables.iter().map(|(name, value)| (&name[..], value_of(value)));
         let context = context.chain([(ESCAPE_VARIABLE, Value::from_object(escape.clone()))]);
         let context = Value::from_pairs(context);
         environment.get_template("chat").and_then(|chat| chat.render(context)).map_err(|error| {
@@ -87,6 +91,17 @@ fn compile(source: &str) -> Result<Environment<'static>, Error> {
     environment.add_test("sequence", |value: &Value| {
         use ValueKind::{Map, Seq, String, Undefined};
         matches!(value.kind(), Seq | Map | String | Undefined)
+    });
+
+    // minijinja's own tests would take a wide number for an object.
+    environment.add_test("number", |value: &Value| {
+        tests::is_number(value) || wide_number(value).is_some()
+    });
+    environment.add_test("integer", |value: &Value| {
+        wide_number(value).map_or(value.is_integer(), |wide| wide.wide_integer().is_some())
+    });
+    environment.add_test("float", |value: &Value| {
+        wide_number(value).map_or(tests::is_float(value), |wide| wide.wide_integer().is_none())
     });
 
     environment.set_unknown_method_callback(strings::call_method);

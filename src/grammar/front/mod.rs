@@ -7,7 +7,6 @@ mod cursor;
 pub(crate) mod dispatch;
 pub(crate) mod embed;
 pub(super) mod gbnf;
-pub(crate) mod json;
 pub(crate) mod lark;
 pub(crate) mod markers;
 pub(super) mod pattern;

@@ -74,7 +74,7 @@ impl OpenCall {
             None => Reader::Object(ValueReader::default()),
             Some(_) => {
                 if !kinds.contains_key(&tool.name) {
-                    let own = KindsByName::of_schema(tool.parameters());
+                    let own = KindsByName::of_schema(&tool.parameters);
                     kinds.insert(tool.name.clone(), own.map_err(|_| Stall::Malformed)?.into());
                 }
                 Reader::Tagged(TaggedReader::new(Arc::clone(&kinds[&tool.name])))

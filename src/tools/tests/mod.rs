@@ -192,7 +192,8 @@ fn every_output_parses_into_valid_calls() {
             for call in calls {
                 let (_, schema) = schemas.iter().find(|(name, _)| *name == call.name).unwrap();
                 assert!(
-                    call.arguments.is_object() && jsonschema::is_valid(schema, &call.arguments),
+                    call.arguments.is_object()
+                        && jsonschema::is_valid(schema, &Value::from(&call.arguments)),
                     "{output:?}"
                 );
                 called.insert(call.name);

@@ -96,7 +96,7 @@ fn samples_are_valid_and_stream_as_they_parse() {
                 let (text, parsed) = parsed.unwrap_or_else(|error| panic!("{output:?}: {error}"));
                 for call in &parsed {
                     assert!(
-                        jsonschema::is_valid(&schemas[&call.name], &call.arguments),
+                        jsonschema::is_valid(&schemas[&call.name], &Value::from(&call.arguments)),
                         "{output:?}"
                     );
                 }

@@ -52,7 +52,7 @@ impl Conversation {
     /// is left unused gets a warning.
     pub fn read(path: &Path, args: &mut Args) -> Result<Self, Problem> {
         let source = Source::read(path)?;
-        let mut json = source.json(&args.grammar_options.compile.limits())?;
+        let mut json = Value::from(source.json(&args.grammar_options.compile.limits())?);
         match json.get_mut("messages") {
             Some(list) => exact::keep_arguments(list, exact::field(&source.text, "messages")),
             None => exact::keep_arguments(&mut json, &source.text),

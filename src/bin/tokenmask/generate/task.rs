@@ -11,7 +11,6 @@ use super::show::Shape;
 use crate::input::Source;
 use crate::report::{Failure, Problem};
 use crate::runtime::set;
-use crate::tools::parse_tools;
 
 /// All of a request but its prompt. A line of a batch file may change some of it.
 #[derive(Clone)]
@@ -41,7 +40,10 @@ impl Task {
             Some(path) => {
                 let loaded = args.grammar_options.load(path)?;
                 let limits = args.grammar_options.compile.limits();
-                let schema = loaded.is_schema.then(|| loaded.source.json(&limits)).transpose()?;
+                let schema = loaded
+                    .is_schema
+                    .then(|| loaded.source.json(&limits).map(Value::from))
+                    .transpose()?;
                 (Some(loaded.grammar), schema.map(Arc::new))
             }
             None if output.choice.is_empty() || output.probabilities => (None, None),
@@ -49,7 +51,6 @@ impl Task {
         };
         let tools = args.calls.tools.as_deref().map(|path| {
             let source = Source::read(path)?;
-            source.json(&args.grammar_options.compile.limits())?;
             read_tools(&source, args)
         });
         Ok(Self {
@@ -136,7 +137,8 @@ impl Task {
 
 /// Reads the tools in a file of valid JSON, and shows the warnings of their schemas.
 pub fn read_tools(source: &Source, args: &Args) -> Result<Tools, Problem> {
-    let tools = parse_tools(&source.text).map_err(|error| Problem::from_error(source, &error))?;
+    let json = source.json(&args.grammar_options.compile.limits())?;
+    let tools = Tools::try_from(&json).map_err(|error| Problem::from_error(source, &error))?;
     for warning in tool_warnings(&tools, args)? {
         Problem::in_source(source, warning.place(), warning.message()).show_warning();
     }

@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use regex_syntax::ast::{self, Ast, RepetitionKind, RepetitionRange};
-use serde::de::IgnoredAny;
 
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
-use crate::grammar::front::json::Scan;
+use crate::json::{Json, split_json};
 
 /// A name, a `%directive` or a `/pattern/`, outside comments and strings.
 struct Word {
@@ -88,12 +87,8 @@ pub(super) fn rounded_numbers(source: &str) -> Vec<Warning> {
         if &source[span.clone()] != "%json" {
             return None;
         }
-        let rest = &source[span.end..];
-        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();
-        values.next()?.ok()?;
-        let numerals = Scan::of(&rest[..values.byte_offset()]).inexact;
-        let is_integer = |numeral: &Range<usize>| !rest[numeral.clone()].contains(['.', 'e', 'E']);
-        Some(span.end + numerals.into_iter().find(is_integer)?.start)
+        let (schema, _) = split_json(&source[span.end..])?;
+        Some(span.end + schema.find(schema.parse::<Json>().ok()?.first_wide_integer()?)?)
     });
     let message = "`%json` rounds an integer past 64 bits; a JSON Schema of its own keeps it exact";
     Vec::from_iter(first.map(|offset| Warning::new(message, Some(Place::in_text(source, offset)))))

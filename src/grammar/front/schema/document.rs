@@ -5,12 +5,11 @@ use std::fmt::Write;
 use fluent_uri::{Iri, IriRef};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use rustc_hash::FxHashMap;
-use serde_json::Value;
 
 use super::keywords::{Draft, Keyword};
 use super::metaschemas;
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::grammar::front::json::Json;
+use crate::json::Json;
 
 /// The base of a schema with no `$id`. It is deep so that `../a.json` differs from `a.json`.
 const DEFAULT_BASE: &str = "file:///_/_/_/_/_/_/_/_/_/_/_/_/_/_/_/_/";
@@ -35,7 +34,7 @@ pub(super) enum Step<'a> {
 }
 
 struct SiteData<'a> {
-    value: &'a Value,
+    value: &'a Json,
     parent: Option<NodeId>,
     step: Step<'a>,
     /// The nearest node around it, itself included, that has a base URI of its own.
@@ -57,43 +56,36 @@ struct Index<'a> {
 
 pub(super) struct Documents<'a> {
     nodes: Vec<SiteData<'a>>,
-    by_address: FxHashMap<*const Value, NodeId>,
+    by_address: FxHashMap<*const Json, NodeId>,
     /// Where the main schema is in the user's input.
     main_pointer: String,
-    supplied: &'a [(&'a str, Json<'a>)],
-    /// The text of each number that its `Value` may have rounded, where there was a text.
-    numerals: FxHashMap<*const Value, &'a str>,
-    /// Whether one of those is an integer. It shows that the schema's users keep integers exact,
-    /// so that a value need not be valid after rounding too.
+    supplied: &'a [(&'a str, &'a Json)],
+    /// Whether the text of a document had an integer past 64 bits. It shows that the schema's users
+    /// keep integers exact, so that a value need not be valid after rounding too.
     pub(super) has_wide_integers: bool,
     index: Option<Index<'a>>,
 }
 
 impl<'a> Documents<'a> {
     pub(super) fn new(
-        main: Json<'a>,
+        main: &'a Json,
         main_pointer: String,
-        supplied: &'a [(&'a str, Json<'a>)],
+        supplied: &'a [(&'a str, &'a Json)],
     ) -> Result<Self> {
-        let all = supplied.iter().map(|&(_, document)| document).chain([main]);
-        let numerals: FxHashMap<_, _> = all
-            .flat_map(Json::exact_numbers)
-            .map(|(number, text)| (std::ptr::from_ref(number), text))
-            .collect();
+        let mut all = supplied.iter().map(|&(_, document)| document).chain([main]);
         let mut documents = Self {
             nodes: Vec::new(),
             by_address: FxHashMap::default(),
             main_pointer,
             supplied,
-            has_wide_integers: numerals.values().any(|text| !text.contains(['.', 'e', 'E'])),
-            numerals,
+            has_wide_integers: all.any(|json| json.first_wide_integer().is_some()),
             index: None,
         };
-        documents.open(main.value, Step::Main, Draft::Unstated)?;
+        documents.open(main, Step::Main, Draft::Unstated)?;
         Ok(documents)
     }
 
-    fn open(&mut self, value: &'a Value, step: Step<'a>, draft: Draft) -> Result<NodeId> {
+    fn open(&mut self, value: &'a Json, step: Step<'a>, draft: Draft) -> Result<NodeId> {
         let node = NodeId(self.nodes.len() as u32);
         self.nodes.push(SiteData { value, parent: None, step, resource: node, draft });
         if let Some(uri) = value["$schema"].as_str() {
@@ -107,7 +99,7 @@ impl<'a> Documents<'a> {
     }
 
     /// The node of `value`, which lies at `step` in `parent`.
-    pub(super) fn child(&mut self, parent: NodeId, step: Step<'a>, value: &'a Value) -> NodeId {
+    pub(super) fn child(&mut self, parent: NodeId, step: Step<'a>, value: &'a Json) -> NodeId {
         *self.by_address.entry(value).or_insert_with(|| {
             let node = NodeId(self.nodes.len() as u32);
             let SiteData { mut resource, mut draft, .. } = self.nodes[parent.0 as usize];
@@ -124,13 +116,8 @@ impl<'a> Documents<'a> {
         &self.nodes[node.0 as usize]
     }
 
-    pub(super) fn value(&self, node: NodeId) -> &'a Value {
+    pub(super) fn value(&self, node: NodeId) -> &'a Json {
         self.data(node).value
-    }
-
-    /// The text that `number` was read from, if it may have been rounded and the text is known.
-    pub(super) fn numeral(&self, number: &Value) -> Option<&'a str> {
-        self.numerals.get(&std::ptr::from_ref(number)).copied()
     }
 
     pub(super) fn draft(&self, node: NodeId) -> Draft {
@@ -230,11 +217,11 @@ impl<'a> Documents<'a> {
         }
         Ok(fragment.split('/').skip(1).try_fold(resource, |node, token| {
             let (step, value) = match self.value(node) {
-                Value::Object(fields) => {
+                Json::Object(fields) => {
                     let key = token.replace("~1", "/").replace("~0", "~");
                     fields.get_key_value(&key).map(|(key, value)| (Step::Key(key), value))?
                 }
-                Value::Array(items) => {
+                Json::Array(items) => {
                     let index = token.parse().ok()?;
                     (Step::Index(index), items.get(index)?)
                 }
@@ -265,7 +252,7 @@ impl<'a> Documents<'a> {
                 self.scan(&mut index, NodeId::ROOT, DEFAULT_BASE.to_owned());
                 for &(uri, document) in self.supplied {
                     let node =
-                        self.open(document.value, Step::Document(uri), self.draft(NodeId::ROOT))?;
+                        self.open(document, Step::Document(uri), self.draft(NodeId::ROOT))?;
                     let home = join(&index.bases[&NodeId::ROOT], uri);
                     self.scan(&mut index, node, home);
                 }
@@ -300,12 +287,12 @@ impl<'a> Documents<'a> {
 
     /// The arrays and objects directly inside `node`, with their keys.
     fn parts(&mut self, node: NodeId) -> Vec<(&'a str, NodeId)> {
-        let nests = |value: &Value| value.is_object() || value.is_array();
+        let nests = |value: &Json| value.is_object() || value.is_array();
         match self.value(node) {
-            Value::Object(fields) => (fields.iter().filter(|(_, value)| nests(value)))
+            Json::Object(fields) => (fields.iter().filter(|(_, value)| nests(value)))
                 .map(|(key, value)| (key.as_str(), self.child(node, Step::Key(key), value)))
                 .collect(),
-            Value::Array(items) => (items.iter().enumerate().filter(|(_, value)| nests(value)))
+            Json::Array(items) => (items.iter().enumerate().filter(|(_, value)| nests(value)))
                 .map(|(index, value)| ("", self.child(node, Step::Index(index), value)))
                 .collect(),
             _ => Vec::new(),
@@ -345,7 +332,7 @@ pub(super) fn push_key(pointer: &mut String, key: &str) {
 }
 
 /// The base URI that a subschema gives itself.
-fn own_uri(value: &Value, draft: Draft) -> Option<&str> {
+fn own_uri(value: &Json, draft: Draft) -> Option<&str> {
     let id = value.get(if draft == Draft::Four { "id" } else { "$id" })?.as_str()?;
     let hidden = draft.ref_stands_alone() && value.get("$ref").is_some();
     id.split('#').next().filter(|uri| !uri.is_empty() && !hidden)

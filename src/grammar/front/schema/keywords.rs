@@ -1,6 +1,6 @@
 //! The keywords that constrain a value, and the drafts that have them.
 
-use serde_json::{Map, Value};
+use crate::json::{Json, Map};
 
 /// A version of JSON Schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -123,14 +123,14 @@ pub(super) fn is_annotation(name: &str) -> bool {
 
 /// One subschema's keywords that are in force.
 pub(super) struct Keywords<'a> {
-    values: [Option<&'a Value>; Keyword::ALL.len()],
+    values: [Option<&'a Json>; Keyword::ALL.len()],
     /// Each keyword's position among its neighbours.
     positions: [u8; Keyword::ALL.len()],
     len: u8,
 }
 
 impl<'a> Keywords<'a> {
-    pub(super) fn of(fields: &'a Map<String, Value>, draft: Draft) -> Self {
+    pub(super) fn of(fields: &'a Map, draft: Draft) -> Self {
         let mut found = Self::none();
         for (name, value) in fields {
             match Keyword::parse(name).filter(|keyword| keyword.is_in(draft)) {
@@ -150,7 +150,7 @@ impl<'a> Keywords<'a> {
         Self { values: [None; Keyword::ALL.len()], positions: [0; Keyword::ALL.len()], len: 0 }
     }
 
-    fn push(&mut self, keyword: Keyword, value: &'a Value) {
+    fn push(&mut self, keyword: Keyword, value: &'a Json) {
         self.values[keyword as usize] = Some(value);
         self.positions[keyword as usize] = self.len;
         self.len += 1;
@@ -160,7 +160,7 @@ impl<'a> Keywords<'a> {
         self.len.into()
     }
 
-    pub(super) fn get(&self, keyword: Keyword) -> Option<&'a Value> {
+    pub(super) fn get(&self, keyword: Keyword) -> Option<&'a Json> {
         self.values[keyword as usize]
     }
 

@@ -62,15 +62,15 @@ pub(crate) use self::wrappers::PARAMETER_FIELDS;
 #[cfg(feature = "chat")]
 pub(crate) use self::wrappers::schema_inside;
 use crate::error::{Result, Warning};
-use crate::grammar::front::json::Json;
 use crate::grammar::ir::rules::{ExprId, Rules};
+use crate::json::Json;
 
 /// A schema, with all else that its grammar depends on.
 #[derive(Clone, Copy)]
 pub(crate) struct Input<'a> {
-    pub(crate) schema: Json<'a>,
+    pub(crate) schema: &'a Json,
     /// The documents of the options, parsed, with their URIs.
-    pub(crate) documents: &'a [(&'a str, Json<'a>)],
+    pub(crate) documents: &'a [(&'a str, &'a Json)],
     pub(crate) options: &'a SchemaOptions,
 }
 

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::json::Json;
+
 /// How a JSON Schema becomes a grammar. No option lets an invalid text through.
 ///
 /// ```
@@ -60,7 +62,7 @@ const FOR_GENERATING: Spelling =
 /// A document that `$ref` may name, as it was supplied.
 #[derive(Clone, Debug)]
 pub(crate) enum Document {
-    Parsed(Arc<Value>),
+    Parsed(Arc<Json>),
     /// It is parsed with the schema, since the limits are known only then.
     Text(Arc<str>),
 }
@@ -151,7 +153,7 @@ impl SchemaOptions {
     /// relative to the main schema. Nothing is ever fetched.
     #[must_use]
     pub fn document(mut self, uri: impl Into<String>, document: Value) -> Self {
-        self.documents.push((uri.into(), Document::Parsed(document.into())));
+        self.documents.push((uri.into(), Document::Parsed(Arc::new(document.into()))));
         self
     }
 

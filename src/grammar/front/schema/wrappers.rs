@@ -5,11 +5,9 @@
 
 use std::sync::LazyLock;
 
-use serde_json::{Map, Value, json};
-
 use super::keywords::Keyword;
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
-use crate::grammar::front::json::Json;
+use crate::json::{Json, Map, object};
 
 /// Where a tool has the schema of its arguments, at OpenAI, MCP, Anthropic and Gemini.
 pub(crate) const PARAMETER_FIELDS: [&str; 5] =
@@ -41,10 +39,10 @@ const FORMAT_FIELDS: [&str; 17] = [
 /// No wrapper that we know has this many layers.
 const MAX_LAYERS: usize = 8;
 
-static ANY_OBJECT: LazyLock<Value> = LazyLock::new(|| json!({"type": "object"}));
+static ANY_OBJECT: LazyLock<Json> = LazyLock::new(|| object! {"type": "object"});
 
 pub(super) struct Unwrapped<'a> {
-    pub(super) schema: Json<'a>,
+    pub(super) schema: &'a Json,
     /// Where the schema is in the user's input.
     pub(super) pointer: String,
     pub(super) strict: bool,
@@ -58,10 +56,10 @@ enum Inside {
     AnyObject,
 }
 
-pub(super) fn unwrap<'a>(input: Json<'a>, warnings: &mut Vec<Warning>) -> Result<Unwrapped<'a>> {
+pub(super) fn unwrap<'a>(input: &'a Json, warnings: &mut Vec<Warning>) -> Result<Unwrapped<'a>> {
     let mut found = Unwrapped { schema: input, pointer: String::new(), strict: false };
     for _ in 0..MAX_LAYERS {
-        let outer = found.schema.value;
+        let outer = found.schema;
         let inside =
             look_inside(outer).map_err(|error| error.at(Place::in_json(&found.pointer)))?;
         if matches!(inside, Inside::Itself) {
@@ -75,10 +73,10 @@ pub(super) fn unwrap<'a>(input: Json<'a>, warnings: &mut Vec<Warning>) -> Result
         found.strict |= outer["strict"] == true;
         match inside {
             Inside::At(pointer) => {
-                found.schema = found.schema.at(&pointer).unwrap_or(found.schema);
+                found.schema = found.schema.pointer(&pointer).unwrap_or(found.schema);
                 found.pointer += &pointer;
             }
-            _ => found.schema = Json::from(&*ANY_OBJECT),
+            _ => found.schema = &ANY_OBJECT,
         }
     }
     Ok(found)
@@ -86,11 +84,11 @@ pub(super) fn unwrap<'a>(input: Json<'a>, warnings: &mut Vec<Warning>) -> Result
 
 /// The schema in a wrapper, or else the value itself.
 #[cfg(feature = "chat")]
-pub(crate) fn schema_inside(input: &Value) -> Result<&Value> {
-    Ok(unwrap(Json::from(input), &mut Vec::new())?.schema.value)
+pub(crate) fn schema_inside(input: &Json) -> Result<&Json> {
+    Ok(unwrap(input, &mut Vec::new())?.schema)
 }
 
-fn look_inside(value: &Value) -> Result<Inside> {
+fn look_inside(value: &Json) -> Result<Inside> {
     let Some(fields) = value.as_object() else {
         if value[0]["role"].is_string() {
             return Err(look_alike("a list of messages", "pass the schema of the answer"));
@@ -142,7 +140,7 @@ fn look_inside(value: &Value) -> Result<Inside> {
 }
 
 /// Whether the object says that it is a schema, or has a keyword that constrains the value.
-fn has_keywords(fields: &Map<String, Value>) -> bool {
+fn has_keywords(fields: &Map) -> bool {
     fields.iter().any(|(name, value)| match Keyword::parse(name) {
         // Ollama's requests have a `format` too.
         Some(Keyword::Format) => value.is_string() && !is_request(fields),
@@ -151,26 +149,26 @@ fn has_keywords(fields: &Map<String, Value>) -> bool {
     })
 }
 
-fn is_schema(value: &Value) -> bool {
+fn is_schema(value: &Json) -> bool {
     value.is_object() || value.is_boolean()
 }
 
-fn is_tool(value: &Value) -> bool {
+fn is_tool(value: &Json) -> bool {
     value["name"].is_string() && PARAMETER_FIELDS.iter().any(|field| value[field].is_object())
 }
 
-fn is_request(fields: &Map<String, Value>) -> bool {
-    let has_turns = |name| fields.get(name).is_some_and(Value::is_array);
+fn is_request(fields: &Map) -> bool {
+    let has_turns = |name| fields.get(name).is_some_and(Json::is_array);
     let has_prompt = fields.contains_key("prompt") || fields.contains_key("input");
     has_turns("messages") || has_turns("contents") || fields.contains_key("model") && has_prompt
 }
 
-fn holds_tools(value: &Value) -> bool {
+fn holds_tools(value: &Json) -> bool {
     let lists = ["/tools", "/functions", "/functionDeclarations", "/result/tools"];
     lists.iter().any(|list| value.pointer(list).is_some_and(|list| list[0].is_object()))
 }
 
-fn parameters(tool: &Value, pointer: &str) -> Result<Inside> {
+fn parameters(tool: &Json, pointer: &str) -> Result<Inside> {
     match PARAMETER_FIELDS.iter().find(|field| tool[field].is_object()) {
         None => Err(look_alike("a tool with no parameters", "pass it in a list of tools")),
         Some(field) if tool["outputSchema"].is_object() => Err(look_alike(
@@ -181,8 +179,8 @@ fn parameters(tool: &Value, pointer: &str) -> Result<Inside> {
     }
 }
 
-fn format_of_request(value: &Value) -> Result<Inside> {
-    let is_there = |field: &&str| value.pointer(field).is_some_and(Value::is_object);
+fn format_of_request(value: &Json) -> Result<Inside> {
+    let is_there = |field: &&str| value.pointer(field).is_some_and(Json::is_object);
     let found: Vec<_> = FORMAT_FIELDS.into_iter().filter(is_there).collect();
     match found[..] {
         [only] => Ok(Inside::At(only.to_owned())),

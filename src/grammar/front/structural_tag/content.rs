@@ -1,19 +1,17 @@
 //! The formats that hold a pattern, a grammar or a schema.
 
-use serde_json::Value;
-
 use super::Lowering;
 use super::node::Node;
-use crate::error::{ErrorKind, Result, Warning};
+use crate::error::{Error, Result, Warning};
 use crate::grammar::Grammar;
 use crate::grammar::front::dispatch::FreeText;
 use crate::grammar::front::embed::embed;
-use crate::grammar::front::json::{Json, JsonBuf};
 use crate::grammar::front::pattern::{self, Syntax};
 use crate::grammar::front::schema::{self, Input, KeyOrder, Notation, Xml, XmlStyle};
 use crate::grammar::front::{gbnf, python_lark};
 use crate::grammar::ir::regex::{CharSet, Rx};
 use crate::grammar::ir::rules::{Expr, ExprId, RuleId, Rules};
+use crate::json::Json;
 
 const GEMMA_QUOTE: &str = "<|\"|>";
 
@@ -91,7 +89,7 @@ const XML_STYLES: [(&str, XmlStyle); 8] = [
     ),
 ];
 
-fn style_name(format: &Value) -> &str {
+fn style_name(format: &Json) -> &str {
     let default = if format["type"] == "json_schema" { "json" } else { "qwen_xml" };
     format["style"].as_str().unwrap_or(default)
 }
@@ -101,7 +99,7 @@ fn xml_style(name: &str) -> Option<&'static XmlStyle> {
 }
 
 /// The markers in the style of a `json_schema` format.
-pub(super) fn markers_of(format: &Value) -> Vec<String> {
+pub(super) fn markers_of(format: &Json) -> Vec<String> {
     match xml_style(style_name(format)) {
         Some(style) => style.markers(),
         None => Vec::from_iter((style_name(format) == "gemma").then(|| GEMMA_QUOTE.to_owned())),
@@ -164,11 +162,10 @@ impl Lowering<'_> {
         self.inside(schema, |this, warnings| {
             let limits = this.rules().limits;
             let text = schema.value().as_str();
-            let parsed = text
-                .map(|text| JsonBuf::parse(text, &limits, ErrorKind::InvalidGrammar))
-                .transpose()?;
+            let parsed = text.map(|text| Json::parse(text, &limits));
+            let parsed = parsed.transpose().map_err(Error::in_grammar)?;
             let options = this.options.clone().strict(true);
-            let schema: Json<'_> = parsed.as_ref().map_or(schema.json, JsonBuf::as_json);
+            let schema = parsed.as_ref().unwrap_or(schema.json);
             let input = Input { schema, documents: this.documents, options: &options };
             schema::lower_into(this.markers.rules, input, warnings)
         })

@@ -8,16 +8,14 @@ mod content;
 mod node;
 mod triggers;
 
-use serde_json::Value;
-
 use self::node::Node;
 use super::dispatch::FreeText;
-use super::json::Json;
 use super::markers::Markers;
 use super::schema::SchemaOptions;
 use crate::error::{ErrorKind, Result, Warning};
 use crate::grammar::ir::regex::CharSet;
 use crate::grammar::ir::rules::{ExprId, Rules, TokenName};
+use crate::json::Json;
 use crate::limits::{Limit, deeper};
 
 /// Where a request may have its tag, as an object or as a string of JSON.
@@ -57,31 +55,26 @@ const FORMATS: [(&str, &[&str]); 21] = [
     ("token_dispatch", &["rules", "loop", "exclude_tokens"]),
 ];
 
-fn is_tag(value: &Value) -> bool {
+fn is_tag(value: &Json) -> bool {
     value["type"] == "structural_tag"
         || value["structures"].is_array() && value["triggers"].is_array()
 }
 
 /// Whether something that was given as a schema is a structural tag, or a request with one.
-pub(crate) fn is_in(input: &Value) -> bool {
+pub(crate) fn is_in(input: &Json) -> bool {
     PLACES.iter().any(|place| input.pointer(place).is_some_and(is_tag)) || as_text(input).is_some()
 }
 
 /// The tag of a request that holds it as a string.
-pub(crate) fn as_text(input: &Value) -> Option<&str> {
+pub(crate) fn as_text(input: &Json) -> Option<&str> {
     PLACES
         .iter()
         .filter(|place| place.ends_with("_tag"))
         .find_map(|place| input.pointer(place)?.as_str())
 }
 
-pub(crate) fn children(value: &Value) -> impl Iterator<Item = &Value> {
-    let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
-    value.as_array().into_iter().flatten().chain(fields)
-}
-
 /// Every string in the tag that may be a marker, and the markers of its styles.
-pub(crate) fn markers(input: &Value) -> Vec<String> {
+pub(crate) fn markers(input: &Json) -> Vec<String> {
     let tag = PLACES.iter().filter_map(|place| input.pointer(place)).find(|value| is_tag(value));
     let (mut markers, mut pending) = (Vec::new(), vec![tag.unwrap_or(input)]);
     while let Some(value) = pending.pop() {
@@ -89,7 +82,7 @@ pub(crate) fn markers(input: &Value) -> Vec<String> {
         if value["type"] == "json_schema" || value["type"] == "qwen_xml_parameter" {
             markers.extend(content::markers_of(value));
         } else {
-            pending.extend(children(value));
+            pending.extend(value.children());
         }
     }
     markers.sort_unstable();
@@ -107,7 +100,7 @@ struct Ends<'a> {
 pub(crate) struct Lowering<'a> {
     markers: Markers<'a>,
     options: &'a SchemaOptions,
-    documents: &'a [(&'a str, Json<'a>)],
+    documents: &'a [(&'a str, &'a Json)],
     warnings: &'a mut Vec<Warning>,
     depth: usize,
 }
@@ -116,15 +109,16 @@ impl<'a> Lowering<'a> {
     pub(crate) fn new(
         markers: Markers<'a>,
         options: &'a SchemaOptions,
-        documents: &'a [(&'a str, Json<'a>)],
+        documents: &'a [(&'a str, &'a Json)],
         warnings: &'a mut Vec<Warning>,
     ) -> Self {
         Self { markers, options, documents, warnings, depth: 0 }
     }
 
     /// Takes a tag, a request with one, or a format alone.
-    pub(crate) fn whole(&mut self, input: Json<'_>) -> Result<ExprId> {
-        let at = |place: &&str| Some(Node { json: input.at(place)?, pointer: (*place).to_owned() });
+    pub(crate) fn whole(&mut self, input: &Json) -> Result<ExprId> {
+        let at =
+            |place: &&str| Some(Node { json: input.pointer(place)?, pointer: (*place).to_owned() });
         let tag = PLACES.iter().filter_map(at).find(|node| is_tag(node.value()));
         let body = match &tag {
             Some(tag) if tag.get("structures").is_some() && tag.get("format").is_none() => {

@@ -1,21 +1,19 @@
 //! Reads the fields of one part of a structural tag, with errors that point at the field.
 
-use serde_json::Value;
-
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::grammar::front::json::Json;
 use crate::grammar::ir::rules::TokenName;
+use crate::json::Json;
 
 /// A value in the tag, and where it is.
 #[derive(Clone)]
 pub(super) struct Node<'a> {
-    pub(super) json: Json<'a>,
+    pub(super) json: &'a Json,
     pub(super) pointer: String,
 }
 
 impl<'a> Node<'a> {
-    pub(super) fn value(&self) -> &'a Value {
-        self.json.value
+    pub(super) fn value(&self) -> &'a Json {
+        self.json
     }
 
     pub(super) fn place(&self) -> Place {
@@ -33,7 +31,7 @@ impl<'a> Node<'a> {
     /// The field or item with this name. `null` counts as absent.
     pub(super) fn get(&self, name: &str) -> Option<Self> {
         let step = format!("/{name}");
-        let json = self.json.at(&step).filter(|json| !json.value.is_null())?;
+        let json = self.json.pointer(&step).filter(|json| !json.is_null())?;
         Some(Self { json, pointer: self.pointer.clone() + &step })
     }
 
@@ -88,7 +86,7 @@ impl<'a> Node<'a> {
     pub(super) fn token(&self) -> Result<TokenName> {
         let name = if self.value().is_object() { self.field("token")? } else { self.clone() };
         match name.value() {
-            Value::String(text) => Ok(TokenName::Text(text.clone())),
+            Json::String(text) => Ok(TokenName::Text(text.clone())),
             _ => name.count().map(TokenName::Id).map_err(|_| name.must_be("a token's id or text")),
         }
     }

@@ -6,7 +6,6 @@ use std::thread;
 use std::time::Duration;
 
 use crate::input::is_stdin;
-use crate::lines::Lines;
 use crate::report::Problem;
 
 /// How many lines are read before they are wanted. Memory doesn't grow with the input.
@@ -26,7 +25,7 @@ pub fn lines(path: &Path) -> Result<impl Iterator<Item = Result<Line, Problem>> 
     let line = |(number, text): (usize, Result<String, Problem>)| {
         Ok(Line { number, text: text?.trim_end().to_owned() })
     };
-    let lines = (1..).zip(Lines::open(path)?).map(line);
+    let lines = (1..).zip(crate::lines::lines(path)?).map(line);
     Ok(lines.filter(|line| !matches!(line, Ok(Line { text, .. }) if text.is_empty())))
 }
 

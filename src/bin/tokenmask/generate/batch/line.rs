@@ -14,10 +14,9 @@ use crate::generate::conversation::Stops;
 use crate::generate::show::{Output, Shape};
 use crate::generate::task::tool_warnings;
 use crate::generate::{conversation, prompt};
-use crate::input::parse_json;
+use crate::input::parse_line;
 use crate::report::Problem;
 use crate::runtime::set;
-use crate::tools::parse_tools;
 
 /// One line of the file. What it leaves out comes from the flags.
 #[derive(Deserialize)]
@@ -58,8 +57,8 @@ pub fn read(
 ) -> Result<(Request, Shape), Problem> {
     let (args, mut task) = (run.args, run.task.clone());
     let compile = &args.grammar_options.compile;
-    let mut json =
-        parse_json(text, &compile.limits()).map_err(|error| Problem::new(error.in_one_line()))?;
+    let parsed = parse_line(text, &compile.limits())?;
+    let mut json = Value::from(&parsed);
     if !json.is_object() {
         return Err(Problem::new("a request must be a JSON object"));
     }
@@ -81,7 +80,7 @@ pub fn read(
             grammar.warnings().iter().for_each(&mut warn);
             Ok::<_, Problem>(grammar)
         });
-        let tools = line.tools.map(|_| parse_tools(text));
+        let tools = line.tools.map(|_| tokenmask::Tools::try_from(&parsed));
         (task.grammar, task.tools) = (grammar.transpose()?, tools.transpose()?);
         if let Some(tools) = &task.tools {
             tool_warnings(tools, args)?.iter().for_each(warn);

@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
-use serde_json::Value;
 
 use super::set::lesser;
 use super::{Algebra, Approximation, Id, KeywordRef, Step};
 use crate::grammar::front::schema::document::NodeId;
+use crate::json::Json;
 
 /// The most shapes that subtracting from one shape may leave.
 const MAX_PIECES: usize = 64;
@@ -68,7 +68,7 @@ impl Array {
 }
 
 impl<'a> Algebra<'a> {
-    pub(super) fn array_equal_to(&mut self, items: &'a [Value]) -> Step<Array> {
+    pub(super) fn array_equal_to(&mut self, items: &'a [Json]) -> Step<Array> {
         let (mut scalars, mut containers) = (FxHashSet::default(), Vec::new());
         let mut distinct = true;
         for item in items {
@@ -80,7 +80,7 @@ impl<'a> Algebra<'a> {
                 containers.push(item);
             } else {
                 let number = self.nearest_decimal(item);
-                distinct &= scalars.insert(number.ok_or(item));
+                distinct &= scalars.insert(number.ok_or((item.as_bool(), item.as_str())));
             }
         }
         Ok(Array {
@@ -94,18 +94,18 @@ impl<'a> Algebra<'a> {
     }
 
     /// Equality as JSON Schema has it, where `1` is `1.0`.
-    fn are_equal(&mut self, a: &Value, b: &Value) -> Step<bool> {
+    fn are_equal(&mut self, a: &Json, b: &Json) -> Step<bool> {
         let inner: Vec<_> = match (a, b) {
-            (Value::Number(_), Value::Number(_)) => {
+            (Json::Number(_), Json::Number(_)) => {
                 return Ok(self.nearest_decimal(a) == self.nearest_decimal(b));
             }
-            (Value::Array(a), Value::Array(b)) if a.len() == b.len() => {
+            (Json::Array(a), Json::Array(b)) if a.len() == b.len() => {
                 a.iter().zip(b.iter().map(Some)).collect()
             }
-            (Value::Object(a), Value::Object(b)) if a.len() == b.len() => {
+            (Json::Object(a), Json::Object(b)) if a.len() == b.len() => {
                 a.iter().map(|(key, value)| (value, b.get(key))).collect()
             }
-            (Value::Array(_) | Value::Object(_), _) => return Ok(false),
+            (Json::Array(_) | Json::Object(_), _) => return Ok(false),
             _ => return Ok(a == b),
         };
         for (a, b) in inner {

@@ -22,7 +22,6 @@ use std::rc::Rc;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use serde_json::Value;
 
 pub(super) use self::arrays::{Array, Contains, Uniqueness};
 use self::bdd::Meanings;
@@ -37,6 +36,7 @@ use super::keywords::Keyword;
 use crate::error::{Error, ErrorKind, Place, Warning};
 use crate::grammar::ir::regex::Rx;
 use crate::grammar::ir::rules::Rules;
+use crate::json::Json;
 use crate::limits::{Limit, deeper};
 
 /// A formula that stands for a set of values. Equal formulas have equal ids.
@@ -59,7 +59,7 @@ enum Formula<'a> {
 
 /// Hashing a value by its content would recurse without limit.
 #[derive(Clone, Copy)]
-struct ByAddress<'a>(&'a Value);
+struct ByAddress<'a>(&'a Json);
 
 impl PartialEq for ByAddress<'_> {
     fn eq(&self, other: &Self) -> bool {
@@ -177,7 +177,7 @@ impl<'a> Algebra<'a> {
         self.intern(Formula::Source(source))
     }
 
-    pub(super) fn equal_to(&mut self, value: &'a Value) -> Id {
+    pub(super) fn equal_to(&mut self, value: &'a Json) -> Id {
         self.intern(Formula::Equal(ByAddress(value)))
     }
 

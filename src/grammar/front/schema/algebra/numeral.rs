@@ -2,11 +2,9 @@
 
 use std::ops::Bound::Excluded;
 
-use serde_json::Value;
-
 use super::{Algebra, Approximation, Range, Step};
-use crate::grammar::front::json::is_past_64_bits;
 use crate::grammar::front::schema::decimal::Decimal;
+use crate::json::Json;
 
 const ROUNDED: &str = "numbers close to one past 64 bits, which a `serde_json::Value` may have \
                        rounded (`Grammar::compile` reads a schema's text exactly)";
@@ -20,15 +18,16 @@ pub(in super::super) enum Number {
 }
 
 impl Algebra<'_> {
-    pub(in super::super) fn number(&self, value: &Value) -> Step<Number> {
+    pub(in super::super) fn number(&self, value: &Json) -> Step<Number> {
         if let Some(whole) = value.as_i64().map(i128::from).or(value.as_u64().map(i128::from)) {
             return Ok(Number::Exact(Decimal::new(whole, 0)));
         }
-        let float = value.as_f64().ok_or_else(|| self.malformed("a number"))?;
-        let lost = match self.documents.numeral(value).map(Decimal::parse) {
+        let number = value.as_number().zip(value.as_f64());
+        let (number, float) = number.ok_or_else(|| self.malformed("a number"))?;
+        let lost = match number.wide().map(Decimal::parse) {
             Some(Some(exact)) => return Ok(Number::Exact(exact)),
             Some(None) => TOO_LONG,
-            None if is_past_64_bits(float) => ROUNDED,
+            None if number.may_be_rounded() => ROUNDED,
             None => return Ok(Number::Exact(Decimal::of_float(float))),
         };
         let [low, high] = [float.next_down(), float.next_up()].map(|neighbour| match neighbour {
@@ -41,7 +40,7 @@ impl Algebra<'_> {
     }
 
     /// The number that `value` is, as nearly as that is known. `None` for other values.
-    pub(in super::super) fn nearest_decimal(&self, value: &Value) -> Option<Decimal> {
+    pub(in super::super) fn nearest_decimal(&self, value: &Json) -> Option<Decimal> {
         let float = value.as_f64()?;
         match self.number(value) {
             Ok(Number::Exact(number)) => Some(number),

@@ -5,13 +5,13 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
-use serde_json::{Map, Value};
 
 use super::set::lesser;
 use super::strings::Membership;
 use super::{Algebra, Approximation, Id, KeywordRef, Language, Step};
 use crate::grammar::front::schema::document::NodeId;
 use crate::grammar::ir::regex::Rx;
+use crate::json::Map;
 
 /// The most work that is spent on the keys that match several of an object's patterns at once.
 const MAX_OVERLAP_WORK: u64 = 2_000_000;
@@ -122,7 +122,7 @@ impl<'a> Object<'a> {
 }
 
 impl<'a> Algebra<'a> {
-    pub(super) fn object_equal_to(&mut self, fields: &'a Map<String, Value>) -> Object<'a> {
+    pub(super) fn object_equal_to(&mut self, fields: &'a Map) -> Object<'a> {
         let mut object = Object::default();
         for (name, value) in fields {
             let value = self.equal_to(value);

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
-use serde_json::Value;
 
 use super::{Algebra, Array, KeywordRef, Number, Numbers, Object, Range, Spelling, Step, Strings};
 use crate::grammar::ir::regex::Rx;
+use crate::json::Json;
 
 #[derive(Clone, Default)]
 pub(in super::super) struct Set<'a> {
@@ -62,14 +62,14 @@ impl Set<'_> {
 }
 
 impl<'a> Algebra<'a> {
-    pub(in super::super) fn set_of_values(&mut self, values: &'a [Value]) -> Step<Set<'a>> {
+    pub(in super::super) fn set_of_values(&mut self, values: &'a [Json]) -> Step<Set<'a>> {
         self.spend(values.len())?;
         let mut set = Set::default();
         for value in values {
             match value {
-                Value::Null => set.words |= Set::NULL,
-                Value::Bool(truth) => set.words |= if *truth { Set::TRUE } else { Set::FALSE },
-                Value::Number(_) => {
+                Json::Null => set.words |= Set::NULL,
+                Json::Bool(truth) => set.words |= if *truth { Set::TRUE } else { Set::FALSE },
+                Json::Number(_) => {
                     // Sorting and spelling it take far longer than for a string.
                     self.spend(48)?;
                     match self.number(value)? {
@@ -79,9 +79,9 @@ impl<'a> Algebra<'a> {
                         Number::Within(range) => set.numbers.add(*range),
                     }
                 }
-                Value::String(text) => _ = set.strings.listed.insert(text),
-                Value::Array(items) => set.arrays.push(Rc::new(self.array_equal_to(items)?)),
-                Value::Object(fields) => set.objects.push(Rc::new(self.object_equal_to(fields))),
+                Json::String(text) => _ = set.strings.listed.insert(text),
+                Json::Array(items) => set.arrays.push(Rc::new(self.array_equal_to(items)?)),
+                Json::Object(fields) => set.objects.push(Rc::new(self.object_equal_to(fields))),
             }
         }
         Ok(set)

@@ -2,11 +2,11 @@
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use serde_json::Value;
 
 use super::{Algebra, Id, Language, Set, Step};
 use crate::grammar::front::schema::document::NodeId;
 use crate::grammar::front::schema::keywords::Keyword;
+use crate::json::Json;
 
 /// Turns a subschema into its set of values. The algebra calls it when a formula first needs one,
 /// and doesn't know how keywords are read.
@@ -36,7 +36,7 @@ pub(in super::super) struct Memory<'a> {
 impl<'a> Algebra<'a> {
     /// If `id` has a string `const` or a short `enum` of strings, those strings. Two object shapes
     /// whose tags differ for a required key are disjoint.
-    pub(in super::super) fn tags(&self, id: Id) -> Option<&'a [Value]> {
+    pub(in super::super) fn tags(&self, id: Id) -> Option<&'a [Json]> {
         self.positive_sources(id).rev().find_map(|source| {
             let (value, draft) =
                 (self.documents.value(source.node), self.documents.draft(source.node));
@@ -44,7 +44,7 @@ impl<'a> Algebra<'a> {
                 Some(only) if Keyword::Const.is_in(draft) => std::slice::from_ref(only),
                 _ => value.get("enum")?.as_array()?,
             };
-            (tags.len() <= 16 && tags.iter().all(Value::is_string)).then_some(tags)
+            (tags.len() <= 16 && tags.iter().all(Json::is_string)).then_some(tags)
         })
     }
 }

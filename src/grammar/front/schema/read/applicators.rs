@@ -2,11 +2,10 @@
 
 use std::rc::Rc;
 
-use serde_json::Value;
-
 use super::Schema;
 use crate::grammar::front::schema::algebra::{Algebra, Id, KeywordRef, Object, Set, Step};
 use crate::grammar::front::schema::keywords::Keyword;
+use crate::json::Json;
 
 /// In the order of application: what narrows the set comes before what splits it.
 const APPLICATORS: [Keyword; 15] = [
@@ -48,7 +47,7 @@ impl<'a> Algebra<'a> {
         &mut self,
         schema: &Schema<'a>,
         keyword: Keyword,
-        value: &'a Value,
+        value: &'a Json,
         set: Set<'a>,
     ) -> Step<Set<'a>> {
         // Keys come in the order in which the schema's text mentions them.
@@ -57,7 +56,7 @@ impl<'a> Algebra<'a> {
             Keyword::Const | Keyword::Enum => {
                 let values = match value {
                     _ if keyword == Keyword::Const => std::slice::from_ref(value),
-                    Value::Array(values) => values,
+                    Json::Array(values) => values,
                     _ => return Err(self.malformed("an array")),
                 };
                 let listed = self.set_of_values(values)?;

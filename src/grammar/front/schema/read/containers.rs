@@ -1,17 +1,16 @@
 //! The keywords for arrays and objects.
 
-use serde_json::Value;
-
 use super::Schema;
 use crate::grammar::front::schema::algebra::{
     Algebra, Array, Contains, Id, KeyRule, Language, Object, Origin, Property, Step, Uniqueness,
 };
 use crate::grammar::front::schema::keywords::{Draft, Keyword};
+use crate::json::Json;
 
 impl Schema<'_> {
     /// The keywords for the first items and for the rest. Draft 2020-12 renamed both.
     pub(super) fn item_keywords(&self) -> (Keyword, Keyword) {
-        if self.keywords.get(Keyword::Items).is_some_and(Value::is_array) {
+        if self.keywords.get(Keyword::Items).is_some_and(Json::is_array) {
             (Keyword::Items, Keyword::AdditionalItems)
         } else {
             (Keyword::PrefixItems, Keyword::Items)
@@ -40,8 +39,7 @@ impl<'a> Algebra<'a> {
             let min = if schema.keywords.has(Keyword::MinContains) { min } else { 1 };
             array.contains.push(Contains { from: 0, item, min, max });
         }
-        if self.typed(schema, Keyword::UniqueItems, "true or false", Value::as_bool)? == Some(true)
-        {
+        if self.typed(schema, Keyword::UniqueItems, "true or false", Json::as_bool)? == Some(true) {
             array.uniqueness = Uniqueness::Required(self.keyword_ref);
         }
         Ok(array)
@@ -91,7 +89,7 @@ impl<'a> Algebra<'a> {
         }
     }
 
-    pub(super) fn require(&mut self, object: &mut Object<'a>, names: &'a Value) -> Step<()> {
+    pub(super) fn require(&mut self, object: &mut Object<'a>, names: &'a Json) -> Step<()> {
         let expected = "an array of the names of properties";
         for name in names.as_array().ok_or_else(|| self.malformed(expected))? {
             let name = name.as_str().ok_or_else(|| self.malformed(expected))?;

@@ -6,12 +6,11 @@
 
 use std::rc::Rc;
 
-use serde_json::Value;
-
 use super::Schema;
 use super::applicators::objects;
 use crate::grammar::front::schema::algebra::{Algebra, Id, Object, Property, Step};
 use crate::grammar::front::schema::keywords::Keyword;
+use crate::json::Json;
 
 /// The most shapes that dependencies are multiplied out to, for each shape that there was before.
 const MAX_SHAPES: usize = 128;
@@ -29,7 +28,7 @@ impl<'a> Algebra<'a> {
         for (name, source) in self.map(schema, keyword)? {
             let mut demand = objects(vec![Rc::default()]);
             match self.documents.value(source.node) {
-                names @ Value::Array(_) => {
+                names @ Json::Array(_) => {
                     self.require(Rc::make_mut(&mut demand.objects[0]), names)?
                 }
                 _ => {

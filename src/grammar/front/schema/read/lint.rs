@@ -1,13 +1,12 @@
 //! Warnings about what a schema's author probably meant to constrain the value, and doesn't.
 
-use serde_json::{Map, Value};
-
 use super::Schema;
 use super::types::standard_name;
 use crate::error::Place;
 use crate::grammar::front::schema::algebra::Algebra;
 use crate::grammar::front::schema::document::{NodeId, push_key};
 use crate::grammar::front::schema::keywords::{Keyword, is_annotation};
+use crate::json::{Json, Map};
 
 impl<'a> Algebra<'a> {
     /// Warns of keywords that look as if they constrain the value, and don't.
@@ -58,16 +57,16 @@ impl<'a> Algebra<'a> {
     }
 }
 
-fn is_type(value: &Value) -> bool {
+fn is_type(value: &Json) -> bool {
     value.as_str().and_then(standard_name).is_some()
 }
 
-fn is_schema(value: &Value) -> bool {
+fn is_schema(value: &Json) -> bool {
     is_type(&value["type"]) || value["properties"].is_object() || value["$ref"].is_string()
 }
 
 /// Whether an unknown key with this `value`, beside a `type`, seems to describe a property.
-fn is_misplaced_property(schema: &Schema<'_>, value: &Value) -> bool {
+fn is_misplaced_property(schema: &Schema<'_>, value: &Json) -> bool {
     let Some(own_type) = schema.keywords.get(Keyword::Type) else { return false };
     let may_be_object = own_type == "object" || schema.source.node == NodeId::ROOT;
     may_be_object
@@ -77,7 +76,7 @@ fn is_misplaced_property(schema: &Schema<'_>, value: &Value) -> bool {
 
 /// What an object with no keywords was probably meant to be, as the end of a sentence. These are
 /// valid schemas all the same, so they can't be refused.
-fn look_alike(fields: &Map<String, Value>, is_root: bool) -> Option<String> {
+fn look_alike(fields: &Map, is_root: bool) -> Option<String> {
     let unknown =
         || fields.iter().filter(|(name, _)| !is_annotation(name) && Keyword::parse(name).is_none());
     if let Some((name, _)) = unknown().find(|(_, value)| is_schema(value)) {

@@ -10,12 +10,11 @@ mod strings;
 mod types;
 mod unevaluated;
 
-use serde_json::Value;
-
 use super::algebra::{Algebra, Id, KeywordRef, Scope, Set, Source, Step};
 use super::document::{self, NodeId};
 use super::keywords::{Draft, Keyword, Keywords};
 use crate::error::ErrorKind;
+use crate::json::Json;
 use crate::limits::Limit;
 
 /// A subschema that is being read.
@@ -57,7 +56,7 @@ impl<'a> Algebra<'a> {
             } else if schema.keywords.len() > 0 {
                 break self.source(at);
             } else {
-                break if self.documents.value(at.node) == false { Id::NONE } else { Id::ANY };
+                break if *self.documents.value(at.node) == false { Id::NONE } else { Id::ANY };
             }
         };
         self.keyword_ref = outer;
@@ -73,11 +72,11 @@ impl<'a> Algebra<'a> {
         self.keyword_ref = KeywordRef { node: source.node, keyword: None };
         let draft = self.documents.draft(source.node);
         let keywords = match self.documents.value(source.node) {
-            Value::Object(fields) => {
+            Json::Object(fields) => {
                 self.spend(fields.len())?;
                 Keywords::of(fields, draft)
             }
-            Value::Bool(_) => Keywords::none(),
+            Json::Bool(_) => Keywords::none(),
             other => {
                 let mut error =
                     self.error(ErrorKind::InvalidGrammar, "must be an object or a boolean");
@@ -118,7 +117,7 @@ impl<'a> Algebra<'a> {
     }
 
     /// A keyword's value. If it is there, later errors point at it.
-    fn keyword(&mut self, schema: &Schema<'a>, keyword: Keyword) -> Option<&'a Value> {
+    fn keyword(&mut self, schema: &Schema<'a>, keyword: Keyword) -> Option<&'a Json> {
         let value = schema.keywords.get(keyword)?;
         self.keyword_ref = KeywordRef { node: schema.source.node, keyword: Some(keyword) };
         Some(value)
@@ -130,7 +129,7 @@ impl<'a> Algebra<'a> {
         schema: &Schema<'a>,
         keyword: Keyword,
         expected: &str,
-        convert: impl FnOnce(&'a Value) -> Option<T>,
+        convert: impl FnOnce(&'a Json) -> Option<T>,
     ) -> Step<Option<T>> {
         let value = self.keyword(schema, keyword);
         value.map(|value| convert(value).ok_or_else(|| self.malformed(expected))).transpose()
@@ -143,8 +142,8 @@ impl<'a> Algebra<'a> {
         min: Keyword,
         max: Keyword,
     ) -> Step<(u32, Option<u32>)> {
-        let count = |value: &Value| match value {
-            Value::String(text) if schema.is_from_gemini() => {
+        let count = |value: &Json| match value {
+            Json::String(text) if schema.is_from_gemini() => {
                 text.parse().ok().map(|n: u64| n as f64)
             }
             _ => value.as_f64().filter(|n| *n >= 0.0 && n.fract() == 0.0),
@@ -158,7 +157,7 @@ impl<'a> Algebra<'a> {
     }
 
     /// The subschema at `step` in `parent`.
-    fn part(&mut self, parent: Source, step: document::Step<'a>, value: &'a Value) -> Step<Source> {
+    fn part(&mut self, parent: Source, step: document::Step<'a>, value: &'a Json) -> Step<Source> {
         let node = self.documents.child(parent.node, step, value);
         self.enter(parent, node)
     }
@@ -175,7 +174,7 @@ impl<'a> Algebra<'a> {
 
     /// The members of a keyword that holds an array of subschemas.
     fn list(&mut self, schema: &Schema<'a>, keyword: Keyword) -> Step<Vec<Source>> {
-        let items = self.typed(schema, keyword, "an array of schemas", Value::as_array)?;
+        let items = self.typed(schema, keyword, "an array of schemas", Json::as_array)?;
         let Some((items, list)) = items.zip(self.inner(schema, keyword)?) else {
             return Ok(Vec::new());
         };
@@ -189,7 +188,7 @@ impl<'a> Algebra<'a> {
 
     /// The members of a keyword that holds an object.
     fn map(&mut self, schema: &Schema<'a>, keyword: Keyword) -> Step<Vec<(&'a str, Source)>> {
-        let fields = self.typed(schema, keyword, "an object", Value::as_object)?;
+        let fields = self.typed(schema, keyword, "an object", Json::as_object)?;
         let Some((fields, map)) = fields.zip(self.inner(schema, keyword)?) else {
             return Ok(Vec::new());
         };

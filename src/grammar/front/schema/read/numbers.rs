@@ -2,13 +2,12 @@
 
 use std::ops::Bound::{self, Excluded, Included};
 
-use serde_json::Value;
-
 use super::Schema;
 use crate::error::ErrorKind;
 use crate::grammar::front::schema::algebra::{Algebra, Number, Numbers, Range, Spelling, Step};
 use crate::grammar::front::schema::decimal::{Decimal, MAX_DIVISOR_DIGITS};
 use crate::grammar::front::schema::keywords::Keyword;
+use crate::json::Json;
 
 impl<'a> Algebra<'a> {
     pub(super) fn read_numbers(
@@ -54,7 +53,7 @@ impl<'a> Algebra<'a> {
         inclusive: Keyword,
         exclusive: Keyword,
     ) -> Step<Vec<(Number, bool)>> {
-        let flag = schema.keywords.get(exclusive).and_then(Value::as_bool);
+        let flag = schema.keywords.get(exclusive).and_then(Json::as_bool);
         let mut bounds = Vec::new();
         if let Some(value) = self.keyword(schema, inclusive) {
             bounds.push((self.number(value)?, flag == Some(true)));

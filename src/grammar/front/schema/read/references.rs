@@ -1,12 +1,11 @@
 //! `$ref`, `$dynamicRef` and `$recursiveRef`.
 
-use serde_json::Value;
-
 use super::{Schema, Scope, Source};
 use crate::error::ErrorKind;
 use crate::grammar::front::schema::algebra::{Algebra, Step};
 use crate::grammar::front::schema::document::NodeId;
 use crate::grammar::front::schema::keywords::{Draft, Keyword};
+use crate::json::Json;
 
 pub(super) const REFERENCES: [Keyword; 3] =
     [Keyword::Ref, Keyword::DynamicRef, Keyword::RecursiveRef];
@@ -36,7 +35,7 @@ impl<'a> Algebra<'a> {
 
     /// What one of [`REFERENCES`] points to, if the schema has that keyword.
     pub(super) fn follow(&mut self, schema: &Schema<'a>, keyword: Keyword) -> Step<Option<Source>> {
-        let Some(reference) = self.typed(schema, keyword, "a string", Value::as_str)? else {
+        let Some(reference) = self.typed(schema, keyword, "a string", Json::as_str)? else {
             return Ok(None);
         };
         self.spend(8 + reference.len() / 4)?;

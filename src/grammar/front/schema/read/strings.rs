@@ -1,21 +1,20 @@
 //! The keywords for strings.
 
-use serde_json::Value;
-
 use super::Schema;
 use crate::grammar::front::pattern;
 use crate::grammar::front::schema::algebra::{Algebra, Language, Step, Strings};
 use crate::grammar::front::schema::formats;
 use crate::grammar::front::schema::keywords::{Draft, Keyword};
 use crate::grammar::ir::regex::CharSet;
+use crate::json::Json;
 
 impl<'a> Algebra<'a> {
     pub(super) fn read_strings(&mut self, schema: &Schema<'a>) -> Step<Strings<'a>> {
         let mut parts = Vec::new();
-        if let Some(pattern) = self.typed(schema, Keyword::Pattern, "a string", Value::as_str)? {
+        if let Some(pattern) = self.typed(schema, Keyword::Pattern, "a string", Json::as_str)? {
             parts.push(self.pattern(pattern)?);
         }
-        if let Some(name) = self.typed(schema, Keyword::Format, "a string", Value::as_str)? {
+        if let Some(name) = self.typed(schema, Keyword::Format, "a string", Json::as_str)? {
             parts.extend(self.format(name));
         }
         if schema.draft == Draft::Seven {

@@ -1,10 +1,9 @@
 //! `type`, with the names that other vendors have for JSON's types.
 
-use serde_json::Value;
-
 use super::Schema;
 use crate::grammar::front::schema::algebra::{Algebra, Set, Spelling, Step};
 use crate::grammar::front::schema::keywords::{Draft, Keyword};
+use crate::json::Json;
 
 const NAMES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "array", "object"];
 
@@ -44,7 +43,7 @@ pub(super) fn standard_name(name: &str) -> Option<&'static str> {
 impl Schema<'_> {
     /// Whether it is in Gemini's dialect, which writes counts as strings.
     pub(super) fn is_from_gemini(&self) -> bool {
-        let name = self.keywords.get(Keyword::Type).and_then(Value::as_str);
+        let name = self.keywords.get(Keyword::Type).and_then(Json::as_str);
         matches!(name, Some("STRING" | "ARRAY" | "OBJECT"))
     }
 }
@@ -74,7 +73,7 @@ impl<'a> Algebra<'a> {
                 _ => return Err(self.malformed(&format!("one or more of {}", NAMES.join(", ")))),
             }
         }
-        if schema.keywords.get(Keyword::Nullable).is_some_and(|nullable| nullable == true) {
+        if schema.keywords.get(Keyword::Nullable).is_some_and(|nullable| *nullable == true) {
             types.words |= Set::NULL;
         }
         Ok(types)
