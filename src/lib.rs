@@ -25,6 +25,8 @@
 //! The `turn` module does the rest of a request around that loop, `llama` runs GGUF models, and
 //! [`testing`] tests grammars with no model.
 
+#[cfg(feature = "chat")]
+pub mod api;
 mod cancel;
 #[cfg(feature = "chat")]
 pub mod chat;
@@ -45,7 +47,6 @@ mod manual;
 mod mask;
 mod matcher;
 mod memory;
-mod partial;
 mod sampling;
 pub mod testing;
 mod threads;
@@ -60,10 +61,10 @@ pub use cancel::Cancel;
 pub use error::{Error, ErrorKind, Place, Result, Warning};
 pub use grammar::*;
 pub use json::Json;
+pub use json::partial::partial_json;
 pub use limits::{Limit, Limits};
 pub use mask::TokenMask;
 pub use matcher::{Engine, Matcher, MatcherBuilder};
-pub use partial::partial_json;
 pub use sampling::{LogProbabilities, Picker, Sampling};
 pub use tools::{ToolCall, ToolChoice, ToolEvent, ToolFormat, ToolParser, Tools};
 pub use vocab::{TokenId, Vocabulary, VocabularyBuilder};

@@ -11,7 +11,7 @@ use super::front::{gbnf, structural_tag};
 use super::intern::{self, Source};
 use super::ir::rules::Rules;
 use super::{Grammar, GrammarKind};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::json::Json;
 use crate::limits::{Limit, Limits};
 

@@ -4,6 +4,7 @@ mod access;
 mod convert;
 mod number;
 mod parse;
+pub(crate) mod partial;
 mod serialize;
 
 use std::ops::{Deref, DerefMut};

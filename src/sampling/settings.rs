@@ -69,4 +69,20 @@ impl Sampling {
     pub fn seed(self, seed: u32) -> Self {
         Self { seed: Some(seed), ..self }
     }
+
+    /// These settings, with `other`'s in place of those that are not set.
+    #[cfg(feature = "chat")]
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self {
+            temperature: self.temperature.or(other.temperature),
+            top_k: self.top_k.or(other.top_k),
+            top_p: self.top_p.or(other.top_p),
+            min_p: self.min_p.or(other.min_p),
+            repeat_penalty: self.repeat_penalty.or(other.repeat_penalty),
+            frequency_penalty: self.frequency_penalty.or(other.frequency_penalty),
+            presence_penalty: self.presence_penalty.or(other.presence_penalty),
+            penalty_window: self.penalty_window.or(other.penalty_window),
+            seed: self.seed.or(other.seed),
+        }
+    }
 }

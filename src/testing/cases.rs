@@ -130,12 +130,6 @@ impl Case {
         match &self.source {
             Source::Json(GrammarKind::JsonSchema, schema) => builder.parsed_schema(schema),
             Source::Json(_, tag) => builder.parsed_structural_tag(tag),
-            // Such a text is no grammar of either kind.
-            Source::Text(GrammarKind::Gbnf | GrammarKind::Lark, text)
-                if text.starts_with("builtin:") =>
-            {
-                builder.builtin(&text["builtin:".len()..])
-            }
             Source::Text(kind, text) => match self.dialect {
                 Some(dialect) => builder.clone().dialect(dialect).compile(*kind, text),
                 None => builder.compile(*kind, text),

@@ -19,8 +19,16 @@ pub(super) fn source(
     let settings = (format, spelling, choice, allowed, parallel, answer.is_some(), warnings);
     let (mut key, mut inner) = (format!("{settings:?}").into_bytes(), Vec::from_iter(answer));
     for tool in list.iter() {
-        let Tool { name, namespace, parameters, grammar, pointer, description: _, shown: _ } =
-            &**tool;
+        let Tool {
+            name,
+            namespace,
+            parameters,
+            grammar,
+            pointer,
+            description: _,
+            shown: _,
+            is_custom: _,
+        } = &**tool;
         let names = (name, namespace, pointer, grammar.is_some());
         key.extend(format!("{names:?}").bytes());
         parameters.write_key(&mut key);

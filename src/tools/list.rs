@@ -53,6 +53,9 @@ pub(super) struct Tool {
     pub(super) shown: Option<Json>,
     /// What the one argument of a custom tool must match.
     pub(super) grammar: Option<Grammar>,
+    /// Whether it takes one text, as its only argument.
+    #[cfg_attr(not(feature = "chat"), expect(dead_code, reason = "only replies show it"))]
+    pub(super) is_custom: bool,
     /// Where `parameters` was in the user's document.
     pub(super) pointer: String,
 }
@@ -128,6 +131,7 @@ impl Tools {
             parameters: parameters.parse()?,
             shown: Some(shown.into()),
             grammar: None,
+            is_custom: false,
             pointer: format!("{pointer}/parameters"),
         };
         Ok(Self { list: self.list.iter().cloned().chain([tool.into()]).collect(), ..self })
@@ -145,6 +149,13 @@ impl Tools {
                 object! {"name": &**name, "description": &**description, "parameters": parameters};
             object! {"type": "function", "function": function}
         })
+    }
+
+    /// Whether the tool of this name takes one text.
+    #[cfg(feature = "chat")]
+    pub(crate) fn is_custom(&self, namespace: Option<&str>, name: &str) -> bool {
+        let name = full_name(namespace, name);
+        self.list.iter().any(|tool| tool.is_custom && tool.name == name)
     }
 
     /// What an answer in text must match, if anything.

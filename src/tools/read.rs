@@ -180,6 +180,7 @@ impl Reader {
             parameters: json!({"type": "object", "properties": {}}).into(),
             shown: None,
             grammar: None,
+            is_custom: false,
             pointer: format!("{}/parameters", node.pointer),
         };
         match (find_parameters(&node, own_name)?, kind) {
@@ -203,6 +204,7 @@ impl Reader {
 
     fn read_custom(&mut self, node: &Node<'_>, tool: &mut Tool) -> Result<()> {
         check_fields(node, &tool.name, &["format"])?;
+        tool.is_custom = true;
         let mut description = "The input, as free text.".to_owned();
         if let Some(format) = node.get("format").filter(|one| one.text("type") != Some("text")) {
             let source = format.get("grammar").unwrap_or(format);

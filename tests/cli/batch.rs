@@ -76,7 +76,7 @@ fn a_killed_run_is_resumed_with_nothing_lost_or_repeated() {
     assert_each_is_answered_once(&folder, 9);
 
     let done = written(&folder);
-    folder.run(&[&["generate", "--model", "missing.gguf"], &RESUME[..]].concat(), "").expect(0);
+    generate(&folder, &RESUME, "").expect(0);
     assert_eq!(written(&folder), done);
 }
 
@@ -100,6 +100,78 @@ fn results_are_resumed_only_with_their_own_input() {
     let folder = folder.with("out.jsonl", "my notes");
     generate(&folder, &RESUME, "").expect_refusal("not a result");
     assert_eq!(written(&folder), "my notes");
+}
+
+#[test]
+fn results_are_resumed_only_with_their_own_model_and_flags() {
+    let folder = Folder::new().with("in.jsonl", numbered(1)).with("g.regex", "a\n");
+    let with = |folder: &Folder, flags: &str| {
+        generate(folder, &Vec::from_iter(RESUME.into_iter().chain(flags.split(' '))), "")
+    };
+    with(&folder, "-g g.regex --temp 0").expect(0);
+    // Not even the line that a kill cut short is removed before the checks have passed.
+    let results = written(&folder) + r#"{"line":2,"id"#;
+    let folder = folder.with("out.jsonl", &results).with("in.jsonl", numbered(2));
+    let other_model =
+        format!("-g g.regex --temp 0 -m {}", crate::support::tiny_model_path("full").display());
+    for (flags, named) in [
+        (&*other_model, "--model"),
+        ("-g g.regex", "--temperature"),
+        ("--temp 0", "--grammar"),
+        ("-g g.regex --temp 0 --no-heal", "--no-heal"),
+        ("-g g.regex --temp 0 --prefill", "--prefill"),
+        ("-g g.regex --temp 0 --whitespace compact", "--whitespace"),
+    ] {
+        with(&folder, flags).expect_refusal(&format!("made with another {named}"));
+    }
+    let folder = folder.with("g.regex", "b\n");
+    with(&folder, "-g g.regex --temp 0").expect_refusal("another --grammar");
+    assert_eq!(written(&folder), results);
+
+    let folder = folder.with("moved.regex", "a\r\n");
+    with(&folder, "-g moved.regex --temperature 0.0 --dialect auto --parallel 1 --ctx-size 600")
+        .expect(0);
+    assert_each_is_answered_once(&folder, 2);
+}
+
+#[test]
+fn a_line_that_ended_in_an_error_is_tried_again() {
+    let folder = Folder::new().with("in.jsonl", numbered(3).replacen("prompt", "promt", 1));
+    generate(&folder, &[&RESUME[..], &["--limit", "compile-work=1"]].concat(), "").expect(1);
+    generate(&folder, &RESUME, "").expect(1);
+    assert_eq!(
+        (written(&folder).lines().count(), written(&folder).matches("promt").count()),
+        (3, 1)
+    );
+    let folder = folder.with("in.jsonl", numbered(3));
+    generate(&folder, &RESUME, "").expect(0);
+    assert_each_is_answered_once(&folder, 3);
+}
+
+#[test]
+fn the_results_of_version_0_2_are_resumed() {
+    let saved = include_str!("../cases/saved/results-0.2.0.jsonl");
+    let folder = Folder::new()
+        .with("in.jsonl", include_str!("../cases/saved/requests.jsonl"))
+        .with("out.jsonl", saved);
+    let summary = generate(&folder, &RESUME, "").expect(1).stderr;
+    for part in
+        ["4 of 5 requests have their", "2 of 5 requests gave", "text of 2 of 5", "overruled 1 of 5"]
+    {
+        assert!(summary.contains(part), "{summary}");
+    }
+    let kept = saved.lines().filter(|line| !line.contains(r#""id":"failed""#));
+    let results = written(&folder);
+    assert!(results.lines().take(4).eq(kept) && results.lines().count() == 5, "{results}");
+}
+
+#[test]
+fn free_text_that_reaches_its_limit_is_a_success() {
+    let folder = Folder::new().with("in.jsonl", r#"{"prompt": "Tell a story.", "max_tokens": 2}"#);
+    for _ in ["run", "resumed"] {
+        assert!(generate(&folder, &RESUME, "").expect(0).stderr.contains("cut off"));
+    }
+    generate(&folder, &["--batch", "in.jsonl", "--no-steer", "--choice", "a b c d"], "").expect(1);
 }
 
 fn openai_line(id: &str, url: &str, body: Value) -> String {
@@ -161,16 +233,17 @@ fn openai_lines_get_results_in_openai_form() {
 }
 
 #[test]
-fn a_flag_applies_to_openai_lines_or_fails_them() {
+fn flags_apply_to_openai_lines() {
     let line = openai_line("a", "/v1/completions", json!({"prompt": "Once", "n": 2}));
     let run = |flags: &[&str]| {
         let outcome = generate(&Folder::new(), &[&["--batch", "-"], flags].concat(), &line);
-        outcome.expect(1).json_lines().remove(0)
+        outcome.json_lines().remove(0)
     };
     let flags = ["--seed", "1", "--temp", "5", "--min-p", "0", "--max-tokens", "6"];
     let [first, second] = [run(&flags), run(&flags)].map(|it| it["response"]["body"].clone());
     assert_eq!(first["choices"], second["choices"]);
     assert_ne!(first["choices"][0]["text"], first["choices"][1]["text"]);
     assert_eq!(first["usage"]["completion_tokens"], 12);
-    assert_eq!(run(&["--choice", "yes"])["error"]["code"], "unsupported_flag");
+    assert_eq!(run(&["--choice", "yes"])["response"]["body"]["choices"][1]["text"], "yes");
+    assert_eq!(run(&["--explain"])["error"]["code"], "unsupported_flag");
 }

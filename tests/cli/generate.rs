@@ -56,8 +56,9 @@ fn short_budgets_steer_cut_or_refuse() {
     run(&["--max-tokens", "3"]).expect_refusal("at least");
     let cut = &run(&["--max-tokens", "3", "--no-steer"]).expect(1).json_lines()[0];
     assert_eq!((&cut["finish"], &cut["tokens"]), (&json!("length"), &json!(3)));
-    let outcome = run(&["--max-tokens", "15"]).expect(0);
+    let outcome = run(&["--max-tokens", "15"]).expect(1);
     let steered = &outcome.json_lines()[0];
+    assert!(jsonschema::is_valid(&serde_json::from_str(PERSON).unwrap(), &steered["value"]));
     assert_eq!(steered["finish"], "overruled");
     let offset = steered["overruled_at"].as_u64().unwrap();
     assert!(outcome.stderr.contains(&format!("from byte {offset} on")), "{outcome:?}");
@@ -72,7 +73,7 @@ fn only_an_output_that_the_budget_changed_gets_a_warning() {
 
     let lines = [7, 3].map(|tokens| json!({"prompt": QUESTION, "max_tokens": tokens}).to_string());
     let args = [&args[..], &["--batch", "-", "--parallel", "1"]].concat();
-    let batch = generate(&folder, &args, &lines.join("\n")).expect(0);
+    let batch = generate(&folder, &args, &lines.join("\n")).expect(1);
     let offsets: Value = batch.json_lines().iter().map(|one| one["overruled_at"].clone()).collect();
     assert_eq!(offsets, json!([null, "The capital of".len()]));
     assert!(batch.stderr.contains("1 of 2 requests gave a complete output"), "{batch:?}");
@@ -431,4 +432,15 @@ fn choices_get_probabilities_singly_and_in_a_batch() {
     assert_eq!(results[0]["probabilities"], single["probabilities"]);
     assert_eq!(results[1]["text"], "Rome");
     run(&["-p", prompt, "--seed", "1"], "").expect_refusal("--seed");
+}
+
+#[test]
+fn the_prompt_is_printed_with_no_weights() {
+    let model = support::vocabulary_path("llama-bpe");
+    let template = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}\n\n";
+    let args =
+        ["generate", "-m", model.to_str().unwrap(), "--chat-template", "t.jinja", "--print-prompt"];
+    let args = [&args[..], &["--system", "Be brief.", "--prefill", "It is"]].concat();
+    let outcome = Folder::new().with("t.jinja", template).run(&args, "Why?\n").expect(0);
+    assert_eq!(outcome.stdout, "<|begin_of_text|><system>Be brief.<user>Why?\nIt is");
 }

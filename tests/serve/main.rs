@@ -5,6 +5,7 @@
 mod chat;
 mod completions;
 mod constraints;
+mod one_path;
 mod operation;
 mod refusals;
 mod responses;

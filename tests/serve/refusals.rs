@@ -118,7 +118,23 @@ fn deep_nesting_is_refused_in_every_field() {
     ] {
         server.post(CHAT, &with_deep(ask(more))).error(400);
     }
-    // A response repeats this, and never parses it.
     let request = with_deep(json!({"input": "a", "max_output_tokens": 1, "metadata": "DEEP"}));
-    assert!(server.post(RESPONSES, &request).text.contains(&deep));
+    assert!(
+        server.post(RESPONSES, &request).error(400)["message"]
+            .as_str()
+            .unwrap()
+            .contains("nesting")
+    );
+    // Within the limit, a template is still not given what it would walk by recursion.
+    let deep = format!("{}{}", "[".repeat(9000), "]".repeat(9000));
+    for more in [
+        json!({"tools": [tool("f")], "tool_choice": "DEEP"}),
+        json!({"tools": [{"name": "f", "parameters": {"examples": "DEEP"}}]}),
+        json!({"messages": [{"role": "user", "content": "a", "more": "DEEP"}]}),
+        json!({"messages": [{"role": "user", "content": [{"type": "tool_result", "content": {"a": "DEEP"}}]}], "n": "DEEP"}),
+        json!({"chat_template_kwargs": {"a": "DEEP"}}),
+        json!({"modalities": "DEEP"}),
+    ] {
+        server.post(CHAT, &ask(more).to_string().replace("\"DEEP\"", &deep)).error(400);
+    }
 }

@@ -8,8 +8,8 @@ use tokenmask::testing::{lint, lint_vocabulary};
 use tokenmask::{ErrorKind, Matcher, Vocabulary, Warning};
 
 use crate::input;
+use crate::load::tools::{Subject, SubjectArgs};
 use crate::report::{Answer, Failure, Problem, printable};
-use crate::tools::{Subject, SubjectArgs};
 
 #[derive(clap::Args)]
 pub struct Args {

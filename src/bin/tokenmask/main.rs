@@ -1,31 +1,19 @@
 //! The `tokenmask` command. Each subcommand has a file of its own.
 
-mod case_file;
 mod check;
 mod convert;
-mod coverage;
-#[cfg(feature = "llama")]
-mod exact;
 #[cfg(feature = "llama")]
 mod generate;
 #[cfg(feature = "hub")]
 mod hub;
 mod input;
-mod lines;
 mod load;
 mod r#match;
-#[cfg(feature = "llama")]
-#[cfg_attr(not(feature = "serve"), allow(dead_code, reason = "only the server streams"))]
-mod openai;
 mod report;
-#[cfg(feature = "llama")]
-mod runtime;
 mod sample;
-mod schema;
 #[cfg(feature = "serve")]
 mod serve;
 mod test;
-mod tools;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -54,12 +42,9 @@ struct Cli {
 enum Command {
     /// Generate text that follows a grammar
     #[cfg(feature = "llama")]
-    #[command(mut_arg("numbers", |numbers| numbers.default_value("plain")))]
     Generate(Box<generate::Args>),
     /// Serve a model over OpenAI's API
     #[cfg(feature = "serve")]
-    #[command(mut_arg("numbers", |numbers| numbers.default_value("plain")))]
-    #[command(mut_arg("whitespace", |whitespace| whitespace.default_value("spaced")))]
     Serve(Box<serve::Args>),
     /// Compile grammars, and report their faults
     Check(check::Args),
@@ -78,7 +63,7 @@ enum Command {
 fn run(command: Command) -> Result<Answer, Failure> {
     match command {
         #[cfg(feature = "llama")]
-        Command::Generate(args) => generate::run(*args),
+        Command::Generate(args) => generate::run(*args, &Cli::command().get_matches()),
         #[cfg(feature = "serve")]
         Command::Serve(args) => serve::run(*args),
         Command::Check(args) => check::run(&args),

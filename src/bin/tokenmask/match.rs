@@ -8,8 +8,8 @@ use tokenmask::Vocabulary;
 use tokenmask::testing::find_mismatch;
 
 use crate::input::{self, Source};
+use crate::load::tools::SubjectArgs;
 use crate::report::{Answer, Failure, Problem, note, printable};
-use crate::tools::SubjectArgs;
 
 #[derive(clap::Args)]
 pub struct Args {

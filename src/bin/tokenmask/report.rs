@@ -8,6 +8,7 @@ use miette::{
     GraphicalReportHandler, LabeledSpan, MietteDiagnostic, NamedSource, Report, Severity,
 };
 use serde_json::{Value, json};
+use tokenmask::api::ApiError;
 use tokenmask::{Error, ErrorKind, Place};
 
 use crate::input::Source;
@@ -151,11 +152,30 @@ impl From<Error> for Problem {
     }
 }
 
+impl From<ApiError> for Problem {
+    fn from(error: ApiError) -> Self {
+        let Self { hint, status, .. } = error.cause.map_or(Self::new(""), Self::from);
+        Self { hint, status, ..Self::new(error.message) }
+    }
+}
+
+/// The same error, with a hint that names the flag for a limit.
+#[cfg(feature = "llama")]
+pub fn with_flag_hint(mut error: ApiError) -> ApiError {
+    if let Some(limit) = error.cause.as_ref().and_then(Error::limit) {
+        error.hint = Some(format!("the flag `--limit {limit}=N` raises it"));
+    }
+    error
+}
+
 /// The library's hint, or one that names the flag to use.
 pub fn hint(error: &Error) -> Option<String> {
     match (error.limit(), error.kind()) {
         (Some(limit), _) => Some(format!("raise it with `--limit {limit}=N`")),
         (_, ErrorKind::ContextFull) => Some("shorten the prompt, or raise `--ctx-size`".into()),
+        (_, ErrorKind::Template) => {
+            error.hint().map(|it| format!("{it}; see --chat-template and --tool-format"))
+        }
         _ => error.hint().map(str::to_owned),
     }
 }

@@ -7,8 +7,8 @@ use serde_json::json;
 use tokenmask::testing::TextSampler;
 
 use crate::input;
+use crate::load::tools::SubjectArgs;
 use crate::report::{Answer, Failure, Problem, printable};
-use crate::tools::SubjectArgs;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Generator;
 use crate::error::{Error, ErrorKind, Result};
-use crate::partial::partial_json;
+use crate::json::partial::partial_json;
 use crate::turn::{Event, Finish, Generation, Request};
 
 impl Generator {

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use serde_json::Value;
 use tokenmask::llama::{Generator, Model, Sampling};
 
-use crate::load::GrammarArgs;
+use crate::load::runtime::RuntimeArgs;
+use crate::load::tools::ToolArgs;
+use crate::load::{GrammarArgs, set};
 use crate::report::Failure;
-use crate::runtime::{RuntimeArgs, set};
-use crate::tools::ToolArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +21,7 @@ pub struct Args {
     /// Run one JSON request a line, ours or OpenAI's, and print each result as it ends
     #[arg(long, value_name = "FILE", group = "input")]
     pub batch: Option<PathBuf>,
-    /// Add the results of --batch to this file, and skip the requests that it already answers
+    /// Add the results of --batch to this file, and skip the requests that it answers
     #[arg(short = 'o', long = "output", value_name = "FILE", requires = "batch", conflicts_with_all = ["prompt", "messages"])]
     pub results: Option<PathBuf>,
     /// A system message
@@ -39,6 +39,9 @@ pub struct Args {
     /// Print one JSON object at the end, in place of the stream
     #[arg(long)]
     pub json: bool,
+    /// Print the prompt as the model would read it, and generate nothing
+    #[arg(long, conflicts_with = "results")]
+    pub print_prompt: bool,
     /// Show for each token what the model wanted, and how much probability the mask removed
     #[arg(long, conflicts_with = "backend_sampling")]
     pub explain: bool,
@@ -166,11 +169,8 @@ fn parse_bias(setting: &str) -> Result<(String, f32), String> {
 
 impl SamplingArgs {
     pub fn settings(&self) -> Sampling {
-        set(self.without_seed(), self.seed, Sampling::seed)
-    }
-
-    pub fn without_seed(&self) -> Sampling {
-        let mut sampling = set(Sampling::default(), self.temperature, Sampling::temperature);
+        let mut sampling = set(Sampling::default(), self.seed, Sampling::seed);
+        sampling = set(sampling, self.temperature, Sampling::temperature);
         sampling = set(sampling, self.top_k, Sampling::top_k);
         sampling = set(sampling, self.top_p, Sampling::top_p);
         sampling = set(sampling, self.min_p, Sampling::min_p);

@@ -2,24 +2,26 @@
 
 mod args;
 mod batch;
-mod conversation;
+mod ending;
+mod flags;
 mod show;
-mod task;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use serde_json::{Map, json};
+use clap::ArgMatches;
+use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use tokenmask::llama::{Event, Finish, Generation, Generator, Message, Request};
+use tokenmask::Json;
+use tokenmask::api::Form;
+use tokenmask::llama::{Event, Finish, Generation, Generator, Model, Request};
 
 pub use self::args::Args;
-use self::conversation::Conversation;
-use self::show::Output;
-use self::task::Task;
+use self::ending::Ending;
+use self::flags::Early;
 use crate::input::{self, Source};
 use crate::load::without_line_end;
 use crate::report::{Answer, Failure, INTERRUPTED, Problem, note, printable};
@@ -48,73 +50,88 @@ impl Interrupt {
     }
 }
 
-pub fn run(mut args: Args) -> Result<Answer, Failure> {
-    let stdin = Path::new("-");
+/// `matches` is the whole command line, from which a batch records its flags.
+pub fn run(mut args: Args, matches: &ArgMatches) -> Result<Answer, Failure> {
+    args.grammar_options.compile.schema.is_for_generating = true;
     let input = args.batch.as_deref().or(args.messages.as_deref());
-    let input = input.or(args.prompt.is_none().then_some(stdin));
+    let input = input.or(args.prompt.is_none().then_some(Path::new("-")));
     let files = [input, args.output.grammar.as_deref(), args.calls.tools.as_deref()];
     input::check_one_stdin(files.into_iter().flatten())?;
+    let early = Early::read(&args)?;
+    match (&args.batch, matches.subcommand()) {
+        (Some(path), Some((_, matches))) => batch::run(&args, matches, early, path),
+        _ => run_one(&args, early),
+    }
+}
 
-    let conversation = args.messages.clone().map(|path| Conversation::read(&path, &mut args));
-    let (conversation, args) = (conversation.transpose()?, &args);
-    let mut task = Task::read(args)?;
-    let prompt = match (&args.batch, conversation, &args.prompt) {
-        (Some(path), ..) => return batch::run(args, &task, path),
-        (_, Some(conversation), _) => {
-            task.grammar = task.grammar.or(conversation.grammar);
-            task.schema = task.schema.or(conversation.schema.map(Arc::new));
-            task.tools = task.tools.or(conversation.tools);
-            conversation.prompt
-        }
-        (.., Some(text)) => prompt(text.clone(), args),
-        _ => prompt(read_prompt(stdin)?, args),
-    };
-    if args.output.show_schema && task.schema.is_none() {
+fn run_one(args: &Args, early: Early) -> Result<Answer, Failure> {
+    let body = read_body(args)?;
+    let model = args.runtime.load_model(args.print_prompt)?;
+    let read = early.into_reader(args, &model)?.read(Form::File, &body);
+    let (mut requests, mut reply) = read.map_err(Problem::from)?;
+    reply.warnings.iter().for_each(|warning| Problem::new(warning).show_warning());
+    args.calls.check_has_tools(reply.has_tools())?;
+    if args.output.show_schema && !reply.is_json() && args.output.trigger.is_none() {
         return Err(Problem::new("--show-schema needs a JSON Schema").into());
     }
-    let shape = task.shape(args);
-    let is_free = !shape.has_tools && task.grammar.is_none();
-    let model = args.runtime.load_model()?;
-    let request = task.clone().request(prompt, args, &model)?;
+    let request = requests.swap_remove(0);
+    if args.print_prompt {
+        let shown = show_prompt(&request, &model)?;
+        match shown["prompt"].as_str() {
+            Some(prompt) if !args.json => print(prompt)?,
+            _ => writeln!(io::stdout(), "{shown}")?,
+        }
+        return Ok(Answer::Yes);
+    }
     let mut generator = args.generator(&model, 1)?;
     if args.output.probabilities {
-        writeln!(io::stdout(), "{}", score(&mut generator, request, args)?)?;
+        writeln!(io::stdout(), "{}", rank(&mut generator, request, args)?)?;
         return Ok(Answer::Yes);
     }
 
     // Parsed calls are of more use to a script than a stream of their wire format.
-    let as_json = args.json || shape.has_tools;
+    let as_json = args.json || reply.has_tools();
+    if body["logprobs"] == true && !as_json {
+        Problem::new("`logprobs` is not used").with_hint("pass --json to get them").show_warning();
+    }
     let interrupt = Interrupt::watch()?;
     let generation = generate(&mut generator, request, !as_json, &interrupt)?;
+    reply.end_choice(0, Ok(generation.clone())).map_err(Problem::from)?;
     if as_json {
-        writeln!(io::stdout(), "{}", Output::of(&generation, model.vocabulary(), shape))?;
+        writeln!(io::stdout(), "{}", reply.body())?;
     } else if args.explain {
-        note(format!("\n{}", show::explanation(&generation.steps, model.vocabulary())));
+        let result: Json = reply.body().parse()?;
+        note(format!("\n{}", show::explanation(result["steps"].as_array().map_or(&[], |it| it))));
     }
     if args.runtime.verbose {
         note(show::timings(&generation));
     }
-    if !generation.warnings.is_empty() {
-        let shown = task.shown_warnings(args)?;
-        let unseen = generation.warnings.iter().filter(|warning| !shown.contains(warning));
-        unseen.for_each(|warning| Problem::new(warning).show_warning());
-    }
     interrupt.check()?;
-    warn_if_short(&generation, args);
-    // An output that the budget has overruled matches the grammar, even if it was cut off.
-    let is_valid = generation.finish == Finish::Stop
-        || generation.overruled_at.is_some() && generation.finish != Finish::StopString;
-    Ok((is_valid || is_free).into())
+    show::warn_if_short(&generation, args);
+    Ok(Ending::of(&generation, || reply.is_free_text()).is_success().into())
 }
 
-fn prompt(text: String, args: &Args) -> Request {
-    if args.raw { Request::raw(text) } else { conversation(vec![Message::user(text)], args) }
-}
-
-/// The messages, and then the text of `--prefill`.
-fn conversation(messages: Vec<Message>, args: &Args) -> Request {
-    let begun = args.prefill.iter().flatten().map(Message::assistant);
-    Request::messages(messages.into_iter().chain(begun))
+/// The one request: the file of `--messages`, or else the prompt.
+fn read_body(args: &Args) -> Result<Json, Problem> {
+    let Some(path) = &args.messages else {
+        let prompt = args.prompt.clone().map_or_else(|| read_prompt(Path::new("-")), Ok)?;
+        return Ok(Json::from_iter([("prompt", prompt)]));
+    };
+    let source = Source::read(path)?;
+    let json = source.json(&args.grammar_options.compile.limits())?;
+    let body = if json.is_array() { Json::from_iter([("messages", json)]) } else { json };
+    let continues =
+        args.prefill.is_some() || body["continue_final_message"] == true || body["prefill"] == true;
+    let last = body["messages"].as_array().and_then(|list| list.last());
+    if last.is_some_and(|last| last["role"] == "assistant" && last["tool_calls"].is_null())
+        && !continues
+    {
+        let message = "the last message is the assistant's, and the model starts another after it";
+        Problem::in_source(&source, None, message)
+            .with_hint("pass --prefill to continue it")
+            .show_warning();
+    }
+    Ok(body)
 }
 
 fn read_prompt(stdin: &Path) -> Result<String, Problem> {
@@ -129,28 +146,37 @@ fn read_prompt(stdin: &Path) -> Result<String, Problem> {
     }
 }
 
-/// The result of `--probabilities`. Its text is the likeliest choice.
-fn score(generator: &mut Generator, request: Request, args: &Args) -> Result<Output, Problem> {
-    let choices = &args.output.choice;
-    let shares = generator.choice_probabilities(request, choices)?;
-    let pairs = || choices.iter().zip(&shares);
-    let best = pairs().min_by(|(_, one), (_, other)| other.total_cmp(one)).map(|(text, _)| text);
-    let shares: Map<_, _> = pairs().map(|(text, share)| (text.clone(), json!(share))).collect();
-    Ok(Output::default()
-        .with("text", best)
-        .with("finish", Finish::Stop)
-        .with("probabilities", shares))
+/// The result of `--print-prompt`.
+fn show_prompt(request: &Request, model: &Model) -> Result<Json, Problem> {
+    let tokens = request.tokenize(model)?;
+    Ok(json!({"prompt": model.tokenizer().decode(&tokens), "prompt_tokens": tokens.len()}).into())
 }
 
-/// A pipe gets the answer byte for byte. A terminal gets no control characters, and a line end.
+/// The result of `--probabilities`. Its text is the likeliest choice.
+fn rank(generator: &mut Generator, request: Request, args: &Args) -> Result<Json, Problem> {
+    let choices = &args.output.choice;
+    let shares = generator.choice_probabilities(request, choices)?;
+    let pairs = || choices.iter().zip(shares.iter().copied());
+    let best = pairs().min_by(|(_, one), (_, other)| other.total_cmp(one)).map(|(text, _)| text);
+    Ok(json!({"text": best, "finish": Finish::Stop, "probabilities": Json::from_iter(pairs())})
+        .into())
+}
+
+/// A pipe gets the text byte for byte, and a terminal gets no control characters.
+fn print(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout();
+    stdout
+        .write_all(if stdout.is_terminal() { printable(text) } else { text.into() }.as_bytes())?;
+    stdout.flush()
+}
+
+/// With `stream`, the answer goes to stdout as it comes, and the reasoning to stderr.
 fn generate(
     generator: &mut Generator,
     request: Request,
     stream: bool,
     interrupt: &Interrupt,
 ) -> Result<Generation, Failure> {
-    let mut stdout = io::stdout();
-    let is_terminal = stdout.is_terminal();
     let (mut batch, mut is_in_reasoning) = (generator.batch([request]), false);
     loop {
         if interrupt.is_set() {
@@ -168,47 +194,14 @@ fn generate(
             Event::Reasoning(text) if stream => {
                 drop(io::stderr().write_all(printable(&text).as_bytes()))
             }
-            Event::Text(text) if stream => {
-                stdout.write_all(if is_terminal { printable(&text) } else { text }.as_bytes())?;
-                stdout.flush()?;
-            }
+            Event::Text(text) if stream => print(&text)?,
             Event::Done(result) => {
-                if stream && is_terminal {
-                    writeln!(stdout)?;
+                if stream && io::stdout().is_terminal() {
+                    writeln!(io::stdout())?;
                 }
                 return Ok(result?);
             }
             _ => {}
         }
     }
-}
-
-fn warn_if_short(generation: &Generation, args: &Args) {
-    let tokens = generation.tokens.len();
-    let problem = match (generation.finish, generation.overruled_at) {
-        (Finish::StopString, _) => {
-            Problem::new("a stop string ended the output where it doesn't match the grammar")
-        }
-        (Finish::Length, _) if args.output.max_tokens == Some(tokens) => {
-            Problem::new(format!("the output was cut off after {tokens} tokens"))
-                .with_hint("raise --max-tokens")
-        }
-        (Finish::Length, _) => Problem::new(format!(
-            "the context is full, so the output was cut off after {tokens} tokens"
-        ))
-        .with_hint("raise --ctx-size"),
-        (_, Some(offset)) => {
-            let part = match generation.tool_calls[..] {
-                [] => format!("from byte {offset} on, it is"),
-                _ => "the tool calls are".into(),
-            };
-            Problem::new(format!(
-                "tokens ran short, so the output was steered to a close: {part} not what the \
-                 model would have written"
-            ))
-            .with_hint("raise --max-tokens or --ctx-size")
-        }
-        _ => return,
-    };
-    problem.show_warning();
 }

@@ -3,7 +3,7 @@
 use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
 
 use crate::load::CompileArgs;
-use crate::runtime::RuntimeArgs;
+use crate::load::runtime::RuntimeArgs;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 
+use tokenmask::api::ApiError;
 use tokenmask::llama::{Event, Request, Scheduler};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::openai::{ApiError, Job};
-
-/// The events of a job's choices, each with its choice's index. Dropping this cancels them.
+/// The events of a body's choices, each with its choice's index. Dropping this cancels them.
 ///
 /// The channel has no bound, so that a slow reader never stops the engine. A choice can't put more into it
 /// than its tokens.
@@ -50,21 +49,21 @@ impl Engine {
         })
     }
 
-    /// Submits all of a job's choices or none. `ticket` is for the first.
-    pub fn submit(&self, job: &Job, ticket: Ticket) -> Result<Events, ApiError> {
-        if job.choices() > self.capacity {
+    /// Submits all of a body's choices or none. `ticket` is for the first.
+    pub fn submit(&self, requests: Vec<Request>, ticket: Ticket) -> Result<Events, ApiError> {
+        if requests.len() > self.capacity {
             let message = format!(
                 "this asks for {} choices, and the server holds {} at most (the flag `--max-queue` \
                  raises that)",
-                job.choices(),
+                requests.len(),
                 self.capacity
             );
             return Err(ApiError::new(400, "limit_exceeded", message));
         }
-        let others = (1..job.choices()).map(|_| self.ticket());
+        let others = (1..requests.len()).map(|_| self.ticket());
         let tickets: Vec<_> = [Ok(ticket)].into_iter().chain(others).collect::<Result<_, _>>()?;
         let (events, receiver) = unbounded_channel();
-        for (choice, (request, _ticket)) in job.requests().zip(tickets).enumerate() {
+        for (choice, (request, _ticket)) in requests.into_iter().zip(tickets).enumerate() {
             let listener = Listener { choice, events: events.clone(), _ticket };
             self.submissions.send((request, listener)).map_err(|_| stopped())?;
         }

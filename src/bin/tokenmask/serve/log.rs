@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
+use tokenmask::api::ApiError;
 use tokenmask::llama::Generation;
 
-use crate::openai::ApiError;
 use crate::report::note;
 
 /// The line is written when this is dropped, so a request whose client goes away has one too.

@@ -4,26 +4,26 @@
 //! grammars before they hand it to the engine. The engine never waits for any of them.
 
 mod args;
-mod chunks;
 mod connections;
 mod engine;
-mod events;
 mod generate;
 mod log;
 mod routes;
 
 use std::net::TcpListener;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
-use tokenmask::llama::Scheduler;
+use tokenmask::Reasoning;
+use tokenmask::api::{Flags, Reader};
+use tokenmask::llama::{Model, Request, Scheduler};
 
 pub use self::args::Args;
 use self::engine::Engine;
 use self::routes::Server;
-use crate::openai::{Setup, seconds_now};
+use crate::load::set;
+use crate::load::tools::read_format;
 use crate::report::{Answer, Failure, Problem, note};
-use crate::tools::read_format;
 
 /// As much as a main thread has, so that deep input behaves alike on both.
 const STACK_BYTES: usize = 8 << 20;
@@ -43,18 +43,19 @@ pub fn run(args: Args) -> Result<Answer, Failure> {
             .show_warning();
     }
 
-    let setup = load(&args)?;
-    let generator = args.runtime.generator_builder(&setup.model).parallel(args.parallel).build()?;
+    let name = args.alias.clone().unwrap_or_else(|| args.runtime.model_name());
+    let (model, flags) = load(&args)?;
+    let generator = args.runtime.generator_builder(&model).parallel(args.parallel).build()?;
     let (engine, submissions) = Engine::new(args.parallel + usize::from(args.max_queue));
     let timeout = Duration::from_secs(args.client_timeout);
-    let name = setup.name.clone();
     let server = Server {
-        setup: Arc::new(setup),
+        reader: Arc::new(Reader::new(model.tokenizer(), &name, flags)),
+        name: name.clone(),
         engine,
         api_key: args.api_key,
         max_body: args.max_body,
         timeout,
-        started: seconds_now(),
+        started: UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
     };
 
     let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -74,14 +75,15 @@ pub fn run(args: Args) -> Result<Answer, Failure> {
     Ok(Answer::Yes)
 }
 
-fn load(args: &Args) -> Result<Setup, Problem> {
+fn load(args: &Args) -> Result<(Model, Flags), Problem> {
     let format = args.tool_format.as_deref().map(|name| read_format(name, &args.compile.limits()));
-    let format = format.transpose()?;
-    let mut setup = Setup::new(args.runtime.load_model()?, &args.runtime.model, &args.compile)?;
-    setup.name = args.alias.clone().unwrap_or(setup.name);
-    setup.max_tokens = args.max_tokens;
-    setup.reasoning = args.reasoning;
-    setup.show_schema = args.show_schema;
-    setup.tool_format = format;
-    Ok(setup)
+    let mut request =
+        Request::default().grammar_options(args.compile.builder()?).engine(args.compile.engine());
+    request = set(request, format.transpose()?, Request::tool_format);
+    request = set(request, args.max_tokens, Request::max_tokens);
+    let model = args.runtime.load_model(false)?;
+    if args.reasoning {
+        request = request.reasoning(model.reasoning().unwrap_or_else(Reasoning::think));
+    }
+    Ok((model, Flags { request, show_schema: args.show_schema, ..Flags::default() }))
 }

@@ -12,14 +12,17 @@ use axum::routing::{get, post};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
+use tokenmask::api::{ApiError, Form, Reader};
 
 use super::engine::Engine;
 use super::generate;
 use super::log::LogLine;
-use crate::openai::{ApiError, Endpoint, Setup};
+use crate::report::with_flag_hint;
 
 pub struct Server {
-    pub setup: Arc<Setup>,
+    pub reader: Arc<Reader>,
+    /// What replies call the model.
+    pub name: String,
     pub engine: Engine,
     pub api_key: Option<String>,
     pub max_body: usize,
@@ -36,11 +39,11 @@ pub fn router(server: Server) -> Router {
         .route("/health", get(health))
         .route("/v1/models", get(models))
         .route("/v1/models/{*name}", get(model));
-    for endpoint in Endpoint::ALL {
-        let handler = move |server, request| answer(server, endpoint, request);
-        router = router.route(endpoint.path(), post(handler));
+    for route @ (_, path) in Form::PATHS {
+        let handler = move |server, request| answer(server, route, request);
+        router = router.route(path, post(handler));
     }
-    let paths = Endpoint::ALL.map(Endpoint::path).join(", ");
+    let paths = Form::PATHS.map(|(_, path)| path).join(", ");
     let not_found = format!("there is no such path; there are {paths}, /v1/models and /health");
     router
         .fallback(|server, request| refuse(server, request, 404, "not_found", not_found))
@@ -55,15 +58,16 @@ async fn health(State(server): Shared) -> Response {
     json_response(json!({"status": "ok", "requests": server.engine.load()}).to_string())
 }
 
-async fn models(State(server): Shared, headers: HeaderMap) -> Result<Response, ApiError> {
-    server.check_key(&headers)?;
-    Ok(json_response(json!({"object": "list", "data": [server.model()]}).to_string()))
+async fn models(State(server): Shared, headers: HeaderMap) -> Response {
+    let list = json!({"object": "list", "data": [server.model()]});
+    server.check_key(&headers).map_or_else(error_response, |()| json_response(list.to_string()))
 }
 
 /// Every name stands for the one model, as it does in a request.
-async fn model(State(server): Shared, headers: HeaderMap) -> Result<Response, ApiError> {
-    server.check_key(&headers)?;
-    Ok(json_response(server.model().to_string()))
+async fn model(State(server): Shared, headers: HeaderMap) -> Response {
+    server
+        .check_key(&headers)
+        .map_or_else(error_response, |()| json_response(server.model().to_string()))
 }
 
 async fn refuse(
@@ -72,30 +76,34 @@ async fn refuse(
     status: u16,
     code: &'static str,
     message: String,
-) -> ApiError {
+) -> Response {
     drop(server.read_body(request.into_body(), 0).await);
     let error = ApiError::new(status, code, message);
     LogLine::new("-").failed(&error);
-    error
+    error_response(error)
 }
 
-async fn answer(State(server): Shared, endpoint: Endpoint, request: Request) -> Response {
-    let mut log = LogLine::new(endpoint.path());
+async fn answer(
+    State(server): Shared,
+    (form, path): (Form, &'static str),
+    request: Request,
+) -> Response {
+    let mut log = LogLine::new(path);
     let allowed = server.check_key(request.headers());
     let limit = if allowed.is_ok() { server.max_body } else { 0 };
     let body = server.read_body(request.into_body(), limit).await;
     match allowed.and(body) {
-        Ok(body) => generate::respond(&server, endpoint, body, log).await,
+        Ok(body) => generate::respond(&server, form, body, log).await,
         Err(error) => {
             log.failed(&error);
-            error.into_response()
+            error_response(error)
         }
     }
 }
 
 impl Server {
     fn model(&self) -> Value {
-        json!({"id": self.setup.name, "object": "model", "created": self.started, "owned_by": "tokenmask"})
+        json!({"id": self.name, "object": "model", "created": self.started, "owned_by": "tokenmask"})
     }
 
     fn check_key(&self, headers: &HeaderMap) -> Result<(), ApiError> {
@@ -142,17 +150,14 @@ pub fn json_response(body: String) -> Response {
     ([(header::CONTENT_TYPE, "application/json")], body).into_response()
 }
 
-impl IntoResponse for ApiError {
-    fn into_response(self) -> Response {
-        let mut response = json_response(self.body().to_string());
-        *response.status_mut() =
-            StatusCode::from_u16(self.status).unwrap_or(StatusCode::BAD_REQUEST);
-        let extra = match self.status {
-            401 => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
-            429 => Some((header::RETRY_AFTER, HeaderValue::from_static("1"))),
-            _ => None,
-        };
-        response.headers_mut().extend(extra);
-        response
-    }
+pub fn error_response(error: ApiError) -> Response {
+    let status = error.status;
+    let mut response = json_response(with_flag_hint(error).body().to_string());
+    *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST);
+    response.headers_mut().extend(match status {
+        401 => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+        429 => Some((header::RETRY_AFTER, HeaderValue::from_static("1"))),
+        _ => None,
+    });
+    response
 }

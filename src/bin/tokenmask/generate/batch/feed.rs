@@ -25,7 +25,7 @@ pub fn lines(path: &Path) -> Result<impl Iterator<Item = Result<Line, Problem>> 
     let line = |(number, text): (usize, Result<String, Problem>)| {
         Ok(Line { number, text: text?.trim_end().to_owned() })
     };
-    let lines = (1..).zip(crate::lines::lines(path)?).map(line);
+    let lines = (1..).zip(crate::input::lines::lines(path)?).map(line);
     Ok(lines.filter(|line| !matches!(line, Ok(Line { text, .. }) if text.is_empty())))
 }
 

@@ -1,139 +1,137 @@
 //! `tokenmask generate --batch`
 
+mod envelope;
 mod feed;
-mod job;
+mod fingerprint;
 mod journal;
-mod line;
-mod openai_line;
-mod tally;
+mod progress;
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use tokenmask::llama::{Event, Generation, Generator, Model, Request};
+use clap::ArgMatches;
+use tokenmask::Json;
+use tokenmask::api::{Reader, Reply};
+use tokenmask::llama::{Event, Generator, Request};
 
+use self::envelope::Envelope;
 use self::feed::Line;
-use self::job::Job;
-use self::openai_line::Exchange;
-use super::Interrupt;
-use super::args::Args;
-use super::show::{Output, Shape};
-use super::task::Task;
-use crate::openai::Setup;
+use self::journal::Journal;
+use self::progress::Progress;
+use super::ending::Ending;
+use super::flags::Early;
+use super::{Args, Interrupt};
 use crate::report::{Answer, Failure, Problem};
-
-pub fn run(args: &Args, task: &Task, input: &Path) -> Result<Answer, Failure> {
-    let mut job = Job::open(input, args.results.as_deref(), &task.shown_warnings(args)?)?;
-    if job.left() == Some(0) {
-        while job.next_line(true).is_some() {}
-        return job.finish(&Interrupt::watch()?);
-    }
-    let model = args.runtime.load_model()?;
-    let parallel = if args.output.probabilities { 1 } else { args.decoding.parallel };
-    let mut generator = args.generator(&model, parallel.min(job.left().unwrap_or(usize::MAX)))?;
-    let interrupt = Interrupt::watch()?;
-    let setup = openai_line::setup(args, &model)?;
-    let run = Run { args, task, model: &model, setup, interrupt: &interrupt };
-    if args.output.probabilities {
-        run.score(&mut generator, &mut job)?;
-    } else {
-        run.generate(&mut generator, &mut job)?;
-    }
-    job.finish(&interrupt)
-}
 
 struct Run<'a> {
     args: &'a Args,
-    task: &'a Task,
-    model: &'a Model,
-    /// For lines in OpenAI's form.
-    setup: Setup,
-    interrupt: &'a Interrupt,
+    reader: Reader,
+    progress: Progress,
+    interrupt: Interrupt,
 }
 
-/// What it takes to write the result of a running line.
-enum Pending {
-    Own(Shape),
-    OpenAi(Box<Exchange>),
+/// A line that has been read, and has yet to get its result.
+struct OpenLine {
+    line: Line,
+    envelope: Envelope,
+    reply: Reply,
+}
+
+pub fn run(
+    args: &Args,
+    matches: &ArgMatches,
+    early: Early,
+    input: &Path,
+) -> Result<Answer, Failure> {
+    let journal = |path| Journal::open(path, fingerprint::of_run(args, matches, &early.files)?);
+    let progress = Progress::open(input, || args.results.as_deref().map(journal).transpose())?;
+    let model = args.runtime.load_model(args.print_prompt)?;
+    let (reader, interrupt) = (early.into_reader(args, &model)?, Interrupt::watch()?);
+    let left = progress.counts.map_or(usize::MAX, |(_, left)| left.max(1));
+    let mut run = Run { args, reader, progress, interrupt };
+    if args.print_prompt {
+        run.answer_in_turn(|request| super::show_prompt(&request, &model))?;
+    } else if args.output.probabilities {
+        let mut generator = args.generator(&model, 1)?;
+        run.answer_in_turn(|request| super::rank(&mut generator, request, args))?;
+    } else {
+        run.generate(&mut args.generator(&model, args.decoding.parallel.min(left))?)?;
+    }
+    run.progress.finish(&run.interrupt)
 }
 
 impl Run<'_> {
-    fn generate(&self, generator: &mut Generator, job: &mut Job) -> Result<(), Failure> {
+    fn generate(&mut self, generator: &mut Generator) -> Result<(), Failure> {
         let mut batch = generator.batch([]);
-        // Each running request's line number and choice, and each running line by its number.
+        // Each running request's line number and choice, and each open line by its number.
         let (mut running, mut lines) = (HashMap::new(), HashMap::new());
-        while !running.is_empty() || !job.has_ended() && !self.interrupt.is_set() {
+        while !running.is_empty() || self.has_more() {
             if self.interrupt.is_set() {
                 running.keys().for_each(|&index| batch.cancel(index));
             }
             // Lines are compiled as slots come free.
             while running.len() < self.args.decoding.parallel
-                && !self.interrupt.is_set()
-                && let Some(line) = job.next_line(running.is_empty())
+                && let Some((open, requests)) = self.next(running.is_empty())?
             {
-                match self.begin(&line, job) {
-                    Ok((pending, requests)) => {
-                        for (choice, request) in requests.into_iter().enumerate() {
-                            running.insert(batch.push(request), (line.number, choice));
-                        }
-                        lines.insert(line.number, (line, pending));
-                    }
-                    Err(refusal) => job.write(&line, &refusal)?,
+                for (choice, request) in requests.into_iter().enumerate() {
+                    running.insert(batch.push(request), (open.line.number, choice));
                 }
+                lines.insert(open.line.number, open);
             }
             if let Some((index, Event::Done(result))) = batch.next()
                 && let Some((number, choice)) = running.remove(&index)
-                && let Some((line, pending)) = lines.get_mut(&number)
-                && let Some(output) = self.end(line, pending, (choice, result), job)
+                && let Some(OpenLine { line, envelope, reply }) = lines.get_mut(&number)
+                && let Some((result, ending)) = match reply.end_choice(choice, result) {
+                    Ok(()) => envelope.close(reply),
+                    Err(error) => Some((envelope.failure(error), Ending::Failed)),
+                }
             {
-                job.write(line, &output)?;
+                self.progress.write(line, result, ending)?;
                 lines.remove(&number);
             }
         }
         Ok(())
     }
 
-    /// Gives a line's requests, or else its result.
-    fn begin(&self, line: &Line, job: &mut Job) -> Result<(Pending, Vec<Request>), Output> {
-        if openai_line::is_one(&line.text) {
-            let (exchange, requests) = openai_line::read(&line.text, self.args, &self.setup)?;
-            exchange.warnings().iter().for_each(|warning| job.warn_at(line, warning));
-            return Ok((Pending::OpenAi(exchange.into()), requests));
-        }
-        match line::read(&line.text, self, |warning| job.warn_at(line, warning)) {
-            Ok((request, shape)) => Ok((Pending::Own(shape), vec![request])),
-            Err(problem) => Err(line::result(&line.text, Err(problem))),
-        }
-    }
-
-    /// Takes the result of one of a line's requests. After the last, it gives the line's.
-    fn end(
-        &self,
-        line: &Line,
-        pending: &mut Pending,
-        (choice, result): (usize, tokenmask::Result<Generation>),
-        job: &mut Job,
-    ) -> Option<Output> {
-        match pending {
-            Pending::OpenAi(exchange) => exchange.add(choice, result, &line.text),
-            Pending::Own(shape) => {
-                let output = result.map_err(Problem::from).map(|generation| {
-                    generation.warnings.iter().for_each(|warning| job.warn_once(warning));
-                    Output::of(&generation, self.model.vocabulary(), *shape)
-                });
-                Some(line::result(&line.text, output))
-            }
-        }
-    }
-
-    fn score(&self, generator: &mut Generator, job: &mut Job) -> Result<(), Failure> {
-        while !job.has_ended() && !self.interrupt.is_set() {
-            let Some(line) = job.next_line(true) else { continue };
-            let request = line::read(&line.text, self, |warning| job.warn_at(&line, warning));
-            let output =
-                request.and_then(|(request, _)| super::score(generator, request, self.args));
-            job.write(&line, &line::result(&line.text, output))?;
+    /// Answers one line at a time, by its first request.
+    fn answer_in_turn(
+        &mut self,
+        mut answer: impl FnMut(Request) -> Result<Json, Problem>,
+    ) -> Result<(), Failure> {
+        while self.has_more() {
+            let Some((open, mut requests)) = self.next(true)? else { continue };
+            let fields = answer(requests.swap_remove(0));
+            let ending = if fields.is_ok() { Ending::Complete } else { Ending::Failed };
+            self.progress.write(&open.line, open.envelope.outcome(fields), ending)?;
         }
         Ok(())
     }
+
+    fn has_more(&self) -> bool {
+        !self.progress.feed.has_ended() && !self.interrupt.is_set()
+    }
+
+    /// The next line that can run, if it has come. Each line that can't gets its result here.
+    fn next(&mut self, is_idle: bool) -> Result<Option<(OpenLine, Vec<Request>)>, Failure> {
+        let open = |line: &Line| Envelope::open(&line.text, &self.reader, self.args);
+        let is_free_text = |line: &Line| open(line).is_ok_and(|(.., reply)| reply.is_free_text());
+        while !self.interrupt.is_set()
+            && let Some(line) = self.progress.next_line(is_idle, is_free_text)
+        {
+            match open(&line) {
+                Ok((envelope, requests, reply)) => {
+                    reply.warnings.iter().for_each(|warning| self.progress.warn(&line, warning));
+                    return Ok(Some((OpenLine { line, envelope, reply }, requests)));
+                }
+                Err(result) => self.progress.write(&line, result, Ending::Failed)?,
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// An object with these fields, and then those of `rest`.
+fn joined<const N: usize>(first: [(&str, Json); N], mut rest: Json) -> Json {
+    let rest = rest.as_object_mut().into_iter().flat_map(|fields| fields.drain(..));
+    first.into_iter().map(|(name, value)| (name.to_owned(), value)).chain(rest).collect()
 }

@@ -1,0 +1,210 @@
+//! Each form's prompt, and the settings of the chat template.
+
+use std::mem;
+
+use super::fields::Field;
+use super::settings::MAX_CHOICES;
+use super::{Form, Reading, Result, items};
+use crate::chat::Message;
+use crate::grammar::Reasoning;
+use crate::json::{Map, object};
+use crate::turn::Raw;
+
+const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+
+impl<'a> Reading<'a> {
+    /// Gives each raw prompt, or one `None` for a conversation, whose messages go into the options. It also
+    /// gives the field in which this form has OpenAI's kind of constraint.
+    pub(super) fn read_prompts(&mut self) -> Result<(Vec<Option<Raw>>, Option<Field<'a>>)> {
+        let (texts, format) = match self.form {
+            Form::Completions => (self.read_completions()?, self.fields.take("response_format")),
+            Form::Responses => (Vec::new(), self.read_responses()?),
+            _ => (Vec::from_iter(self.read_chat()?), self.fields.take("response_format")),
+        };
+        let (form, flags) = (self.form, &self.reader.flags);
+        let system = match form {
+            Form::Responses => self.fields.take("instructions"),
+            _ => form.is_own().then(|| self.fields.take("system")).flatten(),
+        };
+        let system = system.map(|field| {
+            let message =
+                Message::read(&object! {"role": "system", "content": field.value.clone()});
+            message.map_err(|error| field.invalid(error.message()))
+        });
+        let system = form.choose(flags.system.as_ref().map(Message::system), system.transpose()?);
+        self.options.messages.splice(..0, system);
+        if form != Form::Completions {
+            self.read_template_settings()?;
+        }
+        let begun = flags.prefill.as_ref().filter(|_| self.options.prefill);
+        self.options.messages.extend(begun.map(Message::assistant));
+        let raw = Vec::from_iter(texts.into_iter().map(|text| Some(Raw::Text(text))));
+        Ok((if raw.is_empty() { vec![None] } else { raw }, format))
+    }
+
+    /// Gives the prompt if it is raw.
+    fn read_chat(&mut self) -> Result<Option<String>> {
+        if self.fields.flag("logprobs")? {
+            let count = self.fields.take("top_logprobs");
+            self.want_log_probabilities(count)?;
+        } else if self.form != Form::File {
+            self.fields.refuse_unless(
+                "top_logprobs",
+                &["0"],
+                "this needs `logprobs` to be true",
+            )?;
+        }
+        let Self { form, fields, options, reply, reader } = self;
+        fields.refuse_unless("modalities", &["[\"text\"]"], "the model writes only text")?;
+        for hint in ["prediction", "verbosity"].into_iter().filter_map(|name| fields.take(name)) {
+            reply.warn(&hint.pointer, "this has no effect");
+        }
+        match form.is_own().then(|| fields.take("prompt")).flatten() {
+            Some(prompt) if fields.has("messages") => {
+                return Err(prompt.invalid("send either this or `messages`"));
+            }
+            Some(prompt) if reader.flags.raw => return Ok(Some(prompt.text()?.into())),
+            Some(prompt) => options.messages.push(Message::user(prompt.text()?)),
+            None => {
+                let list = fields.required("messages")?;
+                options.messages =
+                    items::read_messages(&list, list.items()?.map(|it| it.value).enumerate())?;
+            }
+        }
+        Ok(None)
+    }
+
+    fn read_completions(&mut self) -> Result<Vec<String>> {
+        let prompt = self.fields.required("prompt")?;
+        let (texts, n) = (prompt.strings()?, self.reply.choices_per_prompt);
+        if !(1..=MAX_CHOICES).contains(&(texts.len() * n)) {
+            return Err(prompt.invalid(format!("the prompts times `n` must be 1 to {MAX_CHOICES}")));
+        }
+        if let Some(count) = self.fields.take("logprobs") {
+            self.want_log_probabilities(Some(count))?;
+        }
+        if let Some(echo) = self.fields.take("echo")
+            && echo.parse()?
+        {
+            if self.options.alternatives.is_some() {
+                return Err(echo.unsupported("a prompt's own log-probabilities are not computed"));
+            }
+            self.reply.echoes.clone_from(&texts);
+        }
+        self.fields.refuse_unless("suffix", &["\"\""], "text can't be inserted before a suffix")?;
+        self.fields.refuse_unless(
+            "best_of",
+            &["1", &n.to_string()],
+            "choices are not ranked; use `n`",
+        )?;
+        // Reasoning comes before the answer to a conversation, and a completion has no place for it.
+        self.options.reasoning = None;
+        Ok(texts)
+    }
+
+    /// Gives the format of the answer.
+    fn read_responses(&mut self) -> Result<Option<Field<'a>>> {
+        let fields = &mut self.fields;
+        for name in ["previous_response_id", "conversation", "prompt"] {
+            fields.refuse_unless(
+                name,
+                &[],
+                "nothing is stored; send all of the conversation as `input`",
+            )?;
+        }
+        fields.refuse_unless(
+            "background",
+            &["false"],
+            "nothing is stored, so wait for the response",
+        )?;
+        if fields.value::<String>("truncation")?.is_some_and(|mode| mode != "disabled") {
+            self.reply
+                .warn("/truncation", "an input that is too long is refused, and not shortened");
+        }
+        self.options.messages = items::read(&fields.required("input")?)?;
+
+        // All else that can be included belongs to hosted tools, to images or to stored state.
+        let included = fields.value::<Vec<String>>("include")?.unwrap_or_default();
+        let count = fields.take("top_logprobs").filter(|count| *count.value != 0);
+        if count.is_some() || included.iter().any(|part| part == "message.output_text.logprobs") {
+            self.want_log_probabilities(count)?;
+        }
+        let Some(mut text) = self.fields.take("text").map(|text| text.fields()).transpose()? else {
+            return Ok(None);
+        };
+        if let Some(verbosity) = text.take("verbosity") {
+            self.reply.warn(&verbosity.pointer, "this has no effect");
+        }
+        let format = text.take("format");
+        text.finish().map(|()| format)
+    }
+
+    /// Reads whether to continue the last message, the template's variables, and whether to reason.
+    fn read_template_settings(&mut self) -> Result<()> {
+        let effort = self.read_effort()?;
+        let Self { form, fields, options, reader, .. } = self;
+        let names = ["continue_final_message", "prefill"];
+        let continues = fields.take_any(&names[..1 + usize::from(form.is_own())])?;
+        let continues = continues.map(|field| field.parse()).transpose()?;
+        options.prefill = form.choose(options.prefill.then_some(true), continues) == Some(true);
+        let idle = if options.prefill { "false" } else { "true" };
+        let why = "this must be the opposite of `continue_final_message`";
+        fields.refuse_unless("add_generation_prompt", &[idle], why)?;
+
+        let mut wishes = Vec::from_iter(effort.map(|effort| effort != "none"));
+        let mut own =
+            Map::from_iter(effort.filter(|&it| it != "none").map(|it| ("reasoning_effort", it)));
+        if let Some(field) = fields.take("chat_template_kwargs") {
+            let variables =
+                field.value.as_object().ok_or_else(|| field.invalid("expected a JSON object"))?;
+            if let Some(name) = ["messages", "tools"].iter().find(|&&it| variables.contains_key(it))
+            {
+                return Err(field.invalid(format!("{name:?} can't be set here")));
+            }
+            wishes.extend(
+                ["enable_thinking", "thinking"].iter().filter_map(|it| field.value[it].as_bool()),
+            );
+            if wishes.contains(&true) && wishes.contains(&false) {
+                return Err(field.invalid("the request turns reasoning both on and off"));
+            }
+            own.extend(variables.iter().map(|(name, value)| (name.clone(), value.clone())));
+        }
+        let [mut weak, mut strong] = form.weakest_first(mem::take(&mut options.variables), own);
+        weak.extend(strong.drain(..));
+        options.variables = weak;
+
+        let budget = fields.take_any(&["thinking_token_budget", "thinking_budget_tokens"])?;
+        let budget = budget.map(|budget| budget.count_or_none()).transpose()?.flatten();
+        options.reasoning_budget = form.choose(options.reasoning_budget, budget);
+        // A message that the body continues is past its reasoning.
+        let wish =
+            wishes.pop().or(budget.map(|_| true)).or((continues == Some(true)).then_some(false));
+        let markers = options.reasoning.take();
+        if form.choose(markers.as_ref().map(|_| true), wish) == Some(true) {
+            let markers = markers.or_else(|| reader.tokenizer.reasoning());
+            options.reasoning = Some(markers.unwrap_or_else(Reasoning::think));
+        }
+        Ok(())
+    }
+
+    fn read_effort(&mut self) -> Result<Option<&'a str>> {
+        let mut field = self.fields.take("reasoning_effort");
+        if let Some(reasoning) = self.fields.take("reasoning") {
+            if field.is_some() {
+                return Err(reasoning.invalid("send either this or `reasoning_effort`"));
+            }
+            let mut reasoning = reasoning.fields()?;
+            if let Some(summary) = reasoning.take_any(&["summary", "generate_summary"])? {
+                self.reply
+                    .warn(&summary.pointer, "the reasoning is given in full, with no summary");
+            }
+            field = reasoning.take("effort");
+            reasoning.finish()?;
+        }
+        let Some(field) = field else { return Ok(None) };
+        match field.text()? {
+            effort if EFFORTS.contains(&effort) => Ok(Some(effort)),
+            _ => Err(field.invalid(format!("expected one of {}", EFFORTS.join(", ")))),
+        }
+    }
+}
