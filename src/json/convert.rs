@@ -50,7 +50,7 @@ macro_rules! equal {
     )*};
 }
 
-equal!(str, &str, String => |json, text| json.as_str() == Some(text.as_ref()));
+equal!(str, &str, String => |json, text| json.as_str().is_some_and(|own| own.as_bytes() == text.as_bytes()));
 equal!(bool => |json, truth| json.as_bool() == Some(*truth));
 equal!(f64 => |json, float| json.as_f64() == Some(*float));
 equal!(Value => |json, value| json.eq(&Json::from(value)));

@@ -31,6 +31,8 @@ use crate::limits::deeper;
 ///
 /// serde_json writes and reads it with every digit. Other formats round to 64 bits, and so does
 /// reading under `flatten` or in an enum with no outer tag, where serde buffers the input.
+/// serde_json's reader refuses an object that starts with its own private key,
+/// `$serde_json::private::RawValue`. To [`Json::parse`] that is a key like any other.
 #[derive(Default)]
 #[expect(missing_docs, reason = "the variants are JSON's own types")]
 pub enum Json {

@@ -329,7 +329,8 @@ fn a_template_gets_json_as_it_was_written() {
     // Other floats are written as Python writes them.
     assert!(render(&model, &call_with(r#"{"x": [1.50, 1e21]}"#)).contains("[1.5, 1e+21]"));
     let marked = r#"{"$serde_json::private::RawValue": "1"}"#;
-    assert!(render(&model, &call_with(marked)).contains(&format!("{marked} {marked}")));
+    let prompt = render(&model, &call_with(&format!("{marked:?}")));
+    assert!(prompt.contains(&format!("{marked} {marked}")), "{prompt}");
 
     let nested = |levels| format!(r#"{{"x": {}{}}}"#, "[".repeat(levels), "]".repeat(levels));
     assert!(render(&model, &call_with(&nested(250))).contains(&nested(250)));

@@ -130,6 +130,6 @@ fn serde_jsons_private_key_is_an_ordinary_key() {
     let tools = tools.parse::<Tools>().unwrap().choice(ToolChoice::Required);
     let output = format!("<tool_call>\n{{\"name\": \"f\", \"arguments\": {MARKED}}}\n</tool_call>");
     let (_, calls) = tools.parse(&ToolFormat::hermes(), &output).unwrap();
-    let saved: ToolCall = serde_json::from_str(&serde_json::to_string(&calls[0]).unwrap()).unwrap();
+    let saved: ToolCall = serde_json::from_value(json!(calls[0])).unwrap();
     assert_eq!(saved.arguments_json(), MARKED);
 }
