@@ -94,7 +94,8 @@ fn check_depth(depth: usize, limits: &Limits) -> Result<()> {
 
 fn syntax_error(text: &str, offset: usize, cause: &str) -> Error {
     // The parser's messages start with a capital, and quote control characters as they are.
-    let cause = cause.replace("end of file", "EOF").replace(char::is_control, "\u{FFFD}");
+    let escape = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
+    let cause: String = cause.replace("end of file", "EOF").chars().map(escape).collect();
     let (first, rest) = cause.split_at_checked(1).unwrap_or(("", &cause));
     let message = format!("not valid JSON: {}{rest}", first.to_lowercase());
     let error = Error::new(ErrorKind::InvalidArgument, message).at(Place::in_text(text, offset));
