@@ -2,7 +2,7 @@
 //!
 //! `cargo run --example tools -- "$(scripts/model)"`
 
-use tokenmask::llama::{Generator, Message, Model, Request, Sampling};
+use tokenmask::llama::{Finish, Generator, Message, Model, Request, Sampling};
 use tokenmask::{ToolChoice, Tools};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -17,6 +17,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let mut messages = vec![Message::user("What is the weather in Paris?")];
     let turn = ask(&messages, ToolChoice::Required)?;
+    assert_eq!(turn.finish, Finish::Stop, "tokens ran short, so don't run these calls");
     messages.push(turn.to_message());
     for call in &turn.tool_calls {
         println!("{}({})", call.name, call.arguments);

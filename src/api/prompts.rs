@@ -4,7 +4,7 @@ use std::mem;
 
 use super::fields::Field;
 use super::settings::MAX_CHOICES;
-use super::{Form, Reading, Result, items};
+use super::{ApiError, Form, Reading, Result, items};
 use crate::chat::Message;
 use crate::grammar::Reasoning;
 use crate::json::{Map, object};
@@ -65,6 +65,10 @@ impl<'a> Reading<'a> {
             }
             Some(prompt) if reader.flags.raw => return Ok(Some(prompt.text()?.into())),
             Some(prompt) => options.messages.push(Message::user(prompt.text()?)),
+            None if form.is_own() && !fields.has("messages") => {
+                let message = "a request needs either `prompt` or `messages`";
+                return Err(ApiError::at("", "missing_required_parameter", message));
+            }
             None => {
                 let list = fields.required("messages")?;
                 options.messages =

@@ -140,7 +140,7 @@ fn a_line_that_ended_in_an_error_is_tried_again() {
     generate(&folder, &[&RESUME[..], &["--limit", "compile-work=1"]].concat(), "").expect(1);
     generate(&folder, &RESUME, "").expect(1);
     assert_eq!(
-        (written(&folder).lines().count(), written(&folder).matches("promt").count()),
+        (written(&folder).lines().count(), written(&folder).matches("`prompt`").count()),
         (3, 1)
     );
     let folder = folder.with("in.jsonl", numbered(3));

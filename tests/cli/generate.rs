@@ -223,7 +223,7 @@ fn the_warnings_of_tools_and_of_batch_lines_are_shown() {
     assert!(outcome.stderr.contains("/0/parameters: the schema has no keyword"), "{outcome:?}");
     let line = json!({"prompt": "Hi", "grammar": {"colour": "string"}, "max_tokens": 1});
     let outcome = generate(&folder, &["--batch", "-"], &line.to_string());
-    assert!(outcome.stderr.contains("line 1: at the document's root"), "{outcome:?}");
+    assert!(outcome.stderr.contains("line 1: at /grammar: the schema"), "{outcome:?}");
 }
 
 #[test]
@@ -437,10 +437,10 @@ fn choices_get_probabilities_singly_and_in_a_batch() {
 #[test]
 fn the_prompt_is_printed_with_no_weights() {
     let model = support::vocabulary_path("llama-bpe");
-    let template = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}\n\n";
+    let template = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}";
     let args =
         ["generate", "-m", model.to_str().unwrap(), "--chat-template", "t.jinja", "--print-prompt"];
     let args = [&args[..], &["--system", "Be brief.", "--prefill", "It is"]].concat();
     let outcome = Folder::new().with("t.jinja", template).run(&args, "Why?\n").expect(0);
-    assert_eq!(outcome.stdout, "<|begin_of_text|><system>Be brief.<user>Why?\nIt is");
+    assert_eq!(outcome.stdout, "<|begin_of_text|><system>Be brief.<user>Why?<assistant>It is");
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tokenmask::llama::interop::llama_cpp_2::sampling::LlamaSampler;
 use tokenmask::llama::interop::{self, BackendMask};
-use tokenmask::llama::{Finish, Request, Sampling};
+use tokenmask::llama::{Request, Sampling};
 use tokenmask::{ErrorKind, Grammar};
 
 use crate::{
@@ -72,5 +72,5 @@ fn a_draw_past_the_sum_never_gets_out() {
 
     let mut generator = builder().backend_sampling(wild(OVERSHOOTING_SEED)).build().unwrap();
     let request = Request::raw(prompt).grammar(&Grammar::gbnf(source).unwrap()).max_tokens(3);
-    assert_eq!(generator.generate(request).unwrap().finish, Finish::Stop);
+    assert!(crate::is_closed(&generator.generate(request).unwrap()));
 }

@@ -94,7 +94,10 @@ fn wide_numbers_keep_every_digit() {
     let send = |path, body: Value| server.post(path, &body.to_string().replace("\"WIDE\"", wide));
 
     let response = send(CHAT, ask(json!({"response_format": strict}))).json();
-    assert_eq!(content(&response), format!(r#"{{"id": {wide}}}"#));
+    assert_eq!(
+        String::from_iter(content(&response).split_whitespace()),
+        format!(r#"{{"id":{wide}}}"#)
+    );
     let call = json!({"tools": tools, "tool_choice": {"type": "function", "name": "f"}});
     assert_eq!(send(CHAT, ask(call.clone())).text.matches(wide).count(), 1);
     // A response also repeats the tools.

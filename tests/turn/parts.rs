@@ -12,7 +12,7 @@ fn cities() -> Grammar {
 
 #[test]
 fn the_first_token_may_carry_a_space_or_the_end_of_the_prompt() {
-    for (prompt, answer) in [("Capital:", " Paris"), ("Capital ", "Paris")] {
+    for (prompt, answer) in [("Capital", " Paris"), ("Capital ", "Paris")] {
         let healed = run(Request::raw(prompt).grammar(&cities()), answer);
         assert_eq!((&*healed.text, healed.tokens), ("Paris", encode(" Paris")));
     }
