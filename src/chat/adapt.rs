@@ -2,14 +2,14 @@
 
 use super::ids;
 use super::jinja::spaced_json;
-use super::message::Turn;
+use super::message::Entry;
 use crate::json::Json;
 use crate::tools::{ToolCall, ToolFormat};
 
 /// A conversation as the template gets it.
 #[derive(Clone)]
 pub(super) struct Conversation {
-    pub(super) turns: Vec<Turn>,
+    pub(super) entries: Vec<Entry>,
     /// The tools' declarations, in OpenAI's form.
     pub(super) tools: Option<Vec<Json>>,
 }
@@ -28,7 +28,7 @@ pub(super) enum Aspect {
 pub(super) struct Form {
     /// Whether `developer` becomes `system`.
     pub(super) developer_as_system: bool,
-    /// Whether every role gets its [standard name](Turn::standard_role).
+    /// Whether every role gets its [standard name](Entry::standard_role).
     pub(super) standard_roles: bool,
     pub(super) system: SystemForm,
     /// An index into [`CALL_FORMS`]. Past its end, calls are plain text, and one further so are results.
@@ -106,84 +106,85 @@ impl Form {
 
     /// `format` is how calls are written where they become plain text.
     pub(super) fn apply(self, conversation: &Conversation, format: &ToolFormat) -> Conversation {
-        let Conversation { mut turns, mut tools } = conversation.clone();
-        for turn in &mut turns {
-            if self.standard_roles || self.developer_as_system && turn.role() == "developer" {
-                turn.0["role"] = turn.standard_role().into();
+        let Conversation { mut entries, mut tools } = conversation.clone();
+        for entry in &mut entries {
+            if self.standard_roles || self.developer_as_system && entry.role() == "developer" {
+                entry.0["role"] = entry.standard_role().into();
             }
-            if let (Some(field), Some(reasoning)) = (self.reasoning_field, turn.reasoning())
-                && turn.0[field].is_null()
+            if let (Some(field), Some(reasoning)) = (self.reasoning_field, entry.reasoning())
+                && entry.0[field].is_null()
                 // gpt-oss's template writes the text beside a call as its reasoning, and refuses both.
-                && !(field == "thinking" && turn.has_calls() && turn.has_text())
+                && !(field == "thinking" && entry.has_calls() && entry.has_text())
             {
-                turn.0[field] = reasoning.to_owned().into();
+                entry.0[field] = reasoning.to_owned().into();
             }
         }
         if self.short_ids {
-            ids::shorten(&mut turns);
+            ids::shorten(&mut entries);
         }
-        ids::number(&mut turns, format);
-        turns = match CALL_FORMS.get(self.calls) {
-            Some(&form) => calls_in_form(turns, form),
+        ids::number(&mut entries, format);
+        entries = match CALL_FORMS.get(self.calls) {
+            Some(&form) => calls_in_form(entries, form),
             None if self.knows_tools && self.calls == CALL_FORMS.len() => {
-                calls_as_text(turns, format)
+                calls_as_text(entries, format)
             }
-            None => results_as_text(calls_as_text(turns, format)),
+            None => results_as_text(calls_as_text(entries, format)),
         };
         if self.tools_as_text
             && let Some(tools) = tools.take()
         {
             let instructions = describe_tools(&tools, format);
-            match turns.first_mut() {
+            match entries.first_mut() {
                 Some(first) if first.role() == "system" || self.lacks_system_role => {
                     first.append(&instructions)
                 }
-                _ => turns.insert(0, Turn::new("system", instructions)),
+                _ => entries.insert(0, Entry::new("system", instructions)),
             }
         }
-        turns = match self.system {
-            SystemForm::InPlace => turns,
-            SystemForm::Joined => join_system_messages(turns),
-            SystemForm::AsUser => join_as_user(turns, "system", str::to_owned),
+        entries = match self.system {
+            SystemForm::InPlace => entries,
+            SystemForm::Joined => join_system_messages(entries),
+            SystemForm::AsUser => join_as_user(entries, "system", str::to_owned),
         };
-        Conversation { turns, tools }
+        Conversation { entries, tools }
     }
 }
 
-fn calls_in_form(turns: Vec<Turn>, form: CallForm) -> Vec<Turn> {
+fn calls_in_form(entries: Vec<Entry>, form: CallForm) -> Vec<Entry> {
     let mut adapted = Vec::new();
-    for mut turn in turns {
-        if turn.has_calls() {
-            if form.text_apart && turn.has_text() {
-                adapted.push(Turn::new(turn.role(), turn.content()));
-                turn.set_content("");
+    for mut entry in entries {
+        if entry.has_calls() {
+            if form.text_apart && entry.has_text() {
+                adapted.push(Entry::new(entry.role(), entry.content()));
+                entry.set_content("");
             }
-            if form.null_content && !turn.has_text() {
-                turn.0["content"] = Json::Null;
+            if form.null_content && !entry.has_text() {
+                entry.0["content"] = Json::Null;
             }
             if form.string_arguments {
-                for arguments in turn.arguments_mut() {
+                for arguments in entry.arguments_mut() {
                     *arguments = spaced_json(arguments).into();
                 }
             }
         }
-        adapted.push(turn);
+        adapted.push(entry);
     }
     adapted
 }
 
-fn calls_as_text(mut turns: Vec<Turn>, format: &ToolFormat) -> Vec<Turn> {
-    for turn in &mut turns {
-        if turn.has_calls() {
-            let text = format!("{}\n{}", turn.content(), format.write(&turn.calls(), spaced_json));
-            *turn = Turn::new(turn.role(), text.trim_start());
+fn calls_as_text(mut entries: Vec<Entry>, format: &ToolFormat) -> Vec<Entry> {
+    for entry in &mut entries {
+        if entry.has_calls() {
+            let text =
+                format!("{}\n{}", entry.content(), format.write(&entry.calls(), spaced_json));
+            *entry = Entry::new(entry.role(), text.trim_start());
         }
     }
-    turns
+    entries
 }
 
-fn results_as_text(turns: Vec<Turn>) -> Vec<Turn> {
-    join_as_user(turns, "tool", |result| format!("<tool_response>\n{result}\n</tool_response>"))
+fn results_as_text(entries: Vec<Entry>) -> Vec<Entry> {
+    join_as_user(entries, "tool", |result| format!("<tool_response>\n{result}\n</tool_response>"))
 }
 
 fn describe_tools(tools: &[Json], format: &ToolFormat) -> String {
@@ -196,11 +197,11 @@ fn describe_tools(tools: &[Json], format: &ToolFormat) -> String {
     )
 }
 
-fn join_system_messages(turns: Vec<Turn>) -> Vec<Turn> {
+fn join_system_messages(entries: Vec<Entry>) -> Vec<Entry> {
     let (system, mut others): (Vec<_>, Vec<_>) =
-        turns.into_iter().partition(|turn| turn.role() == "system");
+        entries.into_iter().partition(|entry| entry.role() == "system");
     if let Some(first) = system.first() {
-        let texts: Vec<_> = system.iter().map(Turn::content).collect();
+        let texts: Vec<_> = system.iter().map(Entry::content).collect();
         let mut joined = first.clone();
         joined.set_content(texts.join("\n\n"));
         others.insert(0, joined);
@@ -208,20 +209,20 @@ fn join_system_messages(turns: Vec<Turn>) -> Vec<Turn> {
     others
 }
 
-/// Makes each turn of `role` the user's, with the text that `write` gives. It is joined to the
-/// user's turns beside it, since many templates insist that the user and the model alternate.
-fn join_as_user(turns: Vec<Turn>, role: &str, write: impl Fn(&str) -> String) -> Vec<Turn> {
-    let mut adapted: Vec<Turn> = Vec::new();
+/// Makes each entry of `role` the user's, with the text that `write` gives. It is joined to the
+/// user's entries beside it, since many templates insist that the user and the model alternate.
+fn join_as_user(entries: Vec<Entry>, role: &str, write: impl Fn(&str) -> String) -> Vec<Entry> {
+    let mut adapted: Vec<Entry> = Vec::new();
     let mut previous_was_changed = false;
-    for mut turn in turns {
-        let is_changed = turn.role() == role;
+    for mut entry in entries {
+        let is_changed = entry.role() == role;
         if is_changed {
-            turn = Turn::new("user", write(turn.content()));
+            entry = Entry::new("user", write(entry.content()));
         }
-        let may_join = (is_changed || previous_was_changed) && turn.role() == "user";
+        let may_join = (is_changed || previous_was_changed) && entry.role() == "user";
         match adapted.last_mut() {
-            Some(last) if may_join && last.role() == "user" => last.append(turn.content()),
-            _ => adapted.push(turn),
+            Some(last) if may_join && last.role() == "user" => last.append(entry.content()),
+            _ => adapted.push(entry),
         }
         previous_was_changed = is_changed;
     }

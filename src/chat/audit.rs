@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 
 use super::adapt::{Aspect, Conversation};
-use super::message::Turn;
+use super::message::Entry;
 use crate::json::Json;
 
 /// Every tag is these digits, and then its index in [`INDEX_DIGITS`] more.
@@ -22,8 +22,8 @@ pub(super) struct Audit {
 }
 
 pub(super) struct Part {
-    /// The index of the turn that it belongs to. The list of tools has none.
-    pub(super) turn: Option<usize>,
+    /// The index of the entry that it belongs to. The list of tools has none.
+    pub(super) entry: Option<usize>,
     /// What to write in another form if it is missing.
     pub(super) aspect: Option<Aspect>,
     /// It is shown if any one of these is.
@@ -32,12 +32,12 @@ pub(super) struct Part {
 
 impl Audit {
     pub(super) fn new(conversation: &Conversation) -> Self {
-        let Conversation { mut turns, mut tools } = conversation.clone();
-        let tagged = Conversation { turns: Vec::new(), tools: None };
+        let Conversation { mut entries, mut tools } = conversation.clone();
+        let tagged = Conversation { entries: Vec::new(), tools: None };
         let mut audit = Self { tagged, parts: Vec::new(), tag_count: 0 };
-        for (index, turn) in turns.iter_mut().enumerate() {
-            audit.tag_text(index, turn);
-            audit.tag_calls(index, turn);
+        for (index, entry) in entries.iter_mut().enumerate() {
+            audit.tag_text(index, entry);
+            audit.tag_calls(index, entry);
         }
         if let Some(first) = tools.as_mut().and_then(|tools| tools.first_mut()) {
             let (in_name, in_description) = (audit.new_tag(), audit.new_tag());
@@ -47,7 +47,7 @@ impl Audit {
             }
             audit.expect(None, Some(Aspect::ToolList), vec![in_name, in_description]);
         }
-        Self { tagged: Conversation { turns, tools }, ..audit }
+        Self { tagged: Conversation { entries, tools }, ..audit }
     }
 
     /// The first part that a rendering of the tagged conversation lacks.
@@ -59,20 +59,20 @@ impl Audit {
         self.parts.iter().find(|part| !part.tags.iter().any(|tag| shown.contains(&tag[..])))
     }
 
-    fn tag_text(&mut self, index: usize, turn: &mut Turn) {
-        let role = turn.standard_role();
+    fn tag_text(&mut self, index: usize, entry: &mut Entry) {
+        let role = entry.standard_role();
         // A tool that returned nothing has still answered.
-        if !turn.has_text() && role != "tool" {
+        if !entry.has_text() && role != "tool" {
             return;
         }
         let aspect = match role {
             "system" => Some(Aspect::SystemMessages),
             "tool" => Some(Aspect::Calls),
-            _ if turn.has_calls() => Some(Aspect::Calls),
+            _ if entry.has_calls() => Some(Aspect::Calls),
             _ => None,
         };
         let (start, end) = (self.new_tag(), self.new_tag());
-        let tagged = format!("{start} {} {end}", turn.content());
+        let tagged = format!("{start} {} {end}", entry.content());
         if role == "assistant" {
             // A template may remove the reasoning, which can be at either end.
             self.expect(Some(index), aspect, vec![start, end]);
@@ -80,11 +80,11 @@ impl Audit {
             self.expect(Some(index), aspect, vec![start]);
             self.expect(Some(index), aspect, vec![end]);
         }
-        turn.set_content(tagged);
+        entry.set_content(tagged);
     }
 
-    fn tag_calls(&mut self, index: usize, turn: &mut Turn) {
-        for arguments in turn.arguments_mut() {
+    fn tag_calls(&mut self, index: usize, entry: &mut Entry) {
+        for arguments in entry.arguments_mut() {
             let tag = self.new_tag();
             match arguments {
                 Json::Object(fields) => drop(fields.insert("tag".into(), tag.clone().into())),
@@ -99,7 +99,7 @@ impl Audit {
         format!("{TAG_PREFIX}{:0INDEX_DIGITS$}", self.tag_count)
     }
 
-    fn expect(&mut self, turn: Option<usize>, aspect: Option<Aspect>, tags: Vec<String>) {
-        self.parts.push(Part { turn, aspect, tags });
+    fn expect(&mut self, entry: Option<usize>, aspect: Option<Aspect>, tags: Vec<String>) {
+        self.parts.push(Part { entry, aspect, tags });
     }
 }

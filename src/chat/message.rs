@@ -17,33 +17,33 @@ use crate::tools::ToolCall;
 /// that holds several results has no such form, and is written as it was read.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Message {
-    /// At least one. Some vendors put several tools' results in one message, and each is a turn.
-    pub(super) turns: Vec<Turn>,
-    /// What it was read from, if it has several turns.
+    /// At least one. Some vendors put several tools' results in one message, and each is an entry.
+    pub(super) entries: Vec<Entry>,
+    /// What it was read from, if it has several entries.
     source: Option<Json>,
 }
 
-/// A message as chat templates expect it: a JSON object in OpenAI's form, in which `content` is a
-/// string and a call's `arguments` are an object.
+/// One item of a chat template's `messages`: a JSON object in OpenAI's form, in which `content` is
+/// a string and a call's `arguments` are an object.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Turn(pub(super) Json);
+pub(super) struct Entry(pub(super) Json);
 
 impl Message {
     /// A message with any role that the template knows.
     pub fn new(role: &str, content: impl Into<String>) -> Self {
-        Self::of(Turn::new(role, content))
+        Self::of(Entry::new(role, content))
     }
 
-    fn of(turn: Turn) -> Self {
-        Self { turns: vec![turn], source: None }
+    fn of(entry: Entry) -> Self {
+        Self { entries: vec![entry], source: None }
     }
 
     /// Reads a message in any of the forms that it deserialises from.
     pub(crate) fn read(source: &Json) -> Result<Self, Error> {
         let fields = source.as_object().ok_or_else(|| "a message must be a JSON object".to_owned());
-        let turns = fields.cloned().and_then(read_message);
-        let turns = turns.map_err(|cause| Error::new(ErrorKind::InvalidArgument, cause))?;
-        Ok(Self { source: (turns.len() > 1).then(|| source.clone()), turns })
+        let entries = fields.cloned().and_then(read_message);
+        let entries = entries.map_err(|cause| Error::new(ErrorKind::InvalidArgument, cause))?;
+        Ok(Self { source: (entries.len() > 1).then(|| source.clone()), entries })
     }
 
     /// Instructions for the whole conversation.
@@ -63,50 +63,50 @@ impl Message {
 
     /// The model's turn, in which it called tools.
     pub fn tool_calls(content: impl Into<String>, calls: &[ToolCall]) -> Self {
-        let mut turn = Turn::new("assistant", content);
+        let mut entry = Entry::new("assistant", content);
         if !calls.is_empty() {
             let calls = calls.iter().map(|call| {
                 let function =
                     object! {"name": call.full_name(), "arguments": call.arguments.clone()};
                 object! {"id": call.id.as_str(), "type": "function", "function": function}
             });
-            turn.0["tool_calls"] = calls.collect();
+            entry.0["tool_calls"] = calls.collect();
         }
-        Self::of(turn)
+        Self::of(entry)
     }
 
     /// What a tool gave back.
     pub fn tool_result(call: &ToolCall, content: impl Into<String>) -> Self {
         let (name, id) = (call.full_name(), call.id.as_str());
-        Self::of(Turn(
+        Self::of(Entry(
             object! {"role": "tool", "name": name, "tool_call_id": id, "content": content.into()},
         ))
     }
 
     pub(crate) fn with_reasoning(mut self, reasoning: &str) -> Self {
-        if let Some(turn) = self.turns.last_mut() {
-            turn.0["reasoning_content"] = reasoning.into();
+        if let Some(entry) = self.entries.last_mut() {
+            entry.0["reasoning_content"] = reasoning.into();
         }
         self
     }
 
     /// The text and the reasoning, if this is the model's turn and has no calls.
     pub(crate) fn as_answer(&self) -> Option<(&str, Option<&str>)> {
-        match &self.turns[..] {
-            [turn] if turn.standard_role() == "assistant" && !turn.has_calls() => {
-                Some((turn.content(), turn.reasoning()))
+        match &self.entries[..] {
+            [entry] if entry.standard_role() == "assistant" && !entry.has_calls() => {
+                Some((entry.content(), entry.reasoning()))
             }
             _ => None,
         }
     }
 
     pub(crate) fn role(&self) -> &str {
-        self.turns.last().map_or("", Turn::role)
+        self.entries.last().map_or("", Entry::role)
     }
 
     pub(crate) fn append(&mut self, paragraph: &str) {
-        if let Some(turn) = self.turns.last_mut() {
-            turn.append(paragraph);
+        if let Some(entry) = self.entries.last_mut() {
+            entry.append(paragraph);
         }
     }
 }
@@ -119,16 +119,16 @@ impl<'de> Deserialize<'de> for Message {
 
 impl Serialize for Message {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let [turn] = &self.turns[..] else { return self.source.serialize(serializer) };
-        let mut turn = turn.clone();
-        for arguments in turn.arguments_mut() {
+        let [entry] = &self.entries[..] else { return self.source.serialize(serializer) };
+        let mut entry = entry.clone();
+        for arguments in entry.arguments_mut() {
             *arguments = arguments.to_string().into();
         }
-        turn.0.serialize(serializer)
+        entry.0.serialize(serializer)
     }
 }
 
-impl Turn {
+impl Entry {
     pub(super) fn new(role: &str, content: impl Into<String>) -> Self {
         Self(object! {"role": role, "content": content.into()})
     }

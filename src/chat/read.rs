@@ -1,7 +1,7 @@
-//! Reads a message in any vendor's form as the turns that chat templates expect.
+//! Reads a message in any vendor's form as the entries that chat templates expect.
 
 use super::jinja::spaced_json;
-use super::message::Turn;
+use super::message::Entry;
 use crate::json::{Json, Map, object};
 
 /// The error says what is wrong with the message. The caller knows which message it is.
@@ -20,16 +20,16 @@ struct Content {
     text: String,
     reasoning: String,
     calls: Vec<Json>,
-    results: Vec<Turn>,
+    results: Vec<Entry>,
 }
 
-pub(super) fn read_message(mut fields: Map) -> Result<Vec<Turn>> {
+pub(super) fn read_message(mut fields: Map) -> Result<Vec<Entry>> {
     // Templates test whether these are present, not whether they hold anything.
     fields.retain(|_, value| {
         !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty())
     });
     if !fields.get("role").is_some_and(Json::is_string) {
-        return read_item(&fields.into()).map(|turn| vec![turn]);
+        return read_item(&fields.into()).map(|entry| vec![entry]);
     }
 
     let mut content = Content::default();
@@ -54,25 +54,25 @@ pub(super) fn read_message(mut fields: Map) -> Result<Vec<Turn>> {
         fields.shift_remove("parts");
     }
 
-    let mut turn = Turn(fields.into());
-    turn.set_content(content.text);
+    let mut entry = Entry(fields.into());
+    entry.set_content(content.text);
     if !content.reasoning.is_empty() {
-        turn.0["reasoning_content"] = content.reasoning.into();
+        entry.0["reasoning_content"] = content.reasoning.into();
     }
     if !content.calls.is_empty() {
-        turn.0["tool_calls"] = content.calls.into();
+        entry.0["tool_calls"] = content.calls.into();
     }
-    let mut turns = content.results;
-    if turns.is_empty() || turn.has_text() || turn.has_calls() {
-        turns.push(turn);
+    let mut entries = content.results;
+    if entries.is_empty() || entry.has_text() || entry.has_calls() {
+        entries.push(entry);
     }
-    Ok(turns)
+    Ok(entries)
 }
 
 /// OpenAI's Responses API lists calls and their results as items that have no role.
-fn read_item(item: &Json) -> Result<Turn> {
+fn read_item(item: &Json) -> Result<Entry> {
     match item["type"].as_str() {
-        Some("function_call" | "custom_tool_call") => Ok(Turn(
+        Some("function_call" | "custom_tool_call") => Ok(Entry(
             object! {"role": "assistant", "content": "", "tool_calls": vec![read_call(item)?]},
         )),
         Some("function_call_output" | "custom_tool_call_output") => read_result(item),
@@ -170,7 +170,7 @@ fn read_arguments(function: &Json) -> Result<Json> {
     }
 }
 
-fn read_result(result: &Json) -> Result<Turn> {
+fn read_result(result: &Json) -> Result<Entry> {
     let result = first_field(result, &RESULT_WRAPPERS).unwrap_or(result);
     let mut text = String::new();
     match first_field(result, &["content", "output", "response"]) {
@@ -187,15 +187,15 @@ fn read_result(result: &Json) -> Result<Turn> {
         text.insert_str(0, "Error: ");
     }
 
-    let mut turn = Turn(object! {"role": "tool"});
+    let mut entry = Entry(object! {"role": "tool"});
     if let Some(name) = result["name"].as_str() {
-        turn.0["name"] = name.into();
+        entry.0["name"] = name.into();
     }
     if let Some(id) = first_field(result, &ID_FIELDS) {
-        turn.0["tool_call_id"] = id.clone();
+        entry.0["tool_call_id"] = id.clone();
     }
-    turn.set_content(text);
-    Ok(turn)
+    entry.set_content(text);
+    Ok(entry)
 }
 
 fn read_result_part(part: &Json) -> Result<String> {

@@ -4,7 +4,7 @@ use super::adapt::{Aspect, Conversation, Form, SystemForm};
 use super::audit::Audit;
 use super::escape_special::Escape;
 use super::jinja::MAX_DEPTH;
-use super::message::Turn;
+use super::message::Entry;
 use super::template::{Failure, template_error};
 use super::{Message, Renderer, ids};
 use crate::error::{Error, Place, Result};
@@ -25,7 +25,7 @@ pub(crate) struct Chat<'a> {
 }
 
 /// One conversation on its way to a prompt.
-struct Job<'a> {
+struct Rendering<'a> {
     renderer: &'a Renderer<'a>,
     messages: &'a [Message],
     /// The conversation and the variables are escaped. Markers that a [`Form`] adds later are not,
@@ -40,24 +40,24 @@ struct Job<'a> {
 impl Renderer<'_> {
     /// The prompt up to the start of the model's next turn. No token may span two of its parts.
     pub(crate) fn render(&self, chat: &Chat<'_>) -> Result<Vec<String>> {
-        let job = Job::new(self, chat)?;
-        job.check_fields()?;
-        let form = job.find_form()?;
-        let rendered = job.render(&job.conversation, form);
-        let rendered = rendered.map_err(|failure| job.explain(&failure, form))?;
-        Ok(job.escape.cut(&rendered))
+        let rendering = Rendering::new(self, chat)?;
+        rendering.check_fields()?;
+        let form = rendering.find_form()?;
+        let rendered = rendering.render(&rendering.conversation, form);
+        let rendered = rendered.map_err(|failure| rendering.explain(&failure, form))?;
+        Ok(rendering.escape.cut(&rendered))
     }
 }
 
-impl<'a> Job<'a> {
+impl<'a> Rendering<'a> {
     fn new(renderer: &'a Renderer<'a>, chat: &'a Chat<'_>) -> Result<Self> {
         let mut conversation = Conversation {
-            turns: chat.messages.iter().flat_map(|message| message.turns.clone()).collect(),
+            entries: chat.messages.iter().flat_map(|message| message.entries.clone()).collect(),
             tools: chat.tools.map(|(tools, _)| tools.declarations().collect()),
         };
         let mut variables = Json::from(chat.variables.clone());
         let mut inputs = vec![&mut variables];
-        inputs.extend(conversation.turns.iter_mut().map(|turn| &mut turn.0));
+        inputs.extend(conversation.entries.iter_mut().map(|entry| &mut entry.0));
         inputs.extend(conversation.tools.iter_mut().flatten());
         if inputs.iter().any(|input| input.depth() > MAX_DEPTH) {
             let message =
@@ -71,8 +71,8 @@ impl<'a> Job<'a> {
     }
 
     fn render(&self, conversation: &Conversation, form: Form) -> Result<String, Failure> {
-        let Conversation { turns, tools } = form.apply(conversation, &self.format);
-        let messages = turns.into_iter().map(|turn| turn.0).collect();
+        let Conversation { entries, tools } = form.apply(conversation, &self.format);
+        let messages = entries.into_iter().map(|entry| entry.0).collect();
         let variables = self.variables.as_object().cloned().unwrap_or_default();
         self.renderer.run(messages, tools, variables, &self.escape, FUEL)
     }
@@ -81,8 +81,8 @@ impl<'a> Job<'a> {
         self.renderer.template.source(self.conversation.tools.is_some())
     }
 
-    fn has_turn(&self, test: impl Fn(&Turn) -> bool) -> bool {
-        self.conversation.turns.iter().any(test)
+    fn has_entry(&self, test: impl Fn(&Entry) -> bool) -> bool {
+        self.conversation.entries.iter().any(test)
     }
 
     /// Refuses a message whose only content is in a field that the template never reads, as after
@@ -99,11 +99,11 @@ impl<'a> Job<'a> {
             "reasoning",
             "thinking",
         ];
-        for (index, turn) in self.conversation.turns.iter().enumerate() {
-            if turn.has_text() || turn.has_calls() {
+        for (index, entry) in self.conversation.entries.iter().enumerate() {
+            if entry.has_text() || entry.has_calls() {
                 continue;
             }
-            let mut fields = turn.0.as_object().into_iter().flatten();
+            let mut fields = entry.0.as_object().into_iter().flatten();
             let unread = fields.find(|(name, value)| {
                 let is_blank = value.as_str().is_some_and(|text| text.trim().is_empty());
                 let is_optional = OPTIONAL.contains(&&name[..]) || name.ends_with("_id");
@@ -132,7 +132,7 @@ impl<'a> Job<'a> {
                 form = form.with_tools_as_text(!self.renderer.writes_calls());
             }
         }
-        if self.has_turn(|turn| turn.reasoning().is_some()) {
+        if self.has_entry(|entry| entry.reasoning().is_some()) {
             let markers = self.renderer.turn_style().reasoning.as_ref();
             form.reasoning_field = markers.and_then(|markers| markers.field);
         }
@@ -144,13 +144,13 @@ impl<'a> Job<'a> {
     fn find_form(&self) -> Result<Form> {
         let audit = Audit::new(&self.conversation);
         let mut form = self.first_form();
-        let has_other_roles = self.has_turn(|turn| turn.role() != turn.standard_role());
-        let has_other_ids = ids::has_other_ids(&self.conversation.turns);
+        let has_other_roles = self.has_entry(|entry| entry.role() != entry.standard_role());
+        let has_other_ids = ids::has_other_ids(&self.conversation.entries);
         // A template may refuse a second system message. Joining them is harmless if none moves.
-        let is_system = |turn: &&Turn| turn.standard_role() == "system";
-        let leading = self.conversation.turns.iter().take_while(is_system).count();
+        let is_system = |entry: &&Entry| entry.standard_role() == "system";
+        let leading = self.conversation.entries.iter().take_while(is_system).count();
         let has_leading_systems =
-            leading > 1 && leading == self.conversation.turns.iter().filter(is_system).count();
+            leading > 1 && leading == self.conversation.entries.iter().filter(is_system).count();
         // The aspect that is being changed, and the error if none of its forms helps.
         let mut problem: Option<(Option<Aspect>, Error)> = None;
         loop {
@@ -172,7 +172,7 @@ impl<'a> Job<'a> {
                     form.short_ids = true;
                     continue;
                 }
-                Ok(Some(part)) => (part.aspect, self.left_out(part.turn)),
+                Ok(Some(part)) => (part.aspect, self.left_out(part.entry)),
                 // The form that was just tried is no good, and the problem is still the same.
                 Err(failure) => match problem {
                     Some(problem) => problem,
@@ -189,7 +189,7 @@ impl<'a> Job<'a> {
 
     /// A template's refusal stands, unless it is of calls by a template that knows no tools.
     fn aspect_to_change(&self, failure: &Failure) -> Option<Aspect> {
-        if !self.has_turn(|turn| turn.has_calls() || turn.standard_role() == "tool") {
+        if !self.has_entry(|entry| entry.has_calls() || entry.standard_role() == "tool") {
             return None;
         }
         match failure {
@@ -198,12 +198,12 @@ impl<'a> Job<'a> {
         }
     }
 
-    fn left_out(&self, turn: Option<usize>) -> Error {
-        let Some(index) = turn else {
+    fn left_out(&self, entry: Option<usize>) -> Error {
+        let Some(index) = entry else {
             return template_error("the chat template leaves out the tools");
         };
         let error = self.error_in(index, "the chat template leaves it out");
-        match self.conversation.turns[index].standard_role() {
+        match self.conversation.entries[index].standard_role() {
             "system" | "user" | "assistant" | "tool" => error.with_hint("supply another template"),
             _ => error.with_hint("the usual roles are system, user, assistant and tool"),
         }
@@ -212,36 +212,36 @@ impl<'a> Job<'a> {
     /// Adds to a template's error the message that causes it, if one does. That is the last
     /// message of the shortest start of the conversation on which the template fails in this way.
     fn explain(&self, failure: &Failure, form: Form) -> Error {
-        let fails_alike = |turns: &[Turn]| {
-            let mut start = Conversation { turns: turns.to_vec(), ..self.conversation.clone() };
+        let fails_alike = |entries: &[Entry]| {
+            let mut start = Conversation { entries: entries.to_vec(), ..self.conversation.clone() };
             // Some templates first of all insist on a question.
-            if turns.iter().all(|turn| turn.role() != "user") {
-                start.turns.push(Turn::new("user", "Hello."));
+            if entries.iter().all(|entry| entry.role() != "user") {
+                start.entries.push(Entry::new("user", "Hello."));
             }
             self.render(&start, form)
                 .is_err_and(|other| other.error().message() == failure.error().message())
         };
-        let turns = &self.conversation.turns;
+        let entries = &self.conversation.entries;
         if !matches!(failure, Failure::Fatal(_)) && !fails_alike(&[]) {
-            let indexes: Vec<_> = (0..turns.len()).collect();
-            let index = indexes.partition_point(|&last| !fails_alike(&turns[..=last]));
-            if index < turns.len() {
+            let indexes: Vec<_> = (0..entries.len()).collect();
+            let index = indexes.partition_point(|&last| !fails_alike(&entries[..=last]));
+            if index < entries.len() {
                 return self.error_in(index, failure.error().message());
             }
         }
         failure.error().clone()
     }
 
-    /// An error that names the message to which a turn belongs.
-    fn error_in(&self, turn_index: usize, cause: &str) -> Error {
+    /// An error that names the message to which an entry belongs.
+    fn error_in(&self, entry_index: usize, cause: &str) -> Error {
         let mut owners = self
             .messages
             .iter()
             .enumerate()
-            .flat_map(|(index, message)| std::iter::repeat_n(index, message.turns.len()));
-        let index = owners.nth(turn_index).unwrap_or_default();
-        let turn = &self.conversation.turns[turn_index];
-        let (role, text) = (self.escape.unmark(turn.role()), self.escape.unmark(turn.content()));
+            .flat_map(|(index, message)| std::iter::repeat_n(index, message.entries.len()));
+        let index = owners.nth(entry_index).unwrap_or_default();
+        let entry = &self.conversation.entries[entry_index];
+        let (role, text) = (self.escape.unmark(entry.role()), self.escape.unmark(entry.content()));
         let mut excerpt: String = text.chars().take(EXCERPT_LENGTH).collect();
         if excerpt.len() < text.len() {
             excerpt.push('…');

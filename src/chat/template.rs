@@ -102,7 +102,7 @@ impl Template {
                 // Such functions would write any other role as the model's own turn.
                 let messages = variables["messages"].as_array().into_iter().flatten();
                 let messages = messages
-                    .filter_map(|turn| Some((turn["role"].as_str()?, turn["content"].as_str()?)))
+                    .filter_map(|entry| Some((entry["role"].as_str()?, entry["content"].as_str()?)))
                     .filter(|(role, _)| ["system", "user", "assistant"].contains(role));
                 let opens_turn = variables["add_generation_prompt"] != false;
                 render(&messages.collect::<Vec<_>>(), opens_turn).map_err(Failure::Fatal)

@@ -21,8 +21,9 @@ const WANDER: u32 = 40;
 /// Chances in a hundred that a schema's string or number may take a rare form, like a leap second.
 const RARE: usize = 4;
 
+/// A part of the text that is still to come. An expression or a text has its number of rounds.
 #[derive(Clone, Copy)]
-enum Task {
+enum Unwritten {
     Expr(ExprId, u32),
     Text(Rx, u32),
     /// A state of an automaton, and how long it has been walked.
@@ -40,8 +41,8 @@ pub(super) struct Derivation {
     is_blank: FxHashMap<Rx, bool>,
     /// For each terminal that has rare forms, the same without them.
     usual: FxHashMap<Rx, Rx>,
-    /// Each with the number of times that it is still to be done.
-    tasks: Vec<Task>,
+    /// The next to be written is the last.
+    unwritten: Vec<Unwritten>,
     /// Chances in a hundred of one more round of a repetition, and of optional whitespace.
     eagerness: usize,
     spacing: usize,
@@ -59,7 +60,7 @@ impl Derivation {
             usual,
             productive: rules.productive_from(0),
             is_blank: FxHashMap::default(),
-            tasks: Vec::new(),
+            unwritten: Vec::new(),
             eagerness: 0,
             spacing: 0,
         }
@@ -71,7 +72,7 @@ impl Derivation {
             self.regexes = self.original.clone();
         }
         self.fuel = rules.limits.fuel(Limit::CompileWork);
-        self.tasks = vec![Task::Expr(rules.start, 1)];
+        self.unwritten = vec![Unwritten::Expr(rules.start, 1)];
         self.eagerness = entropy.pick(&[50, 65, 80, 90]);
         self.spacing = entropy.pick(&[0, 0, 0, 15]);
     }
@@ -79,18 +80,18 @@ impl Derivation {
     /// `None` once the derivation is complete, or has gone astray.
     pub(super) fn next(&mut self, rules: &Rules, entropy: &mut Entropy<'_>) -> Option<char> {
         for _ in 0..PATIENCE {
-            match self.tasks.pop()? {
-                Task::Symbol(symbol) => return char::from_u32(symbol),
-                Task::Expr(_, 0) | Task::Text(_, 0) => {}
-                Task::Expr(id, times) => {
-                    self.tasks.extend((times > 1).then(|| Task::Expr(id, times - 1)));
+            match self.unwritten.pop()? {
+                Unwritten::Symbol(symbol) => return char::from_u32(symbol),
+                Unwritten::Expr(_, 0) | Unwritten::Text(_, 0) => {}
+                Unwritten::Expr(id, times) => {
+                    self.unwritten.extend((times > 1).then(|| Unwritten::Expr(id, times - 1)));
                     self.expand(rules, id, entropy).ok()?;
                 }
-                Task::Text(rx, times) => {
-                    self.tasks.extend((times > 1).then(|| Task::Text(rx, times - 1)));
+                Unwritten::Text(rx, times) => {
+                    self.unwritten.extend((times > 1).then(|| Unwritten::Text(rx, times - 1)));
                     self.spell(rx, entropy).ok()?;
                 }
-                Task::State(rx, walked) => self.step(rx, walked, entropy).ok()?,
+                Unwritten::State(rx, walked) => self.step(rx, walked, entropy).ok()?,
             }
         }
         None
@@ -111,35 +112,35 @@ impl Derivation {
     fn expand(&mut self, rules: &Rules, id: ExprId, entropy: &mut Entropy<'_>) -> Result<()> {
         let next = match *rules.expr(id) {
             Expr::Text(rx) => match self.usual.get(&rx) {
-                Some(&usual) if !entropy.chance(RARE) => Task::Text(usual, 1),
-                _ => Task::Text(rx, 1),
+                Some(&usual) if !entropy.chance(RARE) => Unwritten::Text(usual, 1),
+                _ => Unwritten::Text(rx, 1),
             },
             Expr::Rule(_) if self.may_be_one_space(rules, id)? && !entropy.chance(RARE) => {
-                Task::Symbol(' '.into())
+                Unwritten::Symbol(' '.into())
             }
-            Expr::Alt(_) => Task::Expr(self.choose(rules, id, entropy), 1),
+            Expr::Alt(_) => Unwritten::Expr(self.choose(rules, id, entropy), 1),
             Expr::Repeat { item, min, max } => {
                 let chance = match *rules.expr(item) {
                     _ if !self.productive[item.0 as usize] => return Ok(()),
                     Expr::Text(rx) if self.is_blank(rx)? => self.spacing,
                     // The deeper it is, the sooner it stops, or recursion would take up every text.
-                    _ => self.eagerness * 60 / (60 + self.tasks.len()),
+                    _ => self.eagerness * 60 / (60 + self.unwritten.len()),
                 };
-                Task::Expr(item, count(min, max, chance, entropy))
+                Unwritten::Expr(item, count(min, max, chance, entropy))
             }
             Expr::Unordered(ref set) => {
                 let entries = self.shuffle(set, entropy);
-                let tasks = entries.into_iter().flat_map(|entry| [set.separator, entry]).skip(1);
-                self.tasks.extend(tasks.map(|part| Task::Expr(part, 1)));
+                let parts = entries.into_iter().flat_map(|entry| [set.separator, entry]).skip(1);
+                self.unwritten.extend(parts.map(|part| Unwritten::Expr(part, 1)));
                 return Ok(());
             }
             _ => {
-                self.tasks
-                    .extend(rules.parts(id).into_iter().rev().map(|part| Task::Expr(part, 1)));
+                self.unwritten
+                    .extend(rules.parts(id).into_iter().rev().map(|part| Unwritten::Expr(part, 1)));
                 return Ok(());
             }
         };
-        self.tasks.push(next);
+        self.unwritten.push(next);
         Ok(())
     }
 
@@ -167,7 +168,7 @@ impl Derivation {
         let mut entries: Vec<_> = with(true).collect();
         let mut optional: Vec<_> = with(false).filter(is_productive).collect();
         let other = set.other.filter(is_productive);
-        let chance = self.eagerness * 60 / (60 + self.tasks.len());
+        let chance = self.eagerness * 60 / (60 + self.unwritten.len());
         let wanted = count(set.min.max(entries.len() as u32), set.max, chance, entropy);
         for _ in entries.len()..(wanted as usize).min(PATIENCE) {
             let choice = entropy.below(optional.len() + usize::from(other.is_some()));
@@ -199,10 +200,10 @@ impl Derivation {
         match self.regexes.node(rx).clone() {
             Node::Nothing | Node::Empty => {}
             Node::Set(id) => {
-                self.tasks.push(Task::Symbol(member(self.regexes.char_set(id), entropy)))
+                self.unwritten.push(Unwritten::Symbol(member(self.regexes.char_set(id), entropy)))
             }
             Node::Concat(head, rest) => {
-                self.tasks.extend([Task::Text(rest, 1), Task::Text(head, 1)])
+                self.unwritten.extend([Unwritten::Text(rest, 1), Unwritten::Text(head, 1)])
             }
             Node::Alt(choices) => {
                 // One character beside its escapes is mostly written as itself.
@@ -212,11 +213,11 @@ impl Derivation {
                     Some(&plain) if entropy.chance(85) => plain,
                     _ => entropy.pick(&choices),
                 };
-                self.tasks.push(Task::Text(choice, 1));
+                self.unwritten.push(Unwritten::Text(choice, 1));
             }
             Node::Repeat { item, min, max } => {
                 let chance = if max == Some(1) { 50 } else { self.eagerness };
-                self.tasks.push(Task::Text(item, count(min, max, chance, entropy)));
+                self.unwritten.push(Unwritten::Text(item, count(min, max, chance, entropy)));
             }
             Node::And(_) | Node::Minus(..) | Node::Multiple(_) | Node::Table(_) => {
                 self.step(rx, 0, entropy)?
@@ -227,16 +228,19 @@ impl Derivation {
 
     fn step(&mut self, rx: Rx, walked: u32, entropy: &mut Entropy<'_>) -> Result<()> {
         if walked > 0 && self.regexes.facts(rx).plain {
-            self.tasks.push(Task::Text(rx, 1));
+            self.unwritten.push(Unwritten::Text(rx, 1));
         } else if walked >= WANDER {
             let rest = self.regexes.shortest(rx, &mut self.fuel)?.unwrap_or_default();
-            self.tasks.extend(rest.chars().rev().map(|symbol| Task::Symbol(symbol.into())));
+            self.unwritten
+                .extend(rest.chars().rev().map(|symbol| Unwritten::Symbol(symbol.into())));
         } else if !self.regexes.is_nullable(rx) || entropy.chance(self.eagerness) {
             let mut edges = self.regexes.transitions(rx, &mut self.fuel)?;
             edges.sort_by_key(|(set, _)| set.ranges()[0]);
             if let Some((set, next)) = edges.get(entropy.below(edges.len())) {
-                self.tasks
-                    .extend([Task::State(*next, walked + 1), Task::Symbol(member(set, entropy))]);
+                self.unwritten.extend([
+                    Unwritten::State(*next, walked + 1),
+                    Unwritten::Symbol(member(set, entropy)),
+                ]);
             }
         }
         Ok(())

@@ -22,7 +22,7 @@ use crate::matcher::earley::dfa::DfaStateId;
 use crate::matcher::earley::trie::Trie;
 use crate::memory::{map_bytes, set_bytes};
 
-/// A task with a higher price is too unlikely to be worth its memory.
+/// A target with a higher price is too unlikely to be worth its memory.
 const HIGHEST_PRICE: u32 = 250;
 /// Added for each earlier visit to the same slot of the program, in whatever context.
 const PER_REVISIT: u32 = 4;
@@ -36,13 +36,14 @@ const PER_BIT_IN_STATE: u32 = 120;
 /// How many enclosing rules to look at for recursion.
 const MOST_CALLERS: usize = 64;
 
+/// Something to compute ahead of time.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Task {
+enum Target {
     Scan(DfaStateId),
     Mask(StateId),
 }
 
-/// What the path to a task has cost.
+/// What the path to a target has cost.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Path {
     price: u32,
@@ -54,10 +55,10 @@ struct Path {
 /// The state of the search. It is kept with the chart, so a second call goes on where the first stopped.
 #[derive(Default)]
 pub(crate) struct Frontier {
-    offered: FxHashSet<Task>,
+    offered: FxHashSet<Target>,
     /// The terminals whose bytes have been tried. A state with no others isn't followed byte by byte.
     followed: FxHashSet<ActiveTerminal>,
-    queue: BinaryHeap<Reverse<(Path, Task)>>,
+    queue: BinaryHeap<Reverse<(Path, Target)>>,
     visits: FxHashMap<SlotId, u32>,
 }
 
@@ -67,35 +68,35 @@ impl Frontier {
     pub(crate) fn run(&mut self, parser: &mut Parser, from: StateId, room: usize) -> Result<()> {
         self.offer_with_terminals(parser, from, Path::default());
         while parser.bytes() + self.bytes() < room
-            && let Some(entry @ Reverse((path, task))) = self.queue.pop()
+            && let Some(entry @ Reverse((path, target))) = self.queue.pop()
         {
-            let done = match task {
-                Task::Scan(rest) => self.prepare_scan(parser, rest, path),
-                Task::Mask(state) => self.prepare_mask(parser, state, path),
+            let done = match target {
+                Target::Scan(rest) => self.prepare_scan(parser, rest, path),
+                Target::Mask(state) => self.prepare_mask(parser, state, path),
             };
             done.inspect_err(|_| self.queue.push(entry))?;
         }
         Ok(())
     }
 
-    fn offer(&mut self, task: Task, path: Path) {
-        if task == Task::Scan(DfaStateId::DEAD) || task == Task::Mask(StateId::DEAD) {
+    fn offer(&mut self, target: Target, path: Path) {
+        if target == Target::Scan(DfaStateId::DEAD) || target == Target::Mask(StateId::DEAD) {
             return;
         }
-        // A task that is too dear is still marked, so that it can't come back at a lower price by
+        // A target that is too dear is still marked, so that it can't come back at a lower price by
         // way of one byte from a neighbouring state.
-        if self.offered.insert(task) && path.price <= HIGHEST_PRICE {
-            self.queue.push(Reverse((path, task)));
+        if self.offered.insert(target) && path.price <= HIGHEST_PRICE {
+            self.queue.push(Reverse((path, target)));
         }
     }
 
     /// Offers a state in which terminals begin, and each of those terminals by itself.
     fn offer_with_terminals(&mut self, parser: &Parser, state: StateId, path: Path) {
-        self.offer(Task::Mask(state), path);
+        self.offer(Target::Mask(state), path);
         // Masks under the Lark lexer don't use scans.
         if parser.program().lexer.is_none() {
             for terminal in parser.chart.terminals(state) {
-                self.offer(Task::Scan(terminal.rest), Path::default());
+                self.offer(Target::Scan(terminal.rest), Path::default());
             }
         }
     }
@@ -107,7 +108,7 @@ impl Frontier {
         shared.scans.boundaries_mut().merge(grammar.trie(), scan.boundaries, fuel);
         for (byte, path) in likely_bytes(parser, rest, path, PER_BIT_IN_TERMINAL) {
             let next = parser.shared.dfa.next(rest, byte, &mut parser.fuel)?;
-            self.offer(Task::Scan(next), path);
+            self.offer(Target::Scan(next), path);
         }
         Ok(())
     }
@@ -129,7 +130,7 @@ impl Frontier {
         bytes.sort_unstable();
         bytes.dedup_by_key(|(byte, _)| *byte);
         for (byte, path) in bytes {
-            self.offer(Task::Mask(parser.step(state, byte, false)?), path);
+            self.offer(Target::Mask(parser.step(state, byte, false)?), path);
         }
         Ok(())
     }
@@ -154,7 +155,7 @@ impl Frontier {
         ends.sort_unstable();
         for (is_unnamed_key, context) in ends {
             let next = parser.resume(&[context], false)?;
-            if !self.offered.contains(&Task::Mask(next)) {
+            if !self.offered.contains(&Target::Mask(next)) {
                 let base = if is_unnamed_key { AFTER_UNNAMED_KEY } else { base };
                 let price = self.repetition_price(parser, context).saturating_add(base);
                 self.offer_with_terminals(parser, next, Path { price, base, ends_in_space: false });
