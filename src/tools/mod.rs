@@ -1,18 +1,15 @@
 //! Tool calls: the list of tools, wire formats, their grammar, and the parser for its output.
 
-mod arguments;
 mod cache_key;
 mod call;
 mod choice;
-mod custom;
 mod format;
-mod grammar;
 mod kinds;
 mod layout;
 mod list;
+mod lower;
 mod parse;
 mod read;
-mod tagged;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "chat")]
@@ -21,9 +18,9 @@ mod write;
 pub use self::call::ToolCall;
 pub use self::choice::ToolChoice;
 pub use self::format::ToolFormat;
-use self::grammar::Lowering;
 use self::layout::Layout;
 pub use self::list::Tools;
+use self::lower::Lowering;
 pub use self::parse::{ToolEvent, ToolParser};
 use crate::error::Result;
 use crate::grammar::front::markers::Markers;
@@ -35,6 +32,9 @@ use crate::vocab::Vocabulary;
 
 /// Mistral's templates refuse an id of any other length.
 pub(crate) const ID_LENGTH: usize = 9;
+
+/// The name of a custom tool's one argument.
+const INPUT: &str = "input";
 
 /// The most digits in a call's counter.
 const INDEX_DIGITS: usize = 4;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::json;
 
-use super::custom::INPUT;
+use super::INPUT;
 use super::list::{Tool, full_name};
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::Grammar;

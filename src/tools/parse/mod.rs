@@ -13,7 +13,7 @@ mod value;
 use self::call::{KindsCache, OpenCall};
 use self::input::{Input, Stall, Step};
 use super::layout::{Layout, first_marker, visible};
-use super::{ID_LENGTH, ToolCall, ToolChoice, ToolFormat, Tools, custom};
+use super::{ID_LENGTH, INPUT, ToolCall, ToolChoice, ToolFormat, Tools};
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::grammar::Grammar;
 use crate::matcher::Matcher;
@@ -350,7 +350,7 @@ fn finish_call(call: &OpenCall, given_id: &str, events: &mut [ToolEvent]) -> Ste
     let mut read = ToolCall::parse(id, call.tool.own_name(), &call.json).ok_or(Stall::Malformed)?;
     read.namespace.clone_from(&call.tool.namespace);
     if let Some(grammar) = &call.tool.grammar {
-        let input = read.arguments[custom::INPUT].as_str();
+        let input = read.arguments[INPUT].as_str();
         let is_alone = read.arguments.as_object().is_some_and(|fields| fields.len() == 1);
         if !is_alone || !input.is_some_and(|input| super::matches(grammar, input)) {
             return Err(Stall::InputMismatch);

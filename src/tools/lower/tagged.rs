@@ -1,7 +1,5 @@
 //! The rules for arguments that are written one by one, each between its own markers.
 
-use super::kinds::{Kinds, KindsByName, WORDS};
-use super::layout::{Notation, StringForm, TYPES, Tags};
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::front::markers::Markers;
 use crate::grammar::front::schema::{Arguments, Values};
@@ -10,6 +8,8 @@ use crate::grammar::front::tagged::{
 };
 use crate::grammar::ir::regex::Rx;
 use crate::grammar::ir::rules::{ExprId, Member, Rules};
+use crate::tools::kinds::{Kinds, KindsByName, WORDS};
+use crate::tools::layout::{Notation, StringForm, TYPES, Tags};
 
 /// The names that a model may make up where no marker comes before a name.
 const KEYWORD: &str = r#"[^\s,()'"]+"#;

@@ -1,15 +1,19 @@
 //! From a list of tools and a format to rules.
 
+mod arguments;
+mod custom;
+mod tagged;
+
 use serde_json::Value;
 
-use super::layout::{Layout, Part, Way, first_marker, visible};
-use super::list::Tool;
-use super::{ID_LENGTH, INDEX_DIGITS, ToolChoice, ToolFormat, Tools, custom};
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::front::embed::embed;
 use crate::grammar::front::markers::Markers;
 use crate::grammar::front::schema::{Input, SchemaOptions};
 use crate::grammar::ir::rules::{ExprId, Rules};
+use crate::tools::layout::{Layout, Part, Way, first_marker, visible};
+use crate::tools::list::Tool;
+use crate::tools::{ID_LENGTH, INDEX_DIGITS, ToolChoice, ToolFormat, Tools};
 
 pub(super) struct Lowering<'a> {
     pub(super) markers: Markers<'a>,

@@ -1,11 +1,11 @@
 //! From a schema to the rules for arguments in one format's style.
 
-use super::layout::{Notation, Style};
 use super::tagged;
 use crate::error::{Result, Warning};
 use crate::grammar::front::markers::Markers;
 use crate::grammar::front::schema::{self, Input, Whitespace};
 use crate::grammar::ir::rules::ExprId;
+use crate::tools::layout::{Notation, Style};
 
 /// The keys that need no quotes, where keys have none. They end at the first colon.
 const BARE_KEY: &str = r#"[^:"}\s]([^:]*[^:\s])?"#;

@@ -4,15 +4,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::layout::{Notation, StringForm, Style, Tags};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Grammar;
 use crate::grammar::front::embed::embed;
 use crate::grammar::front::markers::Markers;
 use crate::grammar::front::schema::json_escapes;
 use crate::grammar::ir::rules::{Expr, ExprId, Rules};
-
-pub(super) const INPUT: &str = "input";
+use crate::tools::INPUT;
+use crate::tools::layout::{Notation, StringForm, Style, Tags};
 
 /// The arguments of a custom tool.
 pub(super) fn lower(markers: &mut Markers<'_>, style: &Style, grammar: &Grammar) -> Result<ExprId> {
