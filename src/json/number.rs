@@ -38,6 +38,12 @@ impl Number {
             && self.nearest.as_f64().is_some_and(is_past_64_bits)
     }
 
+    /// The number, unless it is an integer or wide.
+    #[cfg(feature = "chat")]
+    pub(crate) fn as_float(&self) -> Option<f64> {
+        self.nearest.as_f64().filter(|_| self.nearest.is_f64() && self.wide().is_none())
+    }
+
     /// Whether it is a float that has kept its text.
     pub(crate) fn has_text(&self) -> bool {
         self.written.is_some()

@@ -1,17 +1,14 @@
 //! JSON as Python's `json.dumps` writes it, which is how models saw it in training.
 
 use std::fmt::Write as _;
-use std::io::{self, Write};
 
 use minijinja::value::Kwargs;
 use minijinja::{Error, State, Value as Jinja};
-use serde::Serialize;
-use serde_json::Serializer;
-use serde_json::ser::Formatter;
 
 use super::values::{MAX_DEPTH, json_of, value_of};
 use super::{escape_of, invalid};
 use crate::json::{Json, Number};
+use crate::limits::deeper;
 
 const MAX_INDENT: usize = 64;
 
@@ -33,7 +30,7 @@ pub(super) fn to_json(
         (_, Some(_)) => (",", ": "),
         (_, None) => (", ", ": "),
     };
-    let text = write(&json, Layout { item, key, indent, depth: 0, is_empty: false });
+    let text = Layout { item, key, indent }.text_of(&json);
     if options.get::<Option<bool>>("ensure_ascii")? == Some(true) {
         return Ok(to_ascii(&text, escape_of(state)?.mark()));
     }
@@ -62,14 +59,7 @@ fn sort_keys(json: &mut Json) {
 
 /// JSON on one line, with `", "` and `": "`.
 pub(crate) fn spaced_json(value: &Json) -> String {
-    write(value, Layout { item: ", ", key: ": ", indent: None, depth: 0, is_empty: false })
-}
-
-fn write(value: &Json, layout: Layout<'_>) -> String {
-    let mut bytes = Vec::new();
-    let written = value.serialize(&mut Serializer::with_formatter(&mut bytes, layout));
-    written.expect("a value's keys are strings, and a vector takes every write");
-    String::from_utf8_lossy(&bytes).into_owned()
+    Layout { item: ", ", key: ": ", indent: None }.text_of(value)
 }
 
 /// Writes each character outside ASCII as `\uXXXX`, except for `kept`.
@@ -87,92 +77,63 @@ fn to_ascii(json: &str, kept: char) -> String {
     ascii
 }
 
+/// What follows an item and a key, and the spaces for each level if items get lines of their own.
 struct Layout<'a> {
     item: &'a str,
     key: &'a str,
     indent: Option<usize>,
-    depth: usize,
-    /// Whether the container that was opened last is still open, and has no item.
-    is_empty: bool,
 }
 
 impl Layout<'_> {
-    fn open(&mut self, out: &mut (impl Write + ?Sized), bracket: &[u8]) -> io::Result<()> {
-        self.depth += 1;
-        self.is_empty = true;
-        out.write_all(bracket)
+    fn text_of(&self, value: &Json) -> String {
+        let mut out = String::new();
+        self.write(value, 0, &mut out);
+        out
     }
 
-    fn close(&mut self, out: &mut (impl Write + ?Sized), bracket: &[u8]) -> io::Result<()> {
-        self.depth -= 1;
-        if !std::mem::take(&mut self.is_empty) {
-            self.start_line(out)?;
+    fn write(&self, value: &Json, depth: usize, out: &mut String) {
+        let (open, entries, close): (_, Vec<_>, _) = match value {
+            Json::Array(items) => ('[', items.iter().map(|item| (None, item)).collect(), ']'),
+            Json::Object(fields) => {
+                ('{', fields.iter().map(|(key, it)| (Some(key), it)).collect(), '}')
+            }
+            Json::Number(number) => return out.push_str(&numeral(number)),
+            _ => return out.push_str(&value.to_string()),
+        };
+        out.push(open);
+        for (index, &(key, value)) in entries.iter().enumerate() {
+            if index > 0 {
+                out.push_str(self.item);
+            }
+            self.start_line(depth + 1, out);
+            if let Some(key) = key {
+                let _ = write!(out, "{}{}", Json::from(key.as_str()), self.key);
+            }
+            deeper(|| self.write(value, depth + 1, out));
         }
-        out.write_all(bracket)
-    }
-
-    fn start_item(&mut self, out: &mut (impl Write + ?Sized), first: bool) -> io::Result<()> {
-        self.is_empty = false;
-        if !first {
-            out.write_all(self.item.as_bytes())?;
+        if !entries.is_empty() {
+            self.start_line(depth, out);
         }
-        self.start_line(out)
+        out.push(close);
     }
 
-    fn start_line(&self, out: &mut (impl Write + ?Sized)) -> io::Result<()> {
-        match self.indent {
-            Some(width) => write!(out, "\n{}", " ".repeat(width * self.depth)),
-            None => Ok(()),
+    fn start_line(&self, depth: usize, out: &mut String) {
+        if let Some(width) = self.indent {
+            let _ = write!(out, "\n{}", " ".repeat(width * depth));
         }
     }
 }
 
-impl Formatter for Layout<'_> {
-    fn begin_array<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
-        self.open(out, b"[")
-    }
-
-    fn end_array<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
-        self.close(out, b"]")
-    }
-
-    fn begin_array_value<W: Write + ?Sized>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
-        self.start_item(out, first)
-    }
-
-    fn begin_object<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
-        self.open(out, b"{")
-    }
-
-    fn end_object<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
-        self.close(out, b"}")
-    }
-
-    fn begin_object_key<W: Write + ?Sized>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
-        self.start_item(out, first)
-    }
-
-    fn begin_object_value<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
-        out.write_all(self.key.as_bytes())
-    }
-
-    /// Gets the text of a float. Only a wide one is written as it was read.
-    fn write_raw_fragment<W: Write + ?Sized>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
-        match (Number::parse(text), text.parse()) {
-            (Some(number), Ok(float)) if number.wide().is_none() => self.write_f64(out, float),
-            _ => out.write_all(text.as_bytes()),
+/// An integer or a wide number as it was read, and any other as Python writes a float.
+fn numeral(number: &Number) -> String {
+    let Some(float) = number.as_float() else { return number.to_string() };
+    // Rust's `Debug` takes an exponent at the same sizes as Python, which writes it with a sign
+    // and at least two digits.
+    let text = format!("{float:?}");
+    match text.split_once('e') {
+        Some((digits, exponent)) => {
+            format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or_default())
         }
-    }
-
-    /// Rust's `Debug` takes an exponent at the same sizes as Python, which writes it with a sign
-    /// and at least two digits.
-    fn write_f64<W: Write + ?Sized>(&mut self, out: &mut W, number: f64) -> io::Result<()> {
-        let text = format!("{number:?}");
-        match text.split_once('e') {
-            Some((digits, exponent)) => {
-                write!(out, "{digits}e{:+03}", exponent.parse::<i32>().unwrap_or_default())
-            }
-            None => out.write_all(text.as_bytes()),
-        }
+        None => text,
     }
 }
