@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::grammar::front::schema::rare_forms;
 use crate::grammar::ir::regex::{CharSet, Node, Regexes, Rx};
 use crate::grammar::ir::rules::{Expr, ExprId, Rules, Unordered};
-use crate::limits::{Fuel, Limit, deeper};
+use crate::limits::{Fuel, Limit};
 
 /// Steps that one character may take; left recursion can take any number.
 const PATIENCE: usize = 10_000;
@@ -256,30 +256,13 @@ fn usual_forms(rules: &Rules, regexes: &mut Regexes, fuel: &mut Fuel) -> FxHashM
     let mut replaced = rare_forms(regexes);
     for expr in rules.exprs() {
         if let Expr::Text(rx) = *expr {
-            let rest = replace_parts(regexes, rx, &mut replaced);
+            let rest = regexes.rewrite(rx, &mut replaced, &|_| true, &mut |min, max| (min, max));
             if rest != rx && regexes.is_empty(rest, fuel).is_ok_and(|is_empty| !is_empty) {
                 usual.insert(rx, rest);
             }
         }
     }
     usual
-}
-
-/// `rx` with its parts changed as `replaced` says, which also remembers the results.
-fn replace_parts(regexes: &mut Regexes, rx: Rx, replaced: &mut FxHashMap<Rx, Rx>) -> Rx {
-    if let Some(&known) = replaced.get(&rx) {
-        return known;
-    }
-    let rest = deeper(|| match regexes.node(rx).clone() {
-        // Taking less away would add texts.
-        Node::Minus(from, what) => {
-            let from = replace_parts(regexes, from, replaced);
-            regexes.minus(from, what)
-        }
-        node => node.rebuild(regexes, |regexes, part| replace_parts(regexes, part, replaced)),
-    });
-    replaced.insert(rx, rest);
-    rest
 }
 
 /// A number of rounds: mostly few, and now and then the most allowed, where faults tend to be.

@@ -6,8 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Node, Regexes, Rx};
-use crate::limits::deeper;
+use super::{Facts, Node, Regexes, Rx};
 
 /// Smaller counts give few readings anyway.
 const SMALLEST_COUNT: u16 = 8;
@@ -123,38 +122,16 @@ impl Regexes {
     /// `rx` without the upper bounds of its repetitions that are `least` or more, and the lowest of those.
     /// The result matches all that `rx` does, and no other text that has at most that many symbols.
     pub(crate) fn without_upper_bounds(&mut self, rx: Rx, least: u32) -> (Rx, u32) {
-        let mut done = FxHashMap::default();
         let mut lowest = u32::MAX;
-        (self.drop_upper_bounds(rx, least, &mut lowest, &mut done), lowest)
-    }
-
-    fn drop_upper_bounds(
-        &mut self,
-        rx: Rx,
-        least: u32,
-        lowest: &mut u32,
-        done: &mut FxHashMap<Rx, Rx>,
-    ) -> Rx {
-        if u32::from(self.facts(rx).top_count) < least {
-            return rx;
-        } else if let Some(&known) = done.get(&rx) {
-            return known;
-        }
-        let node = match self.node(rx).clone() {
-            Node::Repeat { item, min, max: Some(max) } if max >= least => {
-                *lowest = max.min(*lowest);
-                Node::Repeat { item, min, max: None }
-            }
-            // What is taken away must stay as it is, or the difference would match less.
-            Node::Minus(from, what) => {
-                let from = deeper(|| self.drop_upper_bounds(from, least, lowest, done));
-                return self.minus(from, what);
-            }
-            node => node,
-        };
-        let drop = |this: &mut Self, part| this.drop_upper_bounds(part, least, lowest, done);
-        let wider = deeper(|| node.rebuild(self, drop));
-        done.insert(rx, wider);
-        wider
+        let affects = |facts: &Facts| u32::from(facts.top_count) >= least;
+        let wider =
+            self.rewrite(rx, &mut FxHashMap::default(), &affects, &mut |min, max| match max {
+                Some(max) if max >= least => {
+                    lowest = lowest.min(max);
+                    (min, None)
+                }
+                _ => (min, max),
+            });
+        (wider, lowest)
     }
 }

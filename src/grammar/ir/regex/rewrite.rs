@@ -1,9 +1,9 @@
-//! Rebuilding an expression with its character sets replaced, here or in another arena.
+//! Rebuilding an expression with its character sets or counts replaced, here or in another arena.
 
 use regex_syntax::utf8::Utf8Sequences;
 use rustc_hash::FxHashMap;
 
-use super::{CharSet, Node, Regexes, Rx};
+use super::{CharSet, Facts, Node, Regexes, Rx};
 use crate::limits::deeper;
 
 impl Node {
@@ -86,29 +86,47 @@ impl Regexes {
         imported
     }
 
+    /// `rx` with the parts in `done` replaced, and with new `counts` for the repetitions in each part
+    /// that it `affects`. Results are added to `done`. What a difference takes away is left alone,
+    /// since a change there would work the opposite way.
+    pub(crate) fn rewrite(
+        &mut self,
+        rx: Rx,
+        done: &mut FxHashMap<Rx, Rx>,
+        affects: &impl Fn(&Facts) -> bool,
+        counts: &mut impl FnMut(u32, Option<u32>) -> (u32, Option<u32>),
+    ) -> Rx {
+        if !affects(self.facts(rx)) {
+            return rx;
+        } else if let Some(&known) = done.get(&rx) {
+            return known;
+        }
+        let mut node = self.node(rx).clone();
+        if let Node::Repeat { min, max, .. } = &mut node {
+            (*min, *max) = counts(*min, *max);
+        }
+        let mut part = |this: &mut Self, part| this.rewrite(part, done, affects, counts);
+        let rewritten = deeper(|| match node {
+            Node::Minus(from, what) => {
+                let from = part(self, from);
+                self.minus(from, what)
+            }
+            node => node.rebuild(self, part),
+        });
+        done.insert(rx, rewritten);
+        rewritten
+    }
+
     /// Replaces large counts in `rx`. The result behaves as `rx` does on every text of up to
     /// `horizon` symbols, both as a match and as a prefix of one. Expressions that differ only in
     /// counts past the horizon get the same result, so they can share a mask.
     pub(crate) fn up_to(&mut self, rx: Rx, horizon: u32, done: &mut FxHashMap<Rx, Rx>) -> Rx {
         // Intersections are left alone: there, a large count can make even a short prefix
         // impossible.
-        if u32::from(self.facts(rx).top_count) <= horizon || !self.facts(rx).plain {
-            return rx;
-        }
-        if let Some(&known) = done.get(&rx) {
-            return known;
-        }
-        let node = match self.node(rx).clone() {
-            Node::Repeat { item, min, max } => Node::Repeat {
-                item,
-                min: min.min(horizon + 1),
-                max: max.filter(|&max| max <= horizon),
-            },
-            node => node,
-        };
-        let near = deeper(|| node.rebuild(self, |this, part| this.up_to(part, horizon, done)));
-        done.insert(rx, near);
-        near
+        let affects = |facts: &Facts| facts.plain && u32::from(facts.top_count) > horizon;
+        self.rewrite(rx, done, &affects, &mut |min, max| {
+            (min.min(horizon + 1), max.filter(|&max| max <= horizon))
+        })
     }
 
     /// Spells a set as itself.

@@ -4,9 +4,8 @@ use bitvec::BitArr;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::allowance::Allowance;
-use crate::grammar::ir::regex::{CharSet, Node, Regexes, Rx};
+use crate::grammar::ir::regex::{CharSet, Regexes, Rx};
 use crate::grammar::ir::rules::Rules;
-use crate::limits::deeper;
 
 /// The first bytes of some characters. The lexer commits to a lexeme on a character's first
 /// byte, so `é` after `[à-è]+` is lost although the class lacks it.
@@ -94,26 +93,9 @@ impl Pairs {
 
     /// An expression that matches at least what `rx` does, and has few states.
     fn widen(&mut self, regexes: &mut Regexes, rx: Rx) -> Rx {
-        if let Some(&known) = self.widened.get(&rx) {
-            return known;
-        }
-        let wide = deeper(|| match regexes.node(rx).clone() {
-            Node::Repeat { item, min, max } => {
-                let item = self.widen(regexes, item);
-                regexes.repeat(
-                    item,
-                    min.min(LARGEST_COUNT),
-                    max.filter(|&max| max <= LARGEST_COUNT),
-                )
-            }
-            Node::Minus(from, what) => {
-                let from = self.widen(regexes, from);
-                regexes.minus(from, what)
-            }
-            node => node.rebuild(regexes, |regexes, part| self.widen(regexes, part)),
-        });
-        self.widened.insert(rx, wide);
-        wide
+        regexes.rewrite(rx, &mut self.widened, &|_| true, &mut |min, max| {
+            (min.min(LARGEST_COUNT), max.filter(|&max| max <= LARGEST_COUNT))
+        })
     }
 }
 
