@@ -72,7 +72,7 @@ fn merge(rules: &mut Rules, id: ExprId) -> Option<Rx> {
         Expr::Text(rx) => Some(rx),
         Expr::Rule(_) | Expr::Seq(_) => Some(rules.regexes.seq(&parts)),
         Expr::Alt(_) => {
-            let is_small = |&rx: &Rx| rules.regexes.choice_count(rx) <= MOST_CHOICES;
+            let is_small = |rx: &Rx| rules.regexes.choices(rx).len() <= MOST_CHOICES;
             parts.iter().all(is_small).then(|| rules.regexes.alt(&parts))
         }
         Expr::Repeat { min, max, .. } => Some(rules.regexes.repeat(parts[0], min, max)),

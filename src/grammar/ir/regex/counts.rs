@@ -47,13 +47,6 @@ impl Regexes {
         self.alt(&kept)
     }
 
-    fn choices<'a>(&'a self, rx: &'a Rx) -> &'a [Rx] {
-        match self.node(*rx) {
-            Node::Alt(choices) => choices,
-            _ => std::slice::from_ref(rx),
-        }
-    }
-
     /// One expression for what either matches, if it is no larger than one of them.
     fn unite(&mut self, a: Rx, b: Rx, steps: &mut u32) -> Option<Rx> {
         if self.includes(a, b, steps) {

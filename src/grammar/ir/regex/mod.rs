@@ -287,10 +287,11 @@ impl Regexes {
         parts
     }
 
-    pub(crate) fn choice_count(&self, rx: Rx) -> usize {
-        match self.node(rx) {
-            Node::Alt(choices) => choices.len(),
-            _ => 1,
+    /// The choices of `rx`, or `rx` alone if it is no choice.
+    pub(crate) fn choices<'a>(&'a self, rx: &'a Rx) -> &'a [Rx] {
+        match self.node(*rx) {
+            Node::Alt(choices) => choices,
+            _ => std::slice::from_ref(rx),
         }
     }
 

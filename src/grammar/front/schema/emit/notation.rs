@@ -126,10 +126,7 @@ impl Emitter<'_> {
 
     /// `rx` is one of JSON's tokens, or a choice of several.
     fn respell_token(&mut self, rx: Rx, is_key: bool, state: &mut Respelling) -> Step<ExprId> {
-        let choices = match self.rules().regexes.node(rx) {
-            Node::Alt(choices) => choices.to_vec(),
-            _ => vec![rx],
-        };
+        let choices = self.rules().regexes.choices(&rx).to_vec();
         self.rules().spend(choices.len())?;
         let (mut kept, mut json_strings, mut languages) = (Vec::new(), Vec::new(), Vec::new());
         for choice in choices {

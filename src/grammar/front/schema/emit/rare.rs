@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::strings::ordinary;
 use crate::grammar::front::pattern::whole;
 use crate::grammar::front::schema::formats::rare_parts;
-use crate::grammar::ir::regex::{Node, Regexes, Rx};
+use crate::grammar::ir::regex::{Regexes, Rx};
 
 /// For each rare part that a schema's expressions in `regexes` may have, what usually stands in its
 /// place. Equal expressions have equal ids, so building a part again finds it.
@@ -16,10 +16,7 @@ pub(crate) fn rare_forms(regexes: &mut Regexes) -> FxHashMap<Rx, Rx> {
         let decoded = whole(regexes, &pattern);
         // A tool format with no quotes has the first, and JSON has the second.
         for part in [decoded, regexes.map_sets(decoded, &mut spelled, &mut ordinary)] {
-            match regexes.node(part) {
-                Node::Alt(choices) => forms.extend(choices.iter().map(|&one| (one, Rx::NOTHING))),
-                _ => _ = forms.insert(part, Rx::NOTHING),
-            }
+            forms.extend(regexes.choices(&part).iter().map(|&one| (one, Rx::NOTHING)));
         }
     }
     for exponent_or_minus_zero in ["[eE]", r"-0(\.0+)?", r"-0\.0"] {

@@ -47,7 +47,7 @@ impl Emitter<'_> {
         // conjunct, `minus` sees at once that nothing is left. A search would have to go through
         // all combinations of the other patterns.
         if let Node::Minus(_, excluded) = *regexes.node(language)
-            && regexes.choice_count(excluded) > 3
+            && regexes.choices(&excluded).len() > 3
             && regexes.facts(excluded).max_len == UNBOUNDED
         {
             let any = regexes.map_sets(self.algebra.anything, &mut self.spelled, &mut ordinary);
