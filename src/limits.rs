@@ -113,7 +113,7 @@ impl Limits {
 
     /// A full tank for one of the two limits on work.
     pub(crate) fn fuel(&self, limit: Limit) -> Fuel {
-        Fuel { limit, capacity: self.get(limit), spent: 0, next_check: 0 }
+        Fuel::new(limit, self.get(limit))
     }
 }
 
@@ -130,6 +130,10 @@ pub(crate) struct Fuel {
 impl Fuel {
     /// The steps between two looks at the thread's [`Cancel`](crate::Cancel).
     const STEPS_PER_CHECK: u64 = 4096;
+
+    pub(crate) fn new(limit: Limit, capacity: u64) -> Self {
+        Self { limit, capacity, spent: 0, next_check: 0 }
+    }
 
     #[inline]
     pub(crate) fn spend(&mut self, steps: usize) -> Result<()> {

@@ -110,7 +110,7 @@ use super::lead::Lead;
 use crate::cancel;
 use crate::error::{ErrorKind, Result};
 use crate::grammar::ir::program::Program;
-use crate::limits::{Limit, Limits};
+use crate::limits::{Fuel, Limit};
 use crate::vocab::{TokenId, Vocabulary};
 
 /// Follows one text through a program. Where a method takes `left`, that is the number of tokens that
@@ -240,10 +240,7 @@ impl Earley {
 
     /// Works out likely masks, for up to `work` steps.
     pub(super) fn prepare(&mut self, work: u64) -> Result<()> {
-        match self
-            .state
-            .prepare(Limits::default().with(Limit::MaskWork, work).fuel(Limit::MaskWork))
-        {
+        match self.state.prepare(Fuel::new(Limit::MaskWork, work)) {
             Err(error) if error.kind() == ErrorKind::Limit => Ok(()),
             result => result,
         }

@@ -4,29 +4,28 @@ use bitvec::vec::BitVec;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::allowance::Allowance;
 use super::overrun::{LeadBytes, Pairs};
+use crate::cancel;
 use crate::error::Result;
 use crate::grammar::ir::regex::Rx;
 use crate::grammar::ir::rules::{Expr, ExprId, Rules};
-use crate::limits::Limit;
+use crate::limits::{Fuel, Limit};
 
 /// A set of lexemes, by their index among the grammar's.
 type Lexemes = BitVec;
 
 /// The lexemes that can keep matching past the point where another lexeme, which the lexer is
 /// reading at the same time, should have ended. If the analysis runs out of its allowance, the
-/// result is every lexeme longer than one character.
+/// result is every lexeme longer than one character, which is always right but slower.
 pub(super) fn overrunning(rules: &mut Rules, pairs: &mut Pairs) -> Result<Vec<ExprId>> {
     let graph = Graph::new(rules)?;
     let is_long = |&&(_, rx): &&(ExprId, Rx)| rules.regexes.as_set(rx).is_none() && rx > Rx::EMPTY;
     let long: Vec<_> = graph.lexemes.iter().filter(is_long).map(|&(id, _)| id).collect();
-    let mut allowance = Allowance::new(
-        (rules.limits.get(Limit::CompileWork) / 2).saturating_sub(rules.fuel.spent()),
-    );
-    let before = allowance.left();
+    let steps = (rules.limits.get(Limit::CompileWork) / 2).saturating_sub(rules.fuel.spent());
+    let mut allowance = Fuel::new(Limit::CompileWork, steps);
     let found = if long.is_empty() { None } else { graph.analyse(rules, pairs, &mut allowance) };
-    rules.fuel.charge((before - allowance.left()) as usize);
+    rules.fuel.charge(allowance.spent().min(steps) as usize);
+    cancel::check()?;
     Ok(found.unwrap_or(long))
 }
 
@@ -66,12 +65,8 @@ impl Graph {
     }
 
     /// For each expression, whether it can be empty, and the lexemes that it can start with.
-    fn firsts(
-        &self,
-        rules: &Rules,
-        allowance: &mut Allowance,
-    ) -> Option<(Vec<bool>, Vec<Lexemes>)> {
-        allowance.take(self.pass())?;
+    fn firsts(&self, rules: &Rules, allowance: &mut Fuel) -> Option<(Vec<bool>, Vec<Lexemes>)> {
+        allowance.spend(self.pass()).ok()?;
         let mut nullable = vec![false; self.exprs.len()];
         let mut first = vec![self.none(); self.exprs.len()];
         for (index, (id, rx)) in self.lexemes.iter().enumerate() {
@@ -81,7 +76,7 @@ impl Graph {
         }
         let mut changed = true;
         while std::mem::take(&mut changed) {
-            allowance.take(self.pass())?;
+            allowance.spend(self.pass()).ok()?;
             for (at, parts) in self.parts.iter().enumerate().rev() {
                 let leading = parts.iter().take_while(|&&part| nullable[part]).count();
                 let (empty, starters) = match rules.expr(self.exprs[at]) {
@@ -101,12 +96,12 @@ impl Graph {
     }
 
     /// The lexemes that a text can start with, and for each expression those that can follow it.
-    fn follows(&self, rules: &Rules, allowance: &mut Allowance) -> Option<(Lexemes, Vec<Lexemes>)> {
+    fn follows(&self, rules: &Rules, allowance: &mut Fuel) -> Option<(Lexemes, Vec<Lexemes>)> {
         let (nullable, first) = self.firsts(rules, allowance)?;
         let mut follow = vec![self.none(); self.exprs.len()];
         let mut changed = true;
         while std::mem::take(&mut changed) {
-            allowance.take(self.pass())?;
+            allowance.spend(self.pass()).ok()?;
             for (at, parts) in self.parts.iter().enumerate() {
                 let expr = rules.expr(self.exprs[at]);
                 let mut next = follow[at].clone();
@@ -131,7 +126,7 @@ impl Graph {
         &self,
         rules: &mut Rules,
         pairs: &mut Pairs,
-        allowance: &mut Allowance,
+        allowance: &mut Fuel,
     ) -> Option<Vec<ExprId>> {
         let (start, follow) = self.follows(rules, allowance)?;
         // A row is a set of lexemes that the parser waits for. Each lexeme leads to one.
@@ -151,7 +146,7 @@ impl Graph {
         let mut together: FxHashSet<_> = pending.iter().copied().collect();
         let mut culprits = self.none();
         while let Some((left, right)) = pending.pop() {
-            allowance.take(rows[left].count_ones() * rows[right].count_ones() / 8 + 1)?;
+            allowance.spend(rows[left].count_ones() * rows[right].count_ones() / 8 + 1).ok()?;
             for a in rows[left].iter_ones() {
                 for b in rows[right].iter_ones() {
                     let (rx_a, rx_b) = (self.lexemes[a].1, self.lexemes[b].1);

@@ -4,7 +4,6 @@
 //! `[a-z]+` before `"ing"` eats the `ing`. We start from the largest lexemes, and split each one
 //! that could run past the end of another, until none can. Single characters never can.
 
-mod allowance;
 mod follow;
 mod overrun;
 

@@ -3,9 +3,9 @@
 use bitvec::BitArr;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::allowance::Allowance;
 use crate::grammar::ir::regex::{CharSet, Regexes, Rx};
 use crate::grammar::ir::rules::Rules;
+use crate::limits::Fuel;
 
 /// The first bytes of some characters. The lexer commits to a lexeme on a character's first
 /// byte, so `é` after `[à-è]+` is lost although the class lacks it.
@@ -46,9 +46,9 @@ impl Pairs {
         rules: &mut Rules,
         a: Rx,
         b: Rx,
-        allowance: &mut Allowance,
+        allowance: &mut Fuel,
     ) -> Option<Meeting> {
-        allowance.take(1)?;
+        allowance.spend(1).ok()?;
         if let Some(&known) = self.meetings.get(&(a, b)) {
             return Some(known);
         }
@@ -59,7 +59,7 @@ impl Pairs {
         let runs_on =
             if rules.regexes.as_set(b).is_some() { LeadBytes::ZERO } else { !LeadBytes::ZERO };
         let meeting = self.explore(rules, start).unwrap_or(Meeting { tie: true, runs_on });
-        allowance.take((rules.fuel.spent() - before) as usize)?;
+        allowance.spend((rules.fuel.spent() - before) as usize).ok()?;
         self.meetings.insert((a, b), meeting);
         Some(meeting)
     }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Algebra, Formula, Id};
 use crate::grammar::ir::bdd::{Bdd, Diagram};
-use crate::limits::{Fuel, Limit, Limits, deeper};
+use crate::limits::{Fuel, Limit, deeper};
 
 /// Diagrams can grow exponentially. Past this many steps, formulas are left as they are.
 const MAX_STEPS: usize = 200_000;
@@ -25,7 +25,7 @@ impl Default for Meanings {
         let work = (MAX_STEPS * Bdd::WORK_PER_STEP) as u64;
         Self {
             diagrams: Bdd::default(),
-            fuel: Limits::default().with(Limit::CompileWork, work).fuel(Limit::CompileWork),
+            fuel: Fuel::new(Limit::CompileWork, work),
             of_formula: FxHashMap::default(),
             first_formula: FxHashMap::default(),
         }
