@@ -66,7 +66,7 @@ impl Copier<'_> {
     /// The two forms of the whole grammar. `None` if a lexeme can be empty or ignored text.
     fn copy(&mut self) -> Result<Option<(ExprId, ExprId)>> {
         let source = self.source;
-        let nullable = self.nullable()?;
+        let nullable = source.productive_with(0, |rx| rx == Rx::EMPTY);
         let declared = source
             .rules()
             .iter()
@@ -126,29 +126,5 @@ impl Copier<'_> {
         let (bare, skip) = (rules.text(rx), rules.text(self.skip));
         let before = rules.repeat(skip, 0, self.most_skips);
         Ok(Some([rules.seq([before, bare]), bare]))
-    }
-
-    fn nullable(&mut self) -> Result<Vec<bool>> {
-        let exprs = self.source.exprs();
-        let mut nullable = vec![false; exprs.len()];
-        loop {
-            self.rules.spend(exprs.len())?;
-            let before = nullable.clone();
-            for (index, expr) in exprs.iter().enumerate() {
-                let mut parts = self
-                    .source
-                    .parts(ExprId(index as u32))
-                    .into_iter()
-                    .map(|part| nullable[part.0 as usize]);
-                nullable[index] = match expr {
-                    Expr::Text(rx) => *rx == Rx::EMPTY,
-                    Expr::Seq(_) => parts.all(|is_nullable| is_nullable),
-                    _ => parts.any(|is_nullable| is_nullable),
-                };
-            }
-            if nullable == before {
-                return Ok(nullable);
-            }
-        }
     }
 }

@@ -1,11 +1,17 @@
 //! Which expressions match anything at all.
 
+use crate::grammar::ir::regex::Rx;
 use crate::grammar::ir::rules::{Expr, ExprId, Rules};
 
 impl Rules {
     /// For each expression from the index `first` on, whether it matches some text. Earlier ones
     /// are taken to, and so is each [`Expr::Text`] but [`Rules::NOTHING`].
     pub(crate) fn productive_from(&self, first: usize) -> Vec<bool> {
+        self.productive_with(first, |_| true)
+    }
+
+    /// The same, if only the texts that are `usable` match.
+    pub(crate) fn productive_with(&self, first: usize, usable: impl Fn(Rx) -> bool) -> Vec<bool> {
         let exprs = &self.exprs()[first..];
         let mut productive = vec![false; exprs.len()];
         let holds = |productive: &[bool], id: ExprId| {
@@ -19,7 +25,7 @@ impl Rules {
         for (index, expr) in exprs.iter().enumerate() {
             let parts = self.parts(ExprId((first + index) as u32));
             let needed = match expr {
-                Expr::Text(_) => usize::from(first + index == 0),
+                Expr::Text(rx) => usize::from(first + index == 0 || !usable(*rx)),
                 Expr::Alt(_) => 1,
                 Expr::Repeat { min: 0, .. } | Expr::Unordered(_) => 0,
                 _ => parts.len(),
