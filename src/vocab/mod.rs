@@ -9,8 +9,9 @@ mod tokenizer_json;
 
 use std::any::{Any, TypeId};
 use std::fmt;
-use std::sync::{Arc, LazyLock, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
+use rustc_hash::FxHashMap;
 use toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie};
 
 pub use builder::VocabularyBuilder;
@@ -67,7 +68,7 @@ type Slot = Arc<OnceLock<Arc<dyn Any + Send + Sync>>>;
 
 struct Caches {
     limit: usize,
-    slots: RwLock<Vec<(TypeId, Slot)>>,
+    slots: Mutex<FxHashMap<TypeId, Slot>>,
 }
 
 impl Vocabulary {
@@ -120,7 +121,7 @@ impl Vocabulary {
     }
 
     fn with_caches(tokens: Arc<Tokens>, limit: usize) -> Self {
-        Self { tokens, caches: Arc::new(Caches { limit, slots: RwLock::default() }) }
+        Self { tokens, caches: Arc::new(Caches { limit, slots: Mutex::default() }) }
     }
 
     /// The text that a token adds. It is empty for every token that can't match text.
@@ -145,7 +146,9 @@ impl Vocabulary {
     /// The one value of type `T` that this vocabulary and its clones share. `init` may ask for
     /// values of other types. A value that held the vocabulary would never be freed.
     pub(crate) fn shared<T: Any + Send + Sync>(&self, init: impl FnOnce() -> T) -> Arc<T> {
-        let slot = self.caches.slot(TypeId::of::<T>());
+        let mut slots = self.caches.slots.lock().unwrap_or_else(PoisonError::into_inner);
+        let slot = Arc::clone(slots.entry(TypeId::of::<T>()).or_default());
+        drop(slots);
         let value = Arc::clone(slot.get_or_init(|| Arc::new(init())));
         value.downcast().expect("a slot holds the type that is its key")
     }
@@ -182,23 +185,6 @@ impl Tokens {
             Class::Special => [marker, format!("<[{token}]>").as_bytes()].concat(),
             Class::Unusable => Vec::new(),
         }
-    }
-}
-
-impl Caches {
-    fn slot(&self, key: TypeId) -> Slot {
-        let find = |slots: &[(TypeId, Slot)]| {
-            slots.iter().find(|(other, _)| *other == key).map(|(_, slot)| Arc::clone(slot))
-        };
-        if let Some(slot) = find(&self.slots.read().unwrap_or_else(PoisonError::into_inner)) {
-            return slot;
-        }
-        let mut slots = self.slots.write().unwrap_or_else(PoisonError::into_inner);
-        find(&slots).unwrap_or_else(|| {
-            let slot = Slot::default();
-            slots.push((key, Arc::clone(&slot)));
-            slot
-        })
     }
 }
 
