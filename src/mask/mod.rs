@@ -78,25 +78,6 @@ impl TokenMask {
         }
         Ok(())
     }
-
-    /// Masks a copy of the logits that start at token `first`, a multiple of 32. If none of them is
-    /// allowed, it copies nothing and gives no logits.
-    #[cfg(feature = "llama")]
-    pub(crate) fn masked_copy<'a>(
-        &self,
-        first: usize,
-        logits: &[f32],
-        scratch: &'a mut [f32],
-    ) -> &'a [f32] {
-        let words = self.words().get(first / 32..).unwrap_or_default();
-        if words.iter().take(logits.len().div_ceil(32)).all(|&word| word == 0) {
-            return &[];
-        }
-        let copy = &mut scratch[..logits.len()];
-        copy.copy_from_slice(logits);
-        Kernel::best().apply(words, copy);
-        copy
-    }
 }
 
 impl PartialEq for TokenMask {

@@ -14,7 +14,7 @@ const NEGLIGIBLE: f32 = 30.0;
 ///
 /// A token's *weight* is `exp((logit - highest) * scale)`, where `scale` is one over the temperature. It is
 /// the token's probability, but for a factor that all tokens share.
-pub(super) struct MaskedLogits<'a> {
+pub(crate) struct MaskedLogits<'a> {
     kernel: Kernel,
     blocks: &'a [Block],
     /// `None` allows every token.
@@ -27,7 +27,7 @@ pub(super) struct MaskedLogits<'a> {
 
 impl<'a> MaskedLogits<'a> {
     /// Fails unless some allowed logit is above −∞, and none is NaN.
-    pub(super) fn new(mut logits: &'a [f32], mask: Option<&'a TokenMask>) -> Result<Self> {
+    pub(crate) fn new(mut logits: &'a [f32], mask: Option<&'a TokenMask>) -> Result<Self> {
         if let Some(mask) = mask {
             mask.check_len(logits)?;
             logits = &logits[..mask.len()];
@@ -61,7 +61,7 @@ impl<'a> MaskedLogits<'a> {
         Ok(Self { kernel, blocks, words, last, maxima, highest })
     }
 
-    pub(super) fn highest(&self) -> f32 {
+    pub(crate) fn highest(&self) -> f32 {
         self.highest
     }
 

@@ -10,7 +10,7 @@ mod candidates;
 pub(crate) mod chooser;
 mod kernels;
 mod log_probabilities;
-mod logits;
+pub(crate) mod logits;
 mod penalties;
 mod picker;
 mod settings;

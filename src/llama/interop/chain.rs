@@ -10,12 +10,8 @@ use llama_cpp_2::token::data_array::LlamaTokenDataArray;
 use crate::error::{Error, ErrorKind, Result};
 use crate::mask::TokenMask;
 use crate::sampling::chooser::Chooser;
-use crate::sampling::nothing_to_sample;
+use crate::sampling::logits::MaskedLogits;
 use crate::vocab::TokenId;
-
-/// llama.cpp's logits are read-only, so they are masked in a copy, this many at a time. A buffer for
-/// all of them would have to come back from memory after each decode.
-const CHUNK: usize = 2048;
 
 /// One sequence's samplers, with a buffer that lasts from step to step.
 #[derive(Clone)]
@@ -37,20 +33,23 @@ impl Chain {
     /// The others are left out, not kept at −∞: `dist` and `greedy` can fall back on such an entry,
     /// a bias can lift it, and every later sampler is quicker on a short array.
     fn gather(&mut self, logits: &[f32], mask: Option<&TokenMask>) -> Result<()> {
-        mask.map_or(Ok(()), |mask| mask.check_len(logits))?;
+        let highest = MaskedLogits::new(logits, mask)?.highest();
         let candidates = &mut self.candidates.data;
         candidates.clear();
-        let (mut scratch, mut all_finite) = ([0.0; CHUNK], true);
-        for (chunk, first) in logits.chunks(CHUNK).zip((0..).step_by(CHUNK)) {
-            let masked = mask.map(|mask| mask.masked_copy(first, chunk, &mut scratch));
-            all_finite &= add_possible(candidates, first, masked.unwrap_or(chunk));
+        for (index, block) in logits.chunks(32).enumerate() {
+            let allowed = mask.map_or(!0, |mask| mask.words().get(index).copied().unwrap_or(0));
+            let entries = block.iter().enumerate().map(|(at, &logit)| {
+                LlamaTokenData::new(LlamaToken((index * 32 + at) as i32), logit, 0.0)
+            });
+            if allowed == !0 && !block.contains(&f32::NEG_INFINITY) {
+                candidates.extend(entries);
+            } else if allowed != 0 {
+                candidates.extend(entries.filter(|entry| {
+                    allowed >> (entry.id().0 % 32) & 1 == 1 && entry.logit() != f32::NEG_INFINITY
+                }));
+            }
         }
-        if candidates.is_empty()
-            || !all_finite && candidates.iter().any(|entry| entry.logit().is_nan())
-        {
-            return Err(nothing_to_sample());
-        }
-        if !all_finite {
+        if highest == f32::INFINITY {
             // Softmax turns +∞ into NaN. Its limit gives those tokens equal shares, and the rest none.
             candidates.retain(|entry| entry.logit() == f32::INFINITY);
             candidates.iter_mut().for_each(|entry| entry.set_logit(0.0));
@@ -101,24 +100,4 @@ pub(super) fn check_sampled(id: i32, mask: Option<&TokenMask>) -> Result<TokenId
             format!("the samplers picked token {id}, which the mask refuses"),
         )
     })
-}
-
-/// Adds the logits that are not −∞, of the tokens from `first` on. Gives whether those are finite.
-fn add_possible(candidates: &mut Vec<LlamaTokenData>, first: usize, logits: &[f32]) -> bool {
-    const BLOCK: usize = 32;
-    let mut all_finite = true;
-    for (block, first) in logits.chunks(BLOCK).zip((first..).step_by(BLOCK)) {
-        let finite = block.iter().filter(|logit| logit.is_finite()).count();
-        let refused = block.iter().filter(|&&logit| logit == f32::NEG_INFINITY).count();
-        all_finite &= finite + refused == block.len();
-        let entries = block.iter().enumerate();
-        let entries = entries
-            .map(|(at, &logit)| LlamaTokenData::new(LlamaToken((first + at) as i32), logit, 0.0));
-        if refused == 0 {
-            candidates.extend(entries);
-        } else if refused < block.len() {
-            candidates.extend(entries.filter(|entry| entry.logit() != f32::NEG_INFINITY));
-        }
-    }
-    all_finite
 }
