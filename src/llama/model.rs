@@ -82,11 +82,6 @@ impl Model {
     pub fn fast_forward(&self, matcher: &mut Matcher) -> Result<Vec<TokenId>> {
         matcher.fast_forward(|text| self.tokenizer.encode_text(text).unwrap_or_default())
     }
-
-    pub(super) fn wrap(llama: Arc<LlamaModel>) -> Result<Self> {
-        let tokenizer = read_tokenizer(&llama, &read_vocabulary(&llama)?);
-        Ok(Self { llama, tokenizer, has_weights: true })
-    }
 }
 
 impl AsRef<Tokenizer> for Model {
@@ -154,15 +149,15 @@ impl ModelBuilder {
                     refuse(&cause).with_hint("if a download was cut short, repeat it")
                 })?;
 
-        let mut model = Model::wrap(Arc::new(llama))?;
-        model.has_weights = !self.vocabulary_only;
+        let llama = Arc::new(llama);
+        let mut tokenizer = read_tokenizer(&llama, &read_vocabulary(&llama)?);
         if let Some(source) = &self.chat_template {
-            model.tokenizer.template = Some(parse_template(&model.llama, source, None));
+            tokenizer.template = Some(parse_template(&llama, source, None));
         }
         if let Some(bytes) = self.cache_limit {
-            model.tokenizer.vocabulary = model.vocabulary().with_cache_limit(bytes);
+            tokenizer.vocabulary = tokenizer.vocabulary.with_cache_limit(bytes);
         }
-        Ok(model)
+        Ok(Model { llama, tokenizer, has_weights: !self.vocabulary_only })
     }
 }
 

@@ -7,7 +7,7 @@ use tokenmask::llama::interop::llama_cpp_2::token::LlamaToken;
 use tokenmask::llama::interop::llama_cpp_2::token::data::LlamaTokenData;
 use tokenmask::llama::interop::llama_cpp_2::token::data_array::LlamaTokenDataArray;
 use tokenmask::llama::interop::llama_cpp_2::token::logit_bias::LlamaLogitBias;
-use tokenmask::llama::interop::{MaskHandle, Sampler, apply_to_candidates, mask_sampler};
+use tokenmask::llama::interop::{MaskHandle, Sampler, mask_sampler};
 
 use crate::{context, decode, encode, matcher, model};
 
@@ -122,12 +122,11 @@ fn a_forbidden_top_token_is_never_picked() {
 fn a_sorted_and_shortened_array_is_masked_by_id() {
     let logits = logits(0.0, &[(token("a"), 3.0), (token("B"), 2.0), (token("c"), 1.0)]);
     let top = || candidates(&logits).with_sampler(&mut LlamaSampler::top_k(3));
-    let mut direct = top();
-    assert!(direct.sorted);
-    apply_to_candidates(matcher(CAPITALS).compute_mask().unwrap(), &mut direct);
-    let left: Vec<_> = direct.data.iter().map(LlamaTokenData::logit).collect();
-    assert_eq!((left, direct.sorted), (vec![f32::NEG_INFINITY, 2.0, f32::NEG_INFINITY], false));
-    assert_eq!(top().with_sampler(&mut mask_sampler(matcher(CAPITALS)).0), direct);
+    let mut masked = top();
+    assert!(masked.sorted);
+    masked.apply_sampler(&mut mask_sampler(matcher(CAPITALS)).0);
+    let left: Vec<_> = masked.data.iter().map(LlamaTokenData::logit).collect();
+    assert_eq!((left, masked.sorted), (vec![f32::NEG_INFINITY, 2.0, f32::NEG_INFINITY], false));
 
     let (mut chain, handle) = chain(r#"root ::= "z""#, [LlamaSampler::greedy()]);
     assert!(is_end(top().with_sampler(&mut chain).selected_token().unwrap()));

@@ -1,19 +1,11 @@
 //! The mask on llama.cpp's array of candidates.
 
 use llama_cpp_2::token::data::LlamaTokenData;
-use llama_cpp_2::token::data_array::LlamaTokenDataArray;
 
 use crate::mask::TokenMask;
 
-/// Sets the logit of each refused candidate to −∞. The array may be sorted or shortened.
-///
-/// Afterwards it is no longer marked as sorted, and has no selection.
-pub fn apply_to_candidates(mask: &TokenMask, candidates: &mut LlamaTokenDataArray) {
-    refuse_candidates(mask, &mut candidates.data);
-    (candidates.sorted, candidates.selected) = (false, None);
-}
-
-/// Gives whether what is left can be sampled: some logit is above −∞, and none is NaN.
+/// Sets the logit of each refused candidate to −∞. They may be sorted or shortened. Gives whether
+/// what is left can be sampled: some logit is above −∞, and none is NaN.
 pub(super) fn refuse_candidates(mask: &TokenMask, candidates: &mut [LlamaTokenData]) -> bool {
     let words = mask.words();
     let (mut any_possible, mut any_nan) = (false, false);

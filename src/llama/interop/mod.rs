@@ -16,14 +16,13 @@ mod custom;
 mod in_chain;
 pub(super) mod sampler;
 
-use std::sync::{Arc, Once};
+use std::sync::Once;
 
 pub use llama_cpp_2;
 use llama_cpp_2::llama_backend::LlamaBackend;
 use llama_cpp_2::model::LlamaModel;
 
 pub use self::backend::BackendMask;
-pub use self::candidates::apply_to_candidates;
 pub use self::in_chain::{MaskHandle, mask_sampler};
 pub use self::sampler::Sampler;
 use super::Model;
@@ -50,16 +49,6 @@ pub fn backend() -> &'static LlamaBackend {
 /// [`ErrorKind::Vocabulary`](crate::ErrorKind::Vocabulary) if the model has no end token.
 pub fn vocabulary(model: &LlamaModel) -> Result<Vocabulary> {
     super::tokenizer::read_vocabulary(model)
-}
-
-/// Wraps a model that you loaded, for its chat template, fast-forward or a
-/// [`Generator`](super::Generator).
-///
-/// # Errors
-///
-/// As for [`vocabulary`].
-pub fn wrap_model(model: Arc<LlamaModel>) -> Result<Model> {
-    Model::wrap(model)
 }
 
 /// llama-cpp-2's model inside ours, to make a context from.
