@@ -8,6 +8,7 @@ pub mod tools;
 use std::path::Path;
 
 use clap::ValueEnum;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use tokenmask::{
     Dialect, Engine, Grammar, GrammarBuilder, GrammarKind, Json, Limit, Limits, Matcher, Vocabulary,
 };
@@ -24,11 +25,11 @@ pub struct CompileArgs {
     #[arg(long, value_name = "RULE")]
     start: Option<String>,
     /// Whose meaning a Lark grammar or a regex has
-    #[arg(long, value_enum, ignore_case = true, default_value_t = DialectName::Auto)]
-    dialect: DialectName,
+    #[arg(long, value_parser = one_of(DIALECTS), ignore_case = true, default_value = "auto")]
+    dialect: Dialect,
     /// What computes the masks; both give the same ones
-    #[arg(long, value_enum, default_value_t = EngineName::Auto)]
-    engine: EngineName,
+    #[arg(long, value_parser = one_of(ENGINES), default_value = "auto")]
+    engine: Engine,
     /// Change a limit on the grammar's size or work; may be repeated
     #[arg(long = "limit", value_name = "NAME=N", value_parser = parse_limit)]
     limits: Vec<(Limit, u64)>,
@@ -47,21 +48,25 @@ pub struct GrammarArgs {
     pub compile: CompileArgs,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum DialectName {
-    /// llguidance's, but Python's for what that refuses, and for Lark with a lazy quantifier
-    Auto,
-    /// llguidance's Lark, and the patterns of Rust's regex crate
-    Llguidance,
-    /// Python's lark package, and its re module
-    Python,
-}
+/// What a flag can be set to: each value with its name, and its line of help if it has one.
+type Choices<T> = &'static [(T, &'static str, &'static str)];
 
-#[derive(Clone, Copy, ValueEnum)]
-enum EngineName {
-    Auto,
-    Llguidance,
-}
+const DIALECTS: Choices<Dialect> = &[
+    (
+        Dialect::Auto,
+        "auto",
+        "llguidance's, but Python's for what that refuses, and for Lark with a lazy quantifier",
+    ),
+    (
+        Dialect::Llguidance,
+        "llguidance",
+        "llguidance's Lark, and the patterns of Rust's regex crate",
+    ),
+    (Dialect::Python, "python", "Python's lark package, and its re module"),
+];
+
+const ENGINES: Choices<Engine> =
+    &[(Engine::Auto, "auto", ""), (Engine::Llguidance, "llguidance", "")];
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Kind {
@@ -92,6 +97,16 @@ pub fn set<B, T>(builder: B, value: Option<T>, setter: impl FnOnce(B, T) -> B) -
     }
 }
 
+fn one_of<T: Copy + Send + Sync>(choices: Choices<T>) -> impl TypedValueParser<Value = T> {
+    let names = choices
+        .iter()
+        .map(|&(_, name, help)| PossibleValue::new(name).help((!help.is_empty()).then_some(help)));
+    PossibleValuesParser::new(names).map(|given| {
+        let chosen = choices.iter().find(|(_, name, _)| name.eq_ignore_ascii_case(&given));
+        chosen.expect("the parser takes only these names").0
+    })
+}
+
 fn parse_limit(setting: &str) -> Result<(Limit, u64), String> {
     let (name, value) = setting.split_once('=').ok_or("expected NAME=N")?;
     let limit = Limit::ALL.iter().find(|limit| limit.name() == name).ok_or_else(|| {
@@ -107,23 +122,13 @@ impl CompileArgs {
     }
 
     pub fn engine(&self) -> Engine {
-        match self.engine {
-            EngineName::Auto => Engine::Auto,
-            EngineName::Llguidance => Engine::Llguidance,
-        }
+        self.engine
     }
 
     pub fn builder(&self) -> Result<GrammarBuilder, Problem> {
-        let mut builder =
+        let builder =
             Grammar::builder().limits(self.limits()).schema_options(self.schema.options());
-        if let Some(rule) = &self.start {
-            builder = builder.start_rule(rule);
-        }
-        Ok(builder.dialect(match self.dialect {
-            DialectName::Auto => Dialect::Auto,
-            DialectName::Llguidance => Dialect::Llguidance,
-            DialectName::Python => Dialect::Python,
-        }))
+        Ok(set(builder.dialect(self.dialect), self.start.as_deref(), GrammarBuilder::start_rule))
     }
 }
 
@@ -142,7 +147,7 @@ impl GrammarArgs {
             let message = "--start is ignored, since only GBNF and Lark have rules";
             Problem::in_source(&source, None, message).show_warning();
         }
-        if self.compile.dialect != DialectName::Auto && !matches!(kind, Kind::Lark | Kind::Regex) {
+        if self.compile.dialect != Dialect::Auto && !matches!(kind, Kind::Lark | Kind::Regex) {
             let message = "--dialect is ignored, since only Lark and regexes have dialects";
             Problem::in_source(&source, None, message).show_warning();
         }

@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
 use percent_encoding::percent_decode_str;
 use tokenmask::{Json, KeyOrder, Limits, NumberStyle, SchemaOptions, Whitespace};
 
-use super::set;
+use super::{Choices, one_of, set};
 use crate::input::Source;
 use crate::report::Problem;
 
@@ -15,14 +14,14 @@ use crate::report::Problem;
 #[command(next_help_heading = "JSON Schema options")]
 pub struct SchemaArgs {
     /// The order of an object's keys [default: schema]
-    #[arg(long, value_enum)]
-    key_order: Option<KeyOrderName>,
+    #[arg(long, value_parser = one_of(KEY_ORDERS))]
+    key_order: Option<KeyOrder>,
     /// The whitespace between tokens [default: bounded]
-    #[arg(long, value_enum)]
-    whitespace: Option<WhitespaceName>,
+    #[arg(long, value_parser = one_of(WHITESPACES))]
+    whitespace: Option<Whitespace>,
     /// How numbers may be written [default: plain for generating, and else any]
-    #[arg(long, value_enum)]
-    numbers: Option<NumberStyleName>,
+    #[arg(long, value_parser = one_of(NUMBER_STYLES))]
+    numbers: Option<NumberStyle>,
     /// Allow only the keys that the schema names or invites [default for generating]
     #[arg(long, overrides_with = "no_strict")]
     strict: bool,
@@ -33,53 +32,32 @@ pub struct SchemaArgs {
     pub is_for_generating: bool,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum KeyOrderName {
-    /// As `properties` lists them, then any others
-    Schema,
-    /// Every order
-    Any,
-}
+const KEY_ORDERS: Choices<KeyOrder> = &[
+    (KeyOrder::Schema, "schema", "As `properties` lists them, then any others"),
+    (KeyOrder::Any, "any", "Every order"),
+];
 
-#[derive(Clone, Copy, ValueEnum)]
-enum WhitespaceName {
-    /// Any ordinary layout, but no endless run
-    Bounded,
-    /// One space after each comma and colon
-    Spaced,
-    /// None
-    Compact,
-    /// A line for each item, indented by two spaces
-    Pretty,
-}
+const WHITESPACES: Choices<Whitespace> = &[
+    (Whitespace::Bounded, "bounded", "Any ordinary layout, but no endless run"),
+    (Whitespace::Spaced, "spaced", "One space after each comma and colon"),
+    (Whitespace::Compact, "compact", "None"),
+    (Whitespace::Pretty, "pretty", "A line for each item, indented by two spaces"),
+];
 
-#[derive(Clone, Copy, ValueEnum)]
-enum NumberStyleName {
-    /// No endless run of digits, and no first digits that only an exponent could bring into range
-    Plain,
-    /// Every ordinary spelling
-    Any,
-}
+const NUMBER_STYLES: Choices<NumberStyle> = &[
+    (
+        NumberStyle::Plain,
+        "plain",
+        "No endless run of digits, and no first digits that only an exponent could bring into range",
+    ),
+    (NumberStyle::Any, "any", "Every ordinary spelling"),
+];
 
 impl SchemaArgs {
     pub fn options(&self) -> SchemaOptions {
-        let order = self.key_order.map(|name| match name {
-            KeyOrderName::Schema => KeyOrder::Schema,
-            KeyOrderName::Any => KeyOrder::Any,
-        });
-        let whitespace = self.whitespace.map(|name| match name {
-            WhitespaceName::Bounded => Whitespace::Bounded,
-            WhitespaceName::Spaced => Whitespace::Spaced,
-            WhitespaceName::Compact => Whitespace::Compact,
-            WhitespaceName::Pretty => Whitespace::Pretty,
-        });
-        let numbers = self.numbers.map(|name| match name {
-            NumberStyleName::Plain => NumberStyle::Plain,
-            NumberStyleName::Any => NumberStyle::Any,
-        });
-        let mut options = set(SchemaOptions::default(), order, SchemaOptions::key_order);
-        options = set(options, whitespace, SchemaOptions::whitespace);
-        options = set(options, numbers, SchemaOptions::numbers);
+        let mut options = set(SchemaOptions::default(), self.key_order, SchemaOptions::key_order);
+        options = set(options, self.whitespace, SchemaOptions::whitespace);
+        options = set(options, self.numbers, SchemaOptions::numbers);
         options = set(
             options,
             (self.strict || self.no_strict).then_some(self.strict),
