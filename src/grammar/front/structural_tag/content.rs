@@ -161,7 +161,7 @@ impl Lowering<'_> {
     pub(super) fn legacy_schema(&mut self, schema: &Node<'_>) -> Result<ExprId> {
         self.inside(schema, |this, warnings| {
             let limits = this.rules().limits;
-            let text = schema.value().as_str();
+            let text = schema.json.as_str();
             let parsed = text.map(|text| Json::parse(text, &limits));
             let parsed = parsed.transpose().map_err(Error::in_grammar)?;
             let options = this.options.clone().strict(true);
@@ -173,7 +173,7 @@ impl Lowering<'_> {
 
     pub(super) fn json_schema(&mut self, node: &Node<'_>) -> Result<ExprId> {
         let schema = node.field("json_schema")?;
-        let name = node.get("style").map_or(Ok(style_name(node.value())), |style| style.text())?;
+        let name = node.get("style").map_or(Ok(style_name(node.json)), |style| style.text())?;
         if !["json", "gemma"].contains(&name) && xml_style(name).is_none() {
             let names = XML_STYLES.map(|(name, _)| name).join(", ");
             return Err(node.field("style")?.must_be(&format!("one of json, gemma, {names}")));

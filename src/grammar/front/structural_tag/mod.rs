@@ -119,7 +119,7 @@ impl<'a> Lowering<'a> {
     pub(crate) fn whole(&mut self, input: &Json) -> Result<ExprId> {
         let at =
             |place: &&str| Some(Node { json: input.pointer(place)?, pointer: (*place).to_owned() });
-        let tag = PLACES.iter().filter_map(at).find(|node| is_tag(node.value()));
+        let tag = PLACES.iter().filter_map(at).find(|node| is_tag(node.json));
         let body = match &tag {
             Some(tag) if tag.get("structures").is_some() && tag.get("format").is_none() => {
                 self.check_fields(tag, &["structures", "triggers"]);
@@ -139,7 +139,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn check_fields(&mut self, node: &Node<'_>, known: &[&str]) {
-        let fields = node.value().as_object().into_iter().flatten();
+        let fields = node.json.as_object().into_iter().flatten();
         let mut unknown = fields.filter(|(name, value)| {
             !(*name == "type" || value.is_null() || known.contains(&name.as_str()))
         });
@@ -156,7 +156,7 @@ impl<'a> Lowering<'a> {
         self.markers.rules.limits.check(Limit::Nesting, self.depth).map_err(placed)?;
         let kind = match node.get("type") {
             None if node.get("begin").is_some() => "tag",
-            None if !node.value().is_object() => {
+            None if !node.json.is_object() => {
                 return Err(node.must_be("a format, such as {\"type\": \"any_text\"}"));
             }
             _ => node.field("type")?.text()?,
@@ -216,7 +216,7 @@ impl<'a> Lowering<'a> {
 
     /// A string, in which the names of special tokens stand for those, or a `token` format.
     fn marker(&mut self, node: &Node<'_>) -> Result<ExprId> {
-        if node.value().is_object() {
+        if node.json.is_object() {
             let token = node.token()?;
             return Ok(self.rules().token(token, &node.place()));
         }
@@ -264,14 +264,14 @@ impl<'a> Lowering<'a> {
     /// A tag's content and its end.
     fn after_begin(&mut self, tag: &Node<'_>) -> Result<ExprId> {
         let end = tag.field("end")?;
-        let choices = if end.value().is_array() { end.items()? } else { vec![end.clone()] };
+        let choices = if end.json.is_array() { end.items()? } else { vec![end.clone()] };
         if choices.is_empty() {
             return Err(end.must_be("a string, a token, or a list that is not empty"));
         }
         let (mut ends, mut markers) = (Ends::default(), Vec::new());
         for choice in &choices {
             markers.push(self.marker(choice)?);
-            match choice.value().as_str() {
+            match choice.json.as_str() {
                 Some("") => {}
                 Some(text) => ends.texts.push(text),
                 None => ends.tokens.push(choice.token()?),

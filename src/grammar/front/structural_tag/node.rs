@@ -12,10 +12,6 @@ pub(super) struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    pub(super) fn value(&self) -> &'a Json {
-        self.json
-    }
-
     pub(super) fn place(&self) -> Place {
         Place::in_json(&self.pointer)
     }
@@ -41,7 +37,7 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn items(&self) -> Result<Vec<Self>> {
-        let items = self.value().as_array().ok_or_else(|| self.must_be("a list"))?;
+        let items = self.json.as_array().ok_or_else(|| self.must_be("a list"))?;
         (0..items.len()).map(|index| self.field(&index.to_string())).collect()
     }
 
@@ -51,7 +47,7 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn text(&self) -> Result<&'a str> {
-        self.value().as_str().ok_or_else(|| self.must_be("a string"))
+        self.json.as_str().ok_or_else(|| self.must_be("a string"))
     }
 
     /// A string that free text is searched for.
@@ -67,25 +63,25 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn count(&self) -> Result<u32> {
-        let count = self.value().as_u64().and_then(|count| count.try_into().ok());
+        let count = self.json.as_u64().and_then(|count| count.try_into().ok());
         count.ok_or_else(|| self.must_be("a whole number from 0 to 4294967295"))
     }
 
     /// An upper bound, which is none if the field is absent or -1.
     pub(super) fn bound(&self, name: &str) -> Result<Option<u32>> {
-        self.get(name).filter(|bound| *bound.value() != -1).map(|bound| bound.count()).transpose()
+        self.get(name).filter(|bound| *bound.json != -1).map(|bound| bound.count()).transpose()
     }
 
     pub(super) fn flag(&self, name: &str, default: bool) -> Result<bool> {
         self.get(name).map_or(Ok(default), |flag| {
-            flag.value().as_bool().ok_or_else(|| flag.must_be("true or false"))
+            flag.json.as_bool().ok_or_else(|| flag.must_be("true or false"))
         })
     }
 
     /// A token by its id or its text, or a `token` format that has one of those.
     pub(super) fn token(&self) -> Result<TokenName> {
-        let name = if self.value().is_object() { self.field("token")? } else { self.clone() };
-        match name.value() {
+        let name = if self.json.is_object() { self.field("token")? } else { self.clone() };
+        match name.json {
             Json::String(text) => Ok(TokenName::Text(text.clone())),
             _ => name.count().map(TokenName::Id).map_err(|_| name.must_be("a token's id or text")),
         }

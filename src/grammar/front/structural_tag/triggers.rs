@@ -68,7 +68,7 @@ impl Lowering<'_> {
                 *trigger == token
                     || std::mem::discriminant(trigger) != std::mem::discriminant(&token)
             };
-            if !begin.value().is_object() || !triggers.iter().any(may_fit) {
+            if !begin.json.is_object() || !triggers.iter().any(may_fit) {
                 return Err(begin.must_be("a `token` format with one of the `trigger_tokens`"));
             }
             let parts = [self.marker(&begin)?, self.after_begin(&tag)?];
