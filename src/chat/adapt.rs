@@ -57,18 +57,18 @@ pub(super) enum SystemForm {
 
 /// A way to pass tool calls to a template that writes them itself.
 #[derive(Clone, Copy)]
-struct CallForm {
+pub(super) struct CallForm {
     /// Some templates write a message's text or its calls, but not both.
-    text_apart: bool,
+    pub(super) text_apart: bool,
     /// Some write calls only if the content is null, as it is in OpenAI's API.
-    null_content: bool,
+    pub(super) null_content: bool,
     /// Some expect the arguments as a string, as they are in OpenAI's API.
-    string_arguments: bool,
+    pub(super) string_arguments: bool,
 }
 
 /// In the order in which they are tried. Strings come last, since a template that expects an
 /// object would write them with a second layer of quotes.
-const CALL_FORMS: [CallForm; 8] = [
+pub(super) const CALL_FORMS: [CallForm; 8] = [
     CallForm { text_apart: false, null_content: false, string_arguments: false },
     CallForm { text_apart: false, null_content: true, string_arguments: false },
     CallForm { text_apart: true, null_content: false, string_arguments: false },

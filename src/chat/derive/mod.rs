@@ -21,10 +21,11 @@ mod units;
 
 use serde_json::json;
 
-use self::probe::{CallForm, Probe, QUESTION, TOOL, say};
+use self::probe::{Probe, QUESTION, TOOL, say};
 pub(crate) use self::reasoning::ReasoningMarkers;
 pub(crate) use self::turn::Frame;
 use self::turn::Turns;
+use super::adapt::CALL_FORMS;
 use super::jinja::spaced_json;
 use super::template::template_error;
 use super::{Renderer, Template};
@@ -77,7 +78,7 @@ impl ToolFormat {
 
 impl<'a> Renderer<'a> {
     fn probe(&self, has_tools: bool) -> Probe<'_> {
-        Probe { renderer: self, has_tools, thinks: false, form: CallForm::default() }
+        Probe { renderer: self, has_tools, thinks: false, form: CALL_FORMS[0] }
     }
 
     pub(crate) fn turn_style(&self) -> &'a TurnStyle {
@@ -120,9 +121,8 @@ impl<'a> Renderer<'a> {
 
     /// Turns with calls, in each form that a template may want them in.
     fn call_forms(&self) -> impl Iterator<Item = Turns<'_>> {
-        let forms = [(false, false), (true, false), (false, true), (true, true)];
-        forms.into_iter().map(|(null_content, string_arguments)| Turns {
-            probe: Probe { form: CallForm { null_content, string_arguments }, ..self.probe(true) },
+        CALL_FORMS.into_iter().filter(|form| !form.text_apart).map(|form| Turns {
+            probe: Probe { form, ..self.probe(true) },
             reasoning: self.turn_style().reasoning.as_ref(),
         })
     }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::units::Units;
 use crate::chat::Renderer;
+use crate::chat::adapt::CallForm;
 use crate::chat::escape_special::Escape;
 use crate::chat::jinja::spaced_json;
 use crate::json::Json;
@@ -21,13 +22,6 @@ const FUEL: u64 = 500_000;
 
 /// No template writes this much around a short message, in bytes. It bounds the comparisons.
 const MAX_TURN: usize = 8 << 10;
-
-/// How calls are passed to the template; see `adapt::CallForm`.
-#[derive(Clone, Copy, Default)]
-pub(super) struct CallForm {
-    pub(super) null_content: bool,
-    pub(super) string_arguments: bool,
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct Probe<'a> {
