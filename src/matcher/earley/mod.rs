@@ -153,7 +153,7 @@ impl Earley {
             let Some(left) = left else { return Ok(false) };
             let (position, kept) = (call.position(), self.endings.kept_at(len));
             let outcome = call.budget()?.apply(position, left, kept, mask)?;
-            self.endings.set_witnesses(outcome.witnesses);
+            self.endings.witnesses = outcome.witnesses;
             Ok(outcome.has_removed_tokens)
         })
     }
@@ -167,7 +167,7 @@ impl Earley {
             match left {
                 Some(left) if left == 0 || !call.budget()?.is_far(next, left - 1)? => {
                     let (position, kept) = (call.position(), self.endings.kept_at(len));
-                    let witnesses = self.endings.witnesses();
+                    let witnesses = &self.endings.witnesses;
                     fit = call.budget()?.fit_after(position, token, left, kept, witnesses)?;
                     // The search for an ending has invalidated `next`.
                     if matches!(fit, Fit::No) || !call.advance(token)? {

@@ -10,7 +10,7 @@ use super::separators::bytes_between_lexemes;
 use crate::error::{ErrorKind, Result};
 use crate::grammar::ir::program::{Cost, NEVER, Program, Slot, SymbolId, plus, times};
 use crate::grammar::ir::regex::LengthBounds;
-use crate::matcher::earley::parser::{ActiveTerminal, Costs, Parser, StateId, Surcharges, Unit};
+use crate::matcher::earley::parser::{Costs, Parser, Surcharges, Unit};
 use crate::matcher::earley::unique::{Cursor, Goal, Move, Position, Tracker, UniqueFilter};
 
 /// The bounds for one chart. Each is in tokens.
@@ -19,8 +19,9 @@ pub(super) struct Bounds {
     rough: Costs,
     /// The most bytes that any terminal of the program needs to be finished.
     longest_completion: Cost,
-    /// Counts the tokens that spell each terminal's shortest text. This is tighter and slower.
-    close: Costs,
+    /// Counts the tokens that spell each terminal's shortest text. This is tighter and slower. A
+    /// context-free program's endings are built from these costs, so they never exceed the bounds.
+    pub(super) close: Costs,
     /// The most bytes that one detour adds.
     detour: Cost,
 }
@@ -74,29 +75,11 @@ impl Bounds {
         Ok(plus(self.rough.highest_context(parser)?, self.longest_completion))
     }
 
-    pub(super) fn for_state(&mut self, parser: &mut Parser, state: StateId) -> Result<Cost> {
-        self.close.of_state(parser, state)
-    }
-
-    /// A bound on an ending that finishes this terminal first.
-    pub(super) fn through(
-        &mut self,
-        parser: &mut Parser,
-        terminal: ActiveTerminal,
-    ) -> Result<Cost> {
-        self.close.through(parser, terminal)
-    }
-
     /// What to add to any bound so that the open entry can differ from the finished ones. That takes at most
     /// one detour for each finished entry, and no more bytes than the longest entry has.
     #[inline]
     pub(super) fn for_entries(&self, cursor: &Cursor) -> Cost {
         times(cursor.entries(), self.detour).min(cursor.longest_entry())
-    }
-
-    /// A context-free program's endings are built from these costs, so they never exceed the bounds.
-    pub(super) fn close_costs(&mut self) -> &mut Costs {
-        &mut self.close
     }
 
     pub(super) fn bytes(&self) -> usize {

@@ -9,7 +9,7 @@ pub(crate) struct KnownEndings {
     /// shortest, so a new search after a token might find only one that no longer fits.
     kept: Vec<(usize, Ending)>,
     /// The last mask's witnesses. `consume` needs them, since another cache might not find the same endings.
-    witnesses: Vec<Ending>,
+    pub(crate) witnesses: Vec<Ending>,
 }
 
 impl KnownEndings {
@@ -24,14 +24,6 @@ impl KnownEndings {
     pub(crate) fn keep(&mut self, len: usize, ending: Ending) {
         debug_assert!(self.kept.last().is_none_or(|(start, _)| *start < len));
         self.kept.push((len, ending));
-    }
-
-    pub(crate) fn witnesses(&self) -> &[Ending] {
-        &self.witnesses
-    }
-
-    pub(crate) fn set_witnesses(&mut self, witnesses: Vec<Ending>) {
-        self.witnesses = witnesses;
     }
 
     /// Follows the matcher back to just after the first `len` of `tokens`.

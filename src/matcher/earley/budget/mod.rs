@@ -100,7 +100,7 @@ impl<'b, 'a> Budget<'b, 'a> {
     pub(crate) fn ending(&mut self, position: Position) -> Result<Option<Ending>> {
         match &mut self.bounds {
             Some(bounds) if self.parser.program().is_context_free() => {
-                self.finder.read_off(self.parser, bounds.close_costs(), position.state)
+                self.finder.read_off(self.parser, &mut bounds.close, position.state)
             }
             _ => self.finder.search(self.parser, self.filter, position),
         }
@@ -116,7 +116,7 @@ impl<'b, 'a> Budget<'b, 'a> {
 
     fn fits_by_bound(&mut self, position: Position, left: usize) -> Result<bool> {
         let Some(bounds) = &mut self.bounds else { return Ok(false) };
-        let mut bound = bounds.for_state(self.parser, position.state)?;
+        let mut bound = bounds.close.of_state(self.parser, position.state)?;
         if self.parser.is_inside_guard(position.state) {
             bound = plus(bound, bounds.for_entries(&position.cursor));
         }

@@ -102,10 +102,11 @@ impl Successors {
                 let (bytes, end_states) = parser.scanner().completions(terminal.rest)?;
                 if let Some(bytes) = bytes {
                     let ended = ActiveTerminal { rest: DfaStateId::DONE, ..terminal };
-                    highest = highest.max(plus(bytes, bounds.through(parser, ended)?));
+                    highest = highest.max(plus(bytes, bounds.close.through(parser, ended)?));
                 }
                 for rest in end_states {
-                    let bound = bounds.through(parser, ActiveTerminal { rest, ..terminal })?;
+                    let bound =
+                        bounds.close.through(parser, ActiveTerminal { rest, ..terminal })?;
                     highest = highest.max(bound);
                 }
                 let past_end = parser.tokens_past_end(terminal)?;
@@ -117,7 +118,7 @@ impl Successors {
         next_states.sort_unstable();
         next_states.dedup();
         for next in next_states {
-            highest = highest.max(bounds.for_state(parser, next)?);
+            highest = highest.max(bounds.close.of_state(parser, next)?);
         }
         self.highest_bounds.insert(state, highest);
         Ok(highest)

@@ -27,9 +27,9 @@ pub(super) fn migrate(
     let mut copier = Copier {
         program: grammar.program(),
         source: source_grammars.chart(lease),
-        source_dfa: source_shared.dfa(),
+        source_dfa: &source_shared.dfa,
         target: target_grammars.chart_and_memos(&new_lease).0,
-        target_dfa: target_shared.dfa_mut(),
+        target_dfa: &mut target_shared.dfa,
         regexes: FxHashMap::default(),
         contexts: FxHashMap::default(),
         fuel: grammar.fuel(),
@@ -66,8 +66,8 @@ impl Copier<'_> {
 
     fn terminals(&mut self, terminals: &[ActiveTerminal]) -> Result<Vec<ActiveTerminal>> {
         let copy = |terminal: &ActiveTerminal| {
-            let (source, rx) = (self.source_dfa.regexes(), self.source_dfa.rx(terminal.rest));
-            let regexes = self.target_dfa.regexes_mut();
+            let (source, rx) = (&self.source_dfa.regexes, self.source_dfa.rx(terminal.rest));
+            let regexes = &mut self.target_dfa.regexes;
             let rx = regexes.import(source, rx, &mut self.regexes, &Regexes::same_set);
             let rest = self.target_dfa.state(rx, &mut self.fuel)?;
             Ok(ActiveTerminal { rest, context: self.context(terminal.context) })
@@ -80,15 +80,15 @@ impl Copier<'_> {
             return context;
         }
         if let Some(copy) = self.contexts.get_mut(&context) {
-            return *copy.get_or_insert_with(|| self.target.contexts_mut().reserve());
+            return *copy.get_or_insert_with(|| self.target.contexts.reserve());
         }
         self.contexts.insert(context, None);
-        let source = self.source.contexts();
+        let source = &self.source.contexts;
         let mut items: Vec<_> =
             source.items(context).iter().map(|&item| deeper(|| self.item(item))).collect();
         items.sort_unstable();
         let reserved = self.contexts[&context];
-        let copy = self.target.contexts_mut().intern(&items, source.is_guarded(context), reserved);
+        let copy = self.target.contexts.intern(&items, source.is_guarded(context), reserved);
         self.contexts.insert(context, Some(copy));
         copy
     }

@@ -77,8 +77,8 @@ impl Alphabet {
 }
 
 pub(crate) struct Dfa {
-    /// Expressions over bytes.
-    regexes: Regexes,
+    /// The arena of the states' expressions, which are over bytes.
+    pub(crate) regexes: Regexes,
     states: IndexVec<DfaStateId, State>,
     /// By expression; unknown where it is not a state yet.
     state_of: Vec<DfaStateId>,
@@ -105,16 +105,6 @@ impl Default for Dfa {
 }
 
 impl Dfa {
-    /// The arena of the states' expressions.
-    pub(crate) fn regexes(&self) -> &Regexes {
-        &self.regexes
-    }
-
-    /// The same, to build an expression for [`Dfa::state`].
-    pub(crate) fn regexes_mut(&mut self) -> &mut Regexes {
-        &mut self.regexes
-    }
-
     /// The state that matches what `rx` does.
     pub(crate) fn state(&mut self, rx: Rx, fuel: &mut Fuel) -> Result<DfaStateId> {
         self.regexes.spend(fuel, 0)?;

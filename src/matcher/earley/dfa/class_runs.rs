@@ -125,7 +125,7 @@ impl ClassRuns {
         let mut pending = vec![dfa.rx(state)];
         for _ in 0..MOST_FRONT_PARTS {
             let Some(rx) = pending.pop() else { break };
-            let regexes = dfa.regexes_mut();
+            let regexes = &mut dfa.regexes;
             if regexes.facts(rx).max_len < UNBOUNDED || regexes.is_empty(rx, fuel)? {
                 continue;
             }

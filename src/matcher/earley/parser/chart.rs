@@ -59,7 +59,7 @@ pub(crate) struct Chart {
     states: IndexSet<State, FxBuildHasher>,
     terminal_lists: Lists<TerminalListId, ActiveTerminal>,
     token_lists: Lists<TokenListId, ActiveToken>,
-    contexts: Contexts,
+    pub(crate) contexts: Contexts,
     set_progress: Lists<SetProgressId, u32>,
 }
 
@@ -72,14 +72,6 @@ impl Chart {
             contexts: Contexts::new(program),
             set_progress: Lists::default(),
         }
-    }
-
-    pub(crate) fn contexts(&self) -> &Contexts {
-        &self.contexts
-    }
-
-    pub(crate) fn contexts_mut(&mut self) -> &mut Contexts {
-        &mut self.contexts
     }
 
     pub(crate) fn set_progress(&self, id: SetProgressId) -> &[u32] {

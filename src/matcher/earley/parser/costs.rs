@@ -162,7 +162,7 @@ impl Costs {
     #[inline]
     fn update(&mut self, parser: &mut Parser) -> Result<()> {
         let known = self.contexts.len();
-        if known == parser.chart.contexts().len() {
+        if known == parser.chart.contexts.len() {
             return Ok(());
         }
         if self.slots.is_empty() {
@@ -207,7 +207,7 @@ impl Costs {
     /// pass is enough. Under left recursion they may not. The contexts from there to the one that they
     /// return to are then priced together.
     fn price_contexts(&mut self, parser: &mut Parser) -> Result<()> {
-        let (mut start, count) = (self.contexts.len(), parser.chart.contexts().len());
+        let (mut start, count) = (self.contexts.len(), parser.chart.contexts.len());
         self.contexts.resize(count, NEVER);
         while start < count {
             let (mut next, mut end) = (start, start + 1);
@@ -236,7 +236,7 @@ impl Costs {
         parser: &mut Parser,
         context: ContextId,
     ) -> Result<(bool, ContextId)> {
-        let contexts = parser.chart.contexts();
+        let contexts = &parser.chart.contexts;
         let items = contexts.items(context);
         parser.fuel.spend(items.len())?;
         let (mut cost, mut newest) = (NEVER, ContextId::TOP);

@@ -27,7 +27,7 @@ impl<'p, 'a> LarkLexer<'p, 'a> {
 
     fn role(&self, terminal: &ActiveTerminal) -> Role {
         let dfa = &self.parser.shared.dfa;
-        match dfa.regexes().node(dfa.rx(terminal.rest)) {
+        match dfa.regexes.node(dfa.rx(terminal.rest)) {
             Node::Table(state) => state.role(),
             _ => Role { class: 0, is_lazy: false, is_skip: false },
         }
@@ -122,11 +122,11 @@ impl<'p, 'a> LarkLexer<'p, 'a> {
         }
         // After the ignored text, the same items resume once more.
         let contexts = if contexts.is_empty() { &[ContextId::START] } else { contexts };
-        let items = contexts.iter().flat_map(|&context| chart.contexts().items(context));
+        let items = contexts.iter().flat_map(|&context| chart.contexts.items(context));
         let mut items: Vec<_> = items.copied().collect();
         items.sort_unstable();
         items.dedup();
-        let context = chart.contexts_mut().intern(&items, false, None);
+        let context = chart.contexts.intern(&items, false, None);
         Ok(chart.with_terminals(state, &mut vec![ActiveTerminal { rest, context }]))
     }
 

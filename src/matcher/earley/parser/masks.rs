@@ -90,7 +90,7 @@ impl<'p, 'a> MaskBuilder<'p, 'a> {
         let mut past_end = self.tokens_past(scan.boundaries, terminal.context)?;
         if scan.excluded != BoundaryListId::EMPTY && past_end != TokenSet::default() {
             let shared = &mut *self.parser.shared;
-            let excluded = shared.scans.boundaries_mut().tokens_below(self.trie, scan.excluded);
+            let excluded = shared.scans.boundaries.tokens_below(self.trie, scan.excluded);
             past_end = shared.sets.without(past_end, excluded);
         }
         Ok([scan.inside, past_end])
@@ -109,10 +109,10 @@ impl<'p, 'a> MaskBuilder<'p, 'a> {
             return Ok(TokenSet::default());
         }
         let Parser { shared, fuel, .. } = self.parser;
-        let (suffixes, unmerged) = shared.scans.boundaries_mut().merge(self.trie, boundaries, fuel);
+        let (suffixes, unmerged) = shared.scans.boundaries.merge(self.trie, boundaries, fuel);
         fuel.spend(4)?;
         let pending =
-            shared.scans.boundaries().get(unmerged).iter().map(|&node| (node, state)).collect();
+            shared.scans.boundaries.get(unmerged).iter().map(|&node| (node, state)).collect();
 
         let mut allowed = TokenSetBuilder::default();
         self.walk_suffixes(suffixes, state, &mut allowed)?;
@@ -129,18 +129,18 @@ impl<'p, 'a> MaskBuilder<'p, 'a> {
         state: StateId,
         allowed: &mut TokenSetBuilder,
     ) -> Result<()> {
-        let children = self.parser.shared.scans.boundaries().children(suffix);
+        let children = self.parser.shared.scans.boundaries.children(suffix);
         if children.len() == 0 {
             return Ok(());
         }
         self.parser.spend(1 + children.len() / 16)?;
         let first_bytes = self.parser.first_bytes(state);
         for child in children {
-            let byte = self.parser.shared.scans.boundaries().last_byte(child);
+            let byte = self.parser.shared.scans.boundaries.last_byte(child);
             if !first_bytes.contains(byte) || !self.parser.takes(state, byte)? {
                 continue;
             }
-            let boundaries = self.parser.shared.scans.boundaries();
+            let boundaries = &self.parser.shared.scans.boundaries;
             allowed.add_tokens(boundaries.tokens(child).iter().copied());
             if boundaries.children(child).len() > 0 {
                 let next = self.parser.step(state, byte, false)?;
@@ -232,7 +232,7 @@ impl<'p, 'a> MaskBuilder<'p, 'a> {
             self.parser.spend(4)?;
             if scan.boundaries != BoundaryListId::EMPTY {
                 let next = self.parser.resume(&[terminal.context], false)?;
-                let lists = self.parser.shared.scans.boundaries();
+                let lists = &self.parser.shared.scans.boundaries;
                 let (all, excluded) = (lists.get(scan.boundaries), lists.get(scan.excluded));
                 let boundaries = all.iter().filter(|node| !excluded.contains(node));
                 pending.extend(boundaries.map(|&node| (node, next)));

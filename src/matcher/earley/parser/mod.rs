@@ -45,7 +45,7 @@ define_list_id! {
 /// What the parsers of all grammars in one cache share.
 #[derive(Default)]
 pub(crate) struct Shared {
-    dfa: Dfa,
+    pub(crate) dfa: Dfa,
     scans: Scans,
     sets: TokenSets,
     scratch: Scratch,
@@ -54,19 +54,11 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
-    pub(crate) fn dfa(&self) -> &Dfa {
-        &self.dfa
-    }
-
-    pub(crate) fn dfa_mut(&mut self) -> &mut Dfa {
-        &mut self.dfa
-    }
-
     /// Frees all but the DFA's states. Every [`ParserMemo`] of this cache must be dropped with it,
     /// since those hold the ids of token sets and boundaries.
     pub(crate) fn keep_only_states(&mut self) {
         (self.scans, self.sets) = Default::default();
-        self.dfa.regexes_mut().forget_derivatives();
+        self.dfa.regexes.forget_derivatives();
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -412,7 +404,7 @@ impl<'a> Parser<'a> {
     /// Whether a terminal of `state` that is inside a guarded container can take this byte.
     pub(crate) fn guarded_terminal_takes(&mut self, state: StateId, byte: u8) -> Result<bool> {
         for terminal in self.chart.terminals(state) {
-            if self.chart.contexts().is_inside_guard(terminal.context)
+            if self.chart.contexts.is_inside_guard(terminal.context)
                 && self.shared.dfa.next(terminal.rest, byte, &mut self.fuel)? != DfaStateId::DEAD
             {
                 return Ok(true);
@@ -423,7 +415,7 @@ impl<'a> Parser<'a> {
 
     /// Whether the text so far may be inside a guarded container.
     pub(crate) fn is_inside_guard(&self, state: StateId) -> bool {
-        let contexts = self.chart.contexts();
+        let contexts = &self.chart.contexts;
         self.chart.terminals(state).iter().any(|it| contexts.is_inside_guard(it.context))
     }
 

@@ -105,7 +105,7 @@ impl Frontier {
         parser.spend(6)?;
         let scan = parser.scanner().scan(rest, Trie::ROOT)?;
         let Parser { grammar, shared, fuel, .. } = parser;
-        shared.scans.boundaries_mut().merge(grammar.trie(), scan.boundaries, fuel);
+        shared.scans.boundaries.merge(grammar.trie(), scan.boundaries, fuel);
         for (byte, path) in likely_bytes(parser, rest, path, PER_BIT_IN_TERMINAL) {
             let next = parser.shared.dfa.next(rest, byte, &mut parser.fuel)?;
             self.offer(Target::Scan(next), path);
@@ -166,7 +166,7 @@ impl Frontier {
 
     /// The price for coming back to the slot where `context` resumes, and for recursion around it.
     fn repetition_price(&mut self, parser: &Parser, context: ContextId) -> u32 {
-        let first_item = |context| parser.chart.contexts().items(context).first().copied();
+        let first_item = |context| parser.chart.contexts.items(context).first().copied();
         let caller = |item: &Item| match item.context {
             ContextId::TOP => None,
             context => first_item(context),

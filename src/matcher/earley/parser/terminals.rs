@@ -30,7 +30,7 @@ impl Terminals {
             return Ok(known);
         }
         let source = &program.rules.regexes;
-        let in_bytes = dfa.regexes_mut().import(source, rx, &mut self.imported, &Regexes::utf8_set);
+        let in_bytes = dfa.regexes.import(source, rx, &mut self.imported, &Regexes::utf8_set);
         let start = dfa.state(in_bytes, fuel)?;
         self.starts.insert(rx, start);
         Ok(start)

@@ -39,7 +39,7 @@ impl UsedUp {
 fn key(parser: &Parser, Position { state, cursor }: Position) -> Option<Key> {
     let (chart, slots) = (parser.chart(), &parser.program().slots);
     let (&[only], Some(item)) = (chart.terminals(state), cursor.scalar_item()) else { return None };
-    let items = chart.contexts().items(only.context);
+    let items = chart.contexts.items(only.context);
     let is_guarded = items.iter().all(|item| slots.get(item.slot) == Some(&Slot::Fresh));
     is_guarded.then_some((only.rest, item))
 }

@@ -61,19 +61,11 @@ pub(crate) struct Scans {
     end_states: FxHashMap<(DfaStateId, NodeId, u32), StateListId>,
     state_lists: Lists<StateListId, DfaStateId>,
     longest_completions: FxHashMap<DfaStateId, u32>,
-    boundaries: Boundaries,
+    pub(crate) boundaries: Boundaries,
     class_runs: ClassRuns,
 }
 
 impl Scans {
-    pub(crate) fn boundaries(&self) -> &Boundaries {
-        &self.boundaries
-    }
-
-    pub(crate) fn boundaries_mut(&mut self) -> &mut Boundaries {
-        &mut self.boundaries
-    }
-
     pub(crate) fn bytes(&self) -> usize {
         map_bytes(&self.known)
             + map_bytes(&self.capped)
@@ -114,12 +106,11 @@ impl<'a> Scanner<'a> {
         self.fuel.spend(16)?;
         // No token can tell "up to 900 more characters" from "up to 901", so they share a scan.
         let rx = self.dfa.rx(state);
-        let capped =
-            self.dfa.regexes_mut().up_to(rx, self.trie.longest_token(), &mut self.scans.capped);
+        let capped = self.dfa.regexes.up_to(rx, self.trie.longest_token(), &mut self.scans.capped);
         let scan = if capped != rx {
             let capped = self.dfa.state(capped, self.fuel)?;
             self.scan(capped, node)?
-        } else if let Some(conditions) = banned::split(self.dfa.regexes_mut(), rx) {
+        } else if let Some(conditions) = banned::split(&mut self.dfa.regexes, rx) {
             self.scan_both(conditions, node)?
         } else if let Some(wider) = self.find_wider(rx, node)? {
             self.derive_scan(state, wider, node)?
@@ -137,7 +128,7 @@ impl<'a> Scanner<'a> {
         self.walk(state, node, &mut found)?;
         if self.fuel.spent() - before + found.nodes > COSTLY_SCAN && self.dfa.facts(state).plain {
             let rx = self.dfa.rx(state);
-            let (wider, _) = self.dfa.regexes_mut().without_upper_bounds(rx, SHORTEST_ALIKE);
+            let (wider, _) = self.dfa.regexes.without_upper_bounds(rx, SHORTEST_ALIKE);
             if wider != rx {
                 self.scans.costly.insert(wider);
             }
@@ -154,7 +145,7 @@ impl<'a> Scanner<'a> {
     /// Whether to remember the work below each large child of the root. It pays for a search for banned
     /// parts: its states take nearly all tokens, but after one byte most of them are in the same state.
     fn shares_subtries(&self, state: DfaStateId, node: NodeId) -> bool {
-        let regexes = self.dfa.regexes();
+        let regexes = &self.dfa.regexes;
         let head = regexes.head_and_rest(self.dfa.rx(state)).0;
         node == Trie::ROOT
             && matches!(*regexes.node(head), Node::Minus(_, what) if regexes.facts(what).is_endless())
@@ -177,7 +168,7 @@ impl<'a> Scanner<'a> {
     /// shortest texts. It is the same for many states that differ only in a count.
     pub(crate) fn without_length(&mut self, state: DfaStateId) -> Result<DfaStateId> {
         let (rx, longest) = (self.dfa.rx(state), self.trie.longest_token());
-        let regexes = self.dfa.regexes_mut();
+        let regexes = &mut self.dfa.regexes;
         let wider = match banned::split(regexes, rx) {
             Some(conditions) => conditions.not_banned,
             None if !regexes.facts(rx).plain => rx,
@@ -272,7 +263,7 @@ impl<'a> Scanner<'a> {
 
     /// A state that matches more than `rx`, and whose scan is quicker to correct than to redo.
     fn find_wider(&mut self, rx: Rx, node: NodeId) -> Result<Option<Wider>> {
-        let wider = scan_delta::without_exceptions(self.dfa.regexes_mut(), rx);
+        let wider = scan_delta::without_exceptions(&mut self.dfa.regexes, rx);
         if wider != rx {
             let state = self.dfa.state(wider, self.fuel)?;
             return Ok(Some(Wider::ByFinitelyMany(state)));
@@ -283,7 +274,7 @@ impl<'a> Scanner<'a> {
     /// Each turn of a repetition takes at least one byte. So its upper bound can't refuse a token if the
     /// token's bytes, plus those that complete the terminal after it, are within that bound.
     fn find_wider_by_count(&mut self, rx: Rx) -> Result<Option<Wider>> {
-        let regexes = self.dfa.regexes_mut();
+        let regexes = &mut self.dfa.regexes;
         if regexes.facts(rx).plain {
             // Here a completion never needs a turn that the bound could refuse.
             if self.scans.costly.is_empty() {

@@ -137,7 +137,7 @@ impl<'a> Closure<'a> {
 
         let (mut terminals, mut tokens) = (Vec::new(), Vec::new());
         let Scratch { predictions, waiters, interning, .. } = &mut *self.scratch;
-        let contexts = self.chart.contexts_mut();
+        let contexts = &mut self.chart.contexts;
         let mut interner =
             Interner::new(self.program, predictions, waiters, contexts, interning, self.fuel);
         for (id, prediction) in predictions.iter_enumerated() {
@@ -156,7 +156,7 @@ impl<'a> Closure<'a> {
     }
 
     fn complete(&mut self, context: ContextId) {
-        self.scratch.agenda.extend(self.chart.contexts().items(context).iter().map(reopen));
+        self.scratch.agenda.extend(self.chart.contexts.items(context).iter().map(reopen));
     }
 
     fn process(&mut self, item: OpenItem, is_repeat: bool) -> Result<()> {
