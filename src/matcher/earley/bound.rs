@@ -11,10 +11,10 @@ use crate::vocab::{TokenId, Vocabulary};
 
 /// All that a matcher reads and never changes.
 pub(crate) struct BoundGrammar {
-    program: Arc<Program>,
+    pub(crate) program: Arc<Program>,
     token_terminals: TokenTerminals,
-    vocabulary: Vocabulary,
-    trie: Arc<Trie>,
+    pub(crate) vocabulary: Vocabulary,
+    pub(crate) trie: Arc<Trie>,
 }
 
 impl BoundGrammar {
@@ -27,20 +27,8 @@ impl BoundGrammar {
         })
     }
 
-    pub(crate) fn program(&self) -> &Arc<Program> {
-        &self.program
-    }
-
     pub(crate) fn token_terminal(&self, terminal: TokenTermId) -> &TokenTerminal {
         &self.token_terminals[terminal]
-    }
-
-    pub(crate) fn vocabulary(&self) -> &Vocabulary {
-        &self.vocabulary
-    }
-
-    pub(crate) fn trie(&self) -> &Trie {
-        &self.trie
     }
 
     pub(crate) fn is_end_token(&self, token: TokenId) -> bool {

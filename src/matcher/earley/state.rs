@@ -29,7 +29,7 @@ pub(super) struct MatcherState {
 impl MatcherState {
     pub(super) fn new(grammar: BoundGrammar) -> Self {
         Self {
-            handle: CacheHandle::new(grammar.vocabulary()),
+            handle: CacheHandle::new(&grammar.vocabulary),
             grammar: Arc::new(grammar),
             lead: Lead::default(),
             tracker: Tracker::default(),

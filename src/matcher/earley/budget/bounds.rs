@@ -39,10 +39,9 @@ impl Bounds {
     }
 
     fn work_out(parser: &mut Parser, filter: &mut UniqueFilter) -> Result<Option<Self>> {
-        let (program, trie) = (parser.program(), parser.grammar().trie());
+        let (program, trie) = (parser.program(), &parser.grammar().trie);
         parser.spend(program.rules.regexes.len() / 8)?;
-        let lengths =
-            program.rules.regexes.length_bounds(|byte| trie.single_bytes().contains(byte));
+        let lengths = program.rules.regexes.length_bounds(|byte| trie.single_bytes.contains(byte));
         let mut surcharges = Surcharges::default();
         if let Some(lexer) = &program.lexer {
             let Some(bytes) = bytes_between_lexemes(parser, lexer)? else { return Ok(None) };

@@ -148,7 +148,7 @@ pub(super) fn spell(parser: &mut Parser, moves: &[Move]) -> Result<Option<Vec<To
                 Move::Token(token) => tokens.push(token),
             }
         }
-        let Some(spelled) = grammar.trie().spell(&text) else { return Ok(None) };
+        let Some(spelled) = grammar.trie.spell(&text) else { return Ok(None) };
         tokens.extend(spelled);
     }
     Ok(Some(tokens))

@@ -97,7 +97,7 @@ impl<'g, 'b, 'a> GuardedMask<'g, 'b, 'a> {
     }
 
     fn filter_part(&mut self, state: StateId, part: &Part, mask: &mut [u32]) -> Result<()> {
-        let (trie, cursor) = (self.budget.parser.grammar().trie(), self.position.cursor);
+        let (trie, cursor) = (&self.budget.parser.grammar().trie, self.position.cursor);
         if self.budget.fits_by_bound(Position { state, cursor }, self.left)? {
             return Ok(());
         }
@@ -158,7 +158,7 @@ impl<'g, 'b, 'a> GuardedMask<'g, 'b, 'a> {
     }
 
     fn is_plain_text(&self, token: TokenId) -> bool {
-        !self.budget.parser.grammar().vocabulary().text_bytes(token).iter().any(ends_plain_text)
+        !self.budget.parser.grammar().vocabulary.text_bytes(token).iter().any(ends_plain_text)
     }
 
     /// The key in `verdicts` is a token's text from its first quote or backslash on.
@@ -167,7 +167,7 @@ impl<'g, 'b, 'a> GuardedMask<'g, 'b, 'a> {
         token: TokenId,
         verdicts: &mut FxHashMap<&'a [u8], Verdict>,
     ) -> Result<bool> {
-        let vocabulary = self.budget.parser.grammar().vocabulary();
+        let vocabulary = &self.budget.parser.grammar().vocabulary;
         let text = vocabulary.text_bytes(token);
         let plain = text.iter().position(ends_plain_text);
         let (added, rest) = text.split_at(plain.unwrap_or(text.len()));

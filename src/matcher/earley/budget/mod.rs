@@ -180,7 +180,7 @@ impl<'b, 'a> Budget<'b, 'a> {
             };
             position = next;
         }
-        for &token in self.parser.grammar().vocabulary().end_tokens() {
+        for &token in self.parser.grammar().vocabulary.end_tokens() {
             if self.parser.may_end_with(position.state, token)? {
                 return Ok(true);
             }
@@ -249,7 +249,7 @@ impl<'b, 'a> Budget<'b, 'a> {
 
         let (before, mut witnesses) = (mask.to_vec(), Vec::new());
         let parts = self.successors.of(self.parser, shared.state)?;
-        let trie = self.parser.grammar().trie();
+        let trie = &self.parser.grammar().trie;
         let ending = self.kept_or_new(position, kept)?.filter(|ending| ending.len() <= left);
         self.most_hopeful = self.most_hopeful(position, left, ending.as_ref())?;
         match (left.checked_sub(1), suspects) {

@@ -65,7 +65,7 @@ impl Successors {
         let named = parser.chart().tokens(state).iter();
         let named = named.flat_map(|active| grammar.token_terminal(active.terminal).iter());
         let mut one_by_one: Vec<_> = named.filter(|&token| !grammar.is_end_token(token)).collect();
-        if one_by_one.iter().all(|&token| grammar.vocabulary().text_bytes(token).is_empty()) {
+        if one_by_one.iter().all(|&token| grammar.vocabulary.text_bytes(token).is_empty()) {
             split_text_tokens(parser, state, &mut parts)?;
         } else {
             // Some token matches both as text and as a token terminal. A trie walk would see only the text.
@@ -131,7 +131,7 @@ impl Successors {
 
 /// Walks the trie from `start`, and adds each token that is allowed as text to its part.
 fn split_text_tokens(parser: &mut Parser, start: StateId, parts: &mut Parts) -> Result<()> {
-    let trie = parser.grammar().trie();
+    let trie = &parser.grammar().trie;
     let (mut pending, mut run) = (vec![(Trie::ROOT, start)], Vec::new());
     while let Some((id, state)) = pending.pop() {
         let node = trie.node(id);

@@ -149,7 +149,7 @@ fn run_in<T>(
     work: impl FnOnce(Locked) -> Result<T>,
 ) -> Result<T> {
     let (shared, grammars) = cache.parts_mut();
-    let lease = states.lease.get_or_insert_with(|| grammars.lease(grammar.program()));
+    let lease = states.lease.get_or_insert_with(|| grammars.lease(&grammar.program));
     let (chart, memos) = grammars.chart_and_memos(lease);
     debug_assert!(states.ids.last().is_none_or(|&state| chart.contains(state)));
     let result = work(Locked {

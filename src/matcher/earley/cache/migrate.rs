@@ -23,9 +23,9 @@ pub(super) fn migrate(
 ) -> Result<(ChartLease, StateId)> {
     let (source_shared, source_grammars) = from.parts();
     let (target_shared, target_grammars) = to.parts_mut();
-    let new_lease = target_grammars.lease(grammar.program());
+    let new_lease = target_grammars.lease(&grammar.program);
     let mut copier = Copier {
-        program: grammar.program(),
+        program: &grammar.program,
         source: source_grammars.chart(lease),
         source_dfa: &source_shared.dfa,
         target: target_grammars.chart_and_memos(&new_lease).0,

@@ -90,7 +90,7 @@ fn a_move_copies_only_what_the_state_refers_to() {
     let (grammar, mut source, mut target) =
         (regex("[a-z]{500}"), Cache::default(), Cache::default());
     let (shared, grammars) = source.parts_mut();
-    let lease = grammars.lease(grammar.program());
+    let lease = grammars.lease(&grammar.program);
     let (chart, memos) = grammars.chart_and_memos(&lease);
     let mut parser = Parser::new(&grammar, shared, chart, &mut memos.parser);
     let start = parser.start_after(&Lead::default()).unwrap();
@@ -179,7 +179,7 @@ fn idle_grammars_are_dropped_oldest_first_and_leased_ones_never() {
     let cache = handles[0].cache();
     handles[1..].iter_mut().for_each(CacheHandle::release);
     let mut cache = cache.lock();
-    let held = |cache: &Cache| grammars.each_ref().map(|it| cache.parts().1.holds(it.program()));
+    let held = |cache: &Cache| grammars.each_ref().map(|it| cache.parts().1.holds(&it.program));
 
     let just_too_small = cache.bytes() - 1;
     cache.settle(just_too_small);

@@ -146,7 +146,7 @@ impl Costs {
             }
             let (text, next) = parser.shortest_piece(rest)?;
             let spell = |text: &Vec<u8>| {
-                parser.grammar.trie().spell(text).map_or(NEVER, |tokens| tokens.len() as Cost)
+                parser.grammar.trie.spell(text).map_or(NEVER, |tokens| tokens.len() as Cost)
             };
             pieces.push((rest, *self.pieces.entry(text).or_insert_with_key(spell)));
             let Some(next) = next else { break };

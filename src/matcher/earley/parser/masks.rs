@@ -48,14 +48,14 @@ pub(super) struct MaskBuilder<'p, 'a> {
 
 impl<'p, 'a> MaskBuilder<'p, 'a> {
     pub(super) fn new(parser: &'p mut Parser<'a>) -> Self {
-        Self { trie: parser.grammar.trie(), parser }
+        Self { trie: &parser.grammar.trie, parser }
     }
 
     /// Works out a state's mask, and remembers it.
     pub(super) fn state_mask(&mut self, state: StateId) -> Result<TokenSet> {
         let grammar = self.parser.grammar;
         let mut allowed = TokenSetBuilder::with_capacity(128);
-        if grammar.program().lexer.is_some() {
+        if grammar.program.lexer.is_some() {
             self.walk_with_lexer(state, &mut allowed)?;
         } else {
             for index in 0..self.parser.chart.terminals(state).len() {
@@ -69,7 +69,7 @@ impl<'p, 'a> MaskBuilder<'p, 'a> {
             self.parser.fuel.spend(terminal.len() / 16)?;
             allowed.add_tokens(terminal.iter().filter(|&token| !grammar.is_end_token(token)));
         }
-        for &token in grammar.vocabulary().end_tokens() {
+        for &token in grammar.vocabulary.end_tokens() {
             if self.parser.may_end_with(state, token)? {
                 allowed.add_tokens([token]);
             }
@@ -80,7 +80,7 @@ impl<'p, 'a> MaskBuilder<'p, 'a> {
     }
 
     fn store(&mut self, tokens: TokenSetBuilder) -> TokenSet {
-        self.parser.shared.sets.store(tokens, self.trie.mask_words())
+        self.parser.shared.sets.store(tokens, self.trie.mask_words)
     }
 
     /// The tokens that stay inside a terminal, and those that go on past its end.

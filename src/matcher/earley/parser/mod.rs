@@ -119,7 +119,7 @@ impl<'a> Parser<'a> {
     }
 
     pub(crate) fn program(&self) -> &'a Program {
-        self.grammar.program()
+        &self.grammar.program
     }
 
     pub(crate) fn chart(&self) -> &Chart {
@@ -151,12 +151,12 @@ impl<'a> Parser<'a> {
 
     pub(crate) fn scanner(&mut self) -> Scanner<'_> {
         let Shared { dfa, scans, sets, .. } = self.shared;
-        Scanner::new(self.grammar.trie(), dfa, scans, sets, &mut self.fuel)
+        Scanner::new(&self.grammar.trie, dfa, scans, sets, &mut self.fuel)
     }
 
     fn closure(&mut self) -> Closure<'_> {
         let Shared { dfa, scratch, .. } = self.shared;
-        let (program, terminals) = (self.grammar.program(), &mut self.memo.terminals);
+        let (program, terminals) = (&self.grammar.program, &mut self.memo.terminals);
         Closure::new(program, self.chart, terminals, dfa, scratch, &mut self.fuel)
     }
 
@@ -329,7 +329,7 @@ impl<'a> Parser<'a> {
 
     /// The state after a token, read both as text and as a token terminal. No value is a repeat.
     pub(crate) fn step_token(&mut self, state: StateId, token: TokenId) -> Result<StateId> {
-        let text = self.grammar.vocabulary().text_bytes(token);
+        let text = self.grammar.vocabulary.text_bytes(token);
         let (mut next, rest) =
             if text.is_empty() { (StateId::DEAD, text) } else { self.step_inside(state, text)? };
         for &byte in rest {

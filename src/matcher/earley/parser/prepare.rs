@@ -105,7 +105,7 @@ impl Frontier {
         parser.spend(6)?;
         let scan = parser.scanner().scan(rest, Trie::ROOT)?;
         let Parser { grammar, shared, fuel, .. } = parser;
-        shared.scans.boundaries.merge(grammar.trie(), scan.boundaries, fuel);
+        shared.scans.boundaries.merge(&grammar.trie, scan.boundaries, fuel);
         for (byte, path) in likely_bytes(parser, rest, path, PER_BIT_IN_TERMINAL) {
             let next = parser.shared.dfa.next(rest, byte, &mut parser.fuel)?;
             self.offer(Target::Scan(next), path);

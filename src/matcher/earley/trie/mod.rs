@@ -123,10 +123,13 @@ pub(crate) struct Trie {
     groups: IndexVec<GroupId, Group>,
     /// By class, the longest suffix in any group of that class.
     longest_runs: [usize; CharClass::ALL.len()],
-    longest_token: u32,
-    mask_words: usize,
-    single_bytes: ByteSet,
-    comma_tokens: CommaTokens,
+    /// The bytes in the longest token.
+    pub(crate) longest_token: u32,
+    /// The number of words in a mask of the whole vocabulary.
+    pub(crate) mask_words: usize,
+    /// The bytes that are tokens by themselves.
+    pub(crate) single_bytes: ByteSet,
+    pub(crate) comma_tokens: CommaTokens,
 }
 
 impl Trie {
@@ -153,25 +156,6 @@ impl Trie {
     /// The characters in the longest suffix of any group of this class.
     pub(crate) fn longest_run(&self, class: CharClass) -> usize {
         self.longest_runs[class as usize]
-    }
-
-    /// The bytes in the longest token.
-    pub(crate) fn longest_token(&self) -> u32 {
-        self.longest_token
-    }
-
-    /// The number of words in a mask of the whole vocabulary.
-    pub(crate) fn mask_words(&self) -> usize {
-        self.mask_words
-    }
-
-    /// The bytes that are tokens by themselves.
-    pub(crate) fn single_bytes(&self) -> &ByteSet {
-        &self.single_bytes
-    }
-
-    pub(crate) fn comma_tokens(&self) -> &CommaTokens {
-        &self.comma_tokens
     }
 
     /// The children whose byte is from `low` to `high`.

@@ -31,7 +31,7 @@ pub(crate) fn remove_repeats(
 /// The tokens with a comma that could separate entries of a guarded container. Outside one, a bracket must come
 /// before the comma, and inside a string a quote must.
 fn tokens_that_start_items<'a>(parser: &Parser<'a>, position: Position) -> &'a [TokenId] {
-    let commas = parser.grammar().trie().comma_tokens();
+    let commas = &parser.grammar().trie.comma_tokens;
     match position.cursor {
         cursor if !cursor.is_on() => &commas.after_bracket,
         cursor if cursor.in_string() => &commas.after_quote,
@@ -99,7 +99,7 @@ impl<'w, 'p, 'f> Walk<'w, 'p, 'f> {
 
     /// `unguarded` is the state after the node's bytes if no value is a repeat, as the parser's mask assumes.
     fn below(&mut self, node: NodeId, from: Position, unguarded: StateId) -> Result<()> {
-        let trie = self.parser.grammar().trie();
+        let trie = &self.parser.grammar().trie;
         let (node, first_bytes) = (trie.node(node), self.parser.first_bytes(unguarded));
         for child in node.children().filter(|&child| first_bytes.contains(trie.byte(child))) {
             let unguarded = self.parser.step(unguarded, trie.byte(child), false)?;

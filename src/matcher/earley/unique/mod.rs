@@ -136,7 +136,7 @@ impl<'a> UniqueFilter<'a> {
         mut position: Position,
         token: TokenId,
     ) -> Result<Option<Position>> {
-        let text = parser.grammar().vocabulary().text_bytes(token);
+        let text = parser.grammar().vocabulary.text_bytes(token);
         for &byte in text {
             let Some(next) = self.push(parser, position, byte)? else { return Ok(None) };
             position = next;

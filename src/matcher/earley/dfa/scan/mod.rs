@@ -106,7 +106,7 @@ impl<'a> Scanner<'a> {
         self.fuel.spend(16)?;
         // No token can tell "up to 900 more characters" from "up to 901", so they share a scan.
         let rx = self.dfa.rx(state);
-        let capped = self.dfa.regexes.up_to(rx, self.trie.longest_token(), &mut self.scans.capped);
+        let capped = self.dfa.regexes.up_to(rx, self.trie.longest_token, &mut self.scans.capped);
         let scan = if capped != rx {
             let capped = self.dfa.state(capped, self.fuel)?;
             self.scan(capped, node)?
@@ -122,7 +122,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn scan_anew(&mut self, state: DfaStateId, node: NodeId) -> Result<Scan> {
-        let (before, words) = (self.fuel.spent(), self.trie.mask_words());
+        let (before, words) = (self.fuel.spent(), self.trie.mask_words);
         let subtries = self.shares_subtries(state, node).then(Vec::new);
         let mut found = Found { subtries, ..Found::default() };
         self.walk(state, node, &mut found)?;
@@ -154,7 +154,7 @@ impl<'a> Scanner<'a> {
     fn scan_both(&mut self, conditions: banned::Conditions, node: NodeId) -> Result<Scan> {
         let mut scan = |rx| self.dfa.state(rx, self.fuel).and_then(|state| self.scan(state, node));
         let (first, second) = (scan(conditions.length)?, scan(conditions.not_banned)?);
-        let words = self.trie.mask_words();
+        let words = self.trie.mask_words;
         let inside = self.sets.combine(&[first.inside, second.inside], words, |a, b| a & b);
         let lists = &mut self.scans.boundaries;
         let mut in_first = FxHashSet::from_iter(lists.get(first.boundaries).iter().copied());
@@ -167,7 +167,7 @@ impl<'a> Scanner<'a> {
     /// A state that allows all that `state` does, and after each token that `state` allows has the same
     /// shortest texts. It is the same for many states that differ only in a count.
     pub(crate) fn without_length(&mut self, state: DfaStateId) -> Result<DfaStateId> {
-        let (rx, longest) = (self.dfa.rx(state), self.trie.longest_token());
+        let (rx, longest) = (self.dfa.rx(state), self.trie.longest_token);
         let regexes = &mut self.dfa.regexes;
         let wider = match banned::split(regexes, rx) {
             Some(conditions) => conditions.not_banned,
