@@ -54,7 +54,6 @@ pub(super) struct Tool {
     /// What the one argument of a custom tool must match.
     pub(super) grammar: Option<Grammar>,
     /// Whether it takes one text, as its only argument.
-    #[cfg_attr(not(feature = "chat"), expect(dead_code, reason = "only replies show it"))]
     pub(super) is_custom: bool,
     /// Where `parameters` was in the user's document.
     pub(super) pointer: String,
