@@ -16,6 +16,10 @@ pub use self::number::Number;
 pub(crate) use self::parse::split_json;
 use crate::limits::deeper;
 
+/// JSON's words, each with Python's, which templates write and models copy.
+pub(crate) const WORDS: [(&str, &str); 3] =
+    [("null", "None"), ("true", "True"), ("false", "False")];
+
 /// A JSON value, with the shape and the methods of a `serde_json::Value`.
 ///
 /// Unlike that, it never rounds a number, and no depth of nesting overflows the stack. `Display`

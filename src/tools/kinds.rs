@@ -11,11 +11,8 @@ use crate::error::Result;
 use crate::grammar::front::schema::{self, Arguments, Input, Notation, Values};
 use crate::grammar::ir::rules::Rules;
 use crate::json::Json;
+use crate::json::WORDS;
 use crate::limits::{Limit, Limits};
-
-/// JSON's words, each with Python's, which templates write and models copy.
-pub(super) const WORDS: [(&str, &str); 3] =
-    [("null", "None"), ("true", "True"), ("false", "False")];
 
 /// Which types other than string an argument can have, in any of the schema's shapes.
 #[derive(Clone, Copy, Debug, Default)]

@@ -8,7 +8,8 @@ use crate::grammar::front::tagged::{
 };
 use crate::grammar::ir::regex::Rx;
 use crate::grammar::ir::rules::{ExprId, Member, Rules};
-use crate::tools::kinds::{Kinds, KindsByName, WORDS};
+use crate::json::WORDS;
+use crate::tools::kinds::{Kinds, KindsByName};
 use crate::tools::layout::{Notation, StringForm, TYPES, Tags};
 
 /// The names that a model may make up where no marker comes before a name.

@@ -1,7 +1,7 @@
 //! Turns a list, an object or a quoted string in any notation into compact JSON, as it arrives.
 
 use super::input::{Input, Stall, Step, push_escaped};
-use crate::tools::kinds::WORDS;
+use crate::json::WORDS;
 use crate::tools::layout::Notation;
 
 /// It leaves the syntax to be checked by whoever parses the JSON.

@@ -15,6 +15,7 @@ use crate::grammar::front::pattern::Fixed;
 use crate::grammar::front::schema::algebra::{Language, Step};
 use crate::grammar::ir::regex::{CharSet, Node, Regexes, Rx};
 use crate::grammar::ir::rules::{Expr, ExprId, Rules};
+use crate::json::WORDS;
 use crate::limits::deeper;
 
 /// One code point as an escape of Python's. As in JSON, a surrogate comes only as half of a pair.
@@ -25,9 +26,6 @@ static PYTHON_ESCAPE: LazyLock<Fixed> = LazyLock::new(|| {
     let pattern = format!(r#"\\(["'\\bfnrt]|xH{{2}}|u({single}|{pair})|U{wide})"#);
     Fixed::new(&pattern.replace('H', "[0-9A-Fa-f]"))
 });
-
-/// JSON's words, each with Python's.
-const WORDS: [(&str, &str); 3] = [("null", "None"), ("true", "True"), ("false", "False")];
 
 /// How strings, keys and words are written.
 #[derive(Clone, Copy, PartialEq, Eq)]
