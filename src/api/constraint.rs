@@ -1,9 +1,9 @@
 //! The grammar of the answer, in each of the forms that OpenAI, llama-server and vLLM take.
 
 use super::fields::{Field, Fields};
-use super::{ApiError, Form, Reading, Result};
+use super::{ApiError, Reading, Result};
 use crate::grammar::{Grammar, GrammarKind, SchemaOptions, Whitespace};
-use crate::json::{Json, object};
+use crate::json::object;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -42,12 +42,35 @@ pub(super) struct Constraint<'a> {
 }
 
 impl<'a> Reading<'a> {
+    /// Reads how the body's schemas are to be spelled.
+    pub(super) fn read_schema_options(&mut self) -> Result<()> {
+        let Self { form, fields, grammars, options, schema_option, .. } = self;
+        let names = ["key_order", "whitespace", "numbers", "strict"];
+        *schema_option = names.into_iter().find(|name| fields.has(name)).map(|it| format!("/{it}"));
+        let SchemaOptions { key_order, whitespace, numbers, strict, .. } =
+            &mut grammars.schema_options;
+        *key_order = form.choose(*key_order, fields.value("key_order")?);
+        *whitespace = form.choose(*whitespace, fields.value("whitespace")?);
+        *numbers = form.choose(*numbers, fields.value("numbers")?);
+        *strict = form.choose(*strict, fields.value("strict")?);
+        options.grammar_options = Some(grammars.clone());
+        Ok(())
+    }
+
+    pub(super) fn warn_of_unused_schema_options(&mut self) {
+        let is_used = self.reply.has_tools() || !self.reply.constraint_pointer.is_empty();
+        if let Some(pointer) = self.schema_option.as_ref().filter(|_| !is_used) {
+            self.reply
+                .warn(pointer, "this is not used, since the request has no schema of its own");
+        }
+    }
+
     /// Takes all the fields that can hold a constraint. `format` is where the form has OpenAI's own.
     pub(super) fn find_constraint(
         &mut self,
         format: Option<Field<'a>>,
     ) -> Result<Option<Constraint<'a>>> {
-        let (fields, options) = (&mut self.fields, &self.reader.grammars.schema_options);
+        let (fields, options) = (&mut self.fields, &self.grammars.schema_options);
         let mut found =
             Vec::from_iter(format.map_or(Ok(None), |it| from_format(it, options.clone()))?);
         if self.form.is_own() && fields.has("grammar") {
@@ -79,10 +102,8 @@ impl<'a> Reading<'a> {
     /// Settles the grammar of the answer, which is the body's own or else that of the flags.
     pub(super) fn compile(&mut self, own: Option<Constraint<'_>>) -> Result<()> {
         let flags = &self.reader.flags;
-        let mut schema = flags.schema.clone().filter(|_| own.is_none() && flags.show_schema);
-        self.reply.is_json = flags.schema.is_some();
         if let Some(Constraint { kind, field, options }) = own {
-            let builder = self.reader.grammars.clone().schema_options(options);
+            let builder = self.grammars.clone().schema_options(options);
             let grammar = match kind {
                 Kind::AnyObject => builder.parsed_schema(&object! {"type": "object"}),
                 // JSON may also come inside a string.
@@ -94,20 +115,18 @@ impl<'a> Reading<'a> {
             };
             let grammar =
                 grammar.map_err(|error| ApiError::from_library(&field.pointer, &error))?;
-            if kind == SCHEMA && flags.show_schema {
-                let inside = field.value.as_str().and_then(|text| text.parse::<Json>().ok());
-                schema = inside.or_else(|| Some(field.value.clone()));
-            }
             self.reply.add_warnings(&field.pointer, grammar.warnings());
-            self.reply.is_json = kind == SCHEMA || kind == Kind::AnyObject;
             (self.options.grammar, self.reply.constraint_pointer) = (Some(grammar), field.pointer);
         }
-        self.options.shown_schema = schema.filter(|_| self.form != Form::Completions);
+        self.reply.is_json = self.options.grammar.as_ref().is_some_and(|it| it.schema().is_some());
         if let Some(trigger) = &flags.trigger {
             let grammar = self.options.grammar.as_ref();
             let grammar = grammar
                 .ok_or_else(|| ApiError::at("", "invalid_value", "a trigger needs a grammar"))?;
             let lazy = grammar.lazy(trigger, self.reader.tokenizer.vocabulary());
+            if self.options.schema_in_prompt == Some(true) {
+                self.options.shown_schema = grammar.schema().cloned();
+            }
             self.options.grammar = Some(lazy.map_err(|error| ApiError::from_library("", &error))?);
             self.reply.is_json = false;
         }

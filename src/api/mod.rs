@@ -65,10 +65,6 @@ pub enum Form {
 pub struct Flags {
     /// A request with no prompt. Its grammar options also apply to a body's own constraint.
     pub request: Request,
-    /// What that request's grammar was compiled from, if that is a JSON Schema.
-    pub schema: Option<Json>,
-    /// Whether a conversation's prompt gets the schema of its answer.
-    pub show_schema: bool,
     /// A system message to put first.
     pub system: Option<String>,
     /// The start of the answer, for a request that has [`Request::prefill`] set.
@@ -100,6 +96,9 @@ struct Reading<'a> {
     fields: Fields<'a>,
     /// These start as the flags' own.
     options: Options,
+    grammars: GrammarBuilder,
+    /// The first of the body's fields that sets an option for schemas.
+    schema_option: Option<String>,
     reply: Reply,
 }
 
@@ -153,7 +152,15 @@ impl Reader {
         let fields = Field { pointer: String::new(), value: body }.fields();
         let fields = fields.map_err(|error| ApiError { code: "invalid_json", ..error })?;
         let (options, reply) = (self.flags.request.options.clone(), Reply::new(form, self, body));
-        let mut reading = Reading { reader: self, form, fields, options, reply };
+        let mut reading = Reading {
+            reader: self,
+            form,
+            fields,
+            options,
+            grammars: self.grammars.clone(),
+            schema_option: None,
+            reply,
+        };
         reading.read_settings()?;
         let (prompts, format) = reading.read_prompts()?;
         let constraint = reading.find_constraint(format)?;
@@ -162,6 +169,7 @@ impl Reader {
         reading.check_nothing_is_left()?;
         reading.compile(constraint)?;
         reading.compile_tools(&tools)?;
+        reading.warn_of_unused_schema_options();
 
         let Reading { options, mut reply, .. } = reading;
         let choices =

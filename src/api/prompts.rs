@@ -6,7 +6,6 @@ use super::fields::Field;
 use super::settings::MAX_CHOICES;
 use super::{ApiError, Form, Reading, Result, items};
 use crate::chat::Message;
-use crate::grammar::Reasoning;
 use crate::json::{Map, object};
 use crate::turn::Raw;
 
@@ -54,7 +53,7 @@ impl<'a> Reading<'a> {
                 "this needs `logprobs` to be true",
             )?;
         }
-        let Self { form, fields, options, reply, reader } = self;
+        let Self { form, fields, options, reply, reader, .. } = self;
         fields.refuse_unless("modalities", &["[\"text\"]"], "the model writes only text")?;
         for hint in ["prediction", "verbosity"].into_iter().filter_map(|name| fields.take(name)) {
             reply.warn(&hint.pointer, "this has no effect");
@@ -102,7 +101,7 @@ impl<'a> Reading<'a> {
             "choices are not ranked; use `n`",
         )?;
         // Reasoning comes before the answer to a conversation, and a completion has no place for it.
-        self.options.reasoning = None;
+        (self.options.reasoning, self.options.thinks) = (None, false);
         Ok(texts)
     }
 
@@ -146,7 +145,7 @@ impl<'a> Reading<'a> {
     /// Reads whether to continue the last message, the template's variables, and whether to reason.
     fn read_template_settings(&mut self) -> Result<()> {
         let effort = self.read_effort()?;
-        let Self { form, fields, options, reader, .. } = self;
+        let Self { form, fields, options, .. } = self;
         let names = ["continue_final_message", "prefill"];
         let continues = fields.take_any(&names[..1 + usize::from(form.is_own())])?;
         let continues = continues.map(|field| field.parse()).transpose()?;
@@ -183,11 +182,9 @@ impl<'a> Reading<'a> {
         // A message that the body continues is past its reasoning.
         let wish =
             wishes.pop().or(budget.map(|_| true)).or((continues == Some(true)).then_some(false));
-        let markers = options.reasoning.take();
-        if form.choose(markers.as_ref().map(|_| true), wish) == Some(true) {
-            let markers = markers.or_else(|| reader.tokenizer.reasoning());
-            options.reasoning = Some(markers.unwrap_or_else(Reasoning::think));
-        }
+        let by_flag = (options.thinks || options.reasoning.is_some()).then_some(true);
+        options.thinks = form.choose(by_flag, wish) == Some(true);
+        options.reasoning.take_if(|_| !options.thinks);
         Ok(())
     }
 

@@ -45,7 +45,17 @@ impl Reading<'_> {
         self.read_delivery()?;
         self.read_sampling()?;
         self.read_logit_bias()?;
+        self.read_schema_options()?;
         let Self { form, fields, options, reply, .. } = self;
+        let choose =
+            |flag: bool, own: Option<bool>| form.choose(flag.then_some(true), own) == Some(true);
+        options.confidence = choose(options.confidence, fields.value("confidence")?);
+        options.no_repair =
+            choose(options.no_repair, fields.value::<bool>("repair")?.map(|it| !it));
+        // A completion has no message to show a schema in.
+        let by_flag = options.schema_in_prompt.filter(|_| *form != Form::Completions);
+        options.schema_in_prompt = form.choose(by_flag, fields.value("show_schema")?);
+        options.no_stream = !reply.is_stream && *form != Form::File;
         if let Some(limit) =
             fields.take_any(&["max_completion_tokens", "max_output_tokens", "max_tokens"])?
         {

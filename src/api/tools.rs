@@ -60,8 +60,7 @@ impl Reading<'_> {
         let format = self.options.tool_format.clone().map_or_else(|| tokenizer.tool_format(), Ok);
         let answer = self.options.grammar.as_ref();
         let turn = answer.into_iter().fold(tools.clone(), Tools::answer);
-        let grammar =
-            format.and_then(|it| self.reader.grammars.tools(&turn, &it, tokenizer.vocabulary()));
+        let grammar = format.and_then(|it| self.grammars.tools(&turn, &it, tokenizer.vocabulary()));
         let grammar = grammar.map_err(fault)?;
         // The answer's own warnings have been given, with their place.
         let known = answer.map_or(&[][..], |answer| answer.warnings());

@@ -100,6 +100,10 @@ impl Message {
         }
     }
 
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
+        self.turns.iter().map(|turn| turn.content())
+    }
+
     pub(crate) fn role(&self) -> &str {
         self.entries.last().map_or("", Entry::role)
     }

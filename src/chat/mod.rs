@@ -26,7 +26,6 @@ mod template;
 mod tokenizer;
 
 pub(crate) use self::derive::TurnStyle;
-pub(crate) use self::jinja::spaced_json;
 pub use self::message::Message;
 pub(crate) use self::render::Chat;
 pub(crate) use self::template::{Renderer, Template};

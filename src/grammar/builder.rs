@@ -1,6 +1,7 @@
 //! Compiling a grammar with options.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -61,7 +62,6 @@ impl GrammarBuilder {
     }
 
     /// The same options, with the [defaults for generating](SchemaOptions::for_generating).
-    #[cfg(feature = "chat")]
     pub(crate) fn for_generating(self) -> Self {
         Self { schema_options: self.schema_options.for_generating(), ..self }
     }
@@ -69,7 +69,7 @@ impl GrammarBuilder {
     /// See [`Grammar::compile`].
     pub fn compile(&self, kind: GrammarKind, source: &str) -> Result<Grammar> {
         match kind {
-            GrammarKind::JsonSchema => self.parsed_schema(&self.parse_json(source)?),
+            GrammarKind::JsonSchema => self.shared_schema(&self.parse_json(source)?.into()),
             GrammarKind::StructuralTag => self.parsed_structural_tag(&self.parse_json(source)?),
             // Such a text is no grammar of either kind.
             GrammarKind::Gbnf | GrammarKind::Lark if source.starts_with("builtin:") => {
@@ -87,12 +87,19 @@ impl GrammarBuilder {
             // Converting the schema takes longer than finding its grammar.
             let known =
                 intern::find(&(self.schema_source(schema, Vec::new(), documents)?, self.limits));
-            known.map_or_else(|| self.schema(&schema.into(), documents), Ok)
+            match known {
+                Some(known) => Ok(known.with_schema_options(self)),
+                None => self.schema(&Arc::new(schema.into()), documents),
+            }
         })
     }
 
     /// [`Grammar::json_schema`] with exact numbers.
     pub(crate) fn parsed_schema(&self, schema: &Json) -> Result<Grammar> {
+        self.shared_schema(&Arc::new(schema.clone()))
+    }
+
+    pub(super) fn shared_schema(&self, schema: &Arc<Json>) -> Result<Grammar> {
         self.with_documents(|documents| self.schema(schema, documents))
     }
 
@@ -131,13 +138,16 @@ impl GrammarBuilder {
         work(&documents.collect::<Vec<_>>())
     }
 
-    fn schema(&self, schema: &Json, documents: &[(&str, &Json)]) -> Result<Grammar> {
+    fn schema(&self, schema: &Arc<Json>, documents: &[(&str, &Json)]) -> Result<Grammar> {
         if structural_tag::is_in(schema) {
             return self.parsed_structural_tag(schema);
         }
         let input = Input { schema, documents, options: &self.schema_options };
-        let source = self.schema_source(schema, Vec::new(), documents)?;
-        intern::find_or(source, self.limits, || self.compile_schema(input))
+        let source = self.schema_source(&**schema, Vec::new(), documents)?;
+        let grammar = intern::find_or(source, self.limits, || {
+            Ok(Grammar { schema: Some(Arc::clone(schema)), ..self.compile_schema(input)? })
+        })?;
+        Ok(grammar.with_schema_options(self))
     }
 
     /// `key` holds whatever else the grammar depends on, and is empty for a schema.

@@ -87,11 +87,7 @@ impl GrammarBuilder {
         let key = Source::Lark { text: source.into(), start_rule: self.start_rule.clone() };
         intern::find_or(key, self.limits, || {
             let (lark, warnings) = Lark::new(source, self.start_rule.as_deref(), self.limits)?;
-            Ok(Grammar {
-                form: Form::Lark(lark.into()),
-                warnings: warnings.into(),
-                tag_source: None,
-            })
+            Ok(Grammar::from_form(Form::Lark(lark.into()), warnings.into()))
         })
     }
 

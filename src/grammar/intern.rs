@@ -14,6 +14,7 @@ use super::ir::program::Program;
 use super::{Form, Grammar};
 use crate::cancel;
 use crate::error::{Result, Warning};
+use crate::json::Json;
 use crate::limits::Limits;
 use crate::vocab::Vocabulary;
 
@@ -86,6 +87,9 @@ pub(crate) struct VocabularyId(u64);
 /// An entry for llguidance's Lark keeps its programs alive, so it counts as this many more bytes.
 const LARK_BYTES: usize = 64 << 10;
 
+/// An entry for a schema keeps it, parsed, which takes several times the room of its text.
+const SCHEMA_BYTES_PER_KEY_BYTE: usize = 8;
+
 enum Compiled {
     Program(Weak<Program>),
     /// A vocabulary's cache has only the programs of such a grammar, which can't lead back to it. So it is
@@ -109,7 +113,7 @@ impl Compiled {
     }
 }
 
-type Entry = (Compiled, Arc<[Warning]>);
+type Entry = (Compiled, Arc<[Warning]>, Option<Arc<Json>>);
 
 #[derive(Default)]
 struct Table {
@@ -143,7 +147,7 @@ impl Source {
                 Self::Gbnf { text, .. } | Self::Regex(text) => text.len(),
                 Self::PythonLark { text, .. } | Self::PythonRegex(text) => text.len(),
                 Self::Lark { text, .. } => text.len() + LARK_BYTES,
-                Self::Schema { key, .. } => key.len(),
+                Self::Schema { key, .. } => key.len() * SCHEMA_BYTES_PER_KEY_BYTE,
                 Self::WithMarkers { key, inner, .. } => {
                     key.len() + inner.iter().map(Inner::bytes).sum::<usize>()
                 }
@@ -159,8 +163,9 @@ fn table() -> MutexGuard<'static, Table> {
 
 pub(crate) fn find(entry: &(Source, Limits)) -> Option<Grammar> {
     let table = table();
-    let (compiled, warnings) = table.grammars.get(entry)?;
-    Some(Grammar { form: compiled.form()?, warnings: Arc::clone(warnings), tag_source: None })
+    let (compiled, warnings, schema) = table.grammars.get(entry)?;
+    let grammar = Grammar::from_form(compiled.form()?, Arc::clone(warnings));
+    Some(Grammar { schema: schema.clone(), ..grammar })
 }
 
 pub(crate) fn find_or(
@@ -182,9 +187,9 @@ pub(crate) fn find_or(
     };
     let mut table = table();
     table.new_bytes += entry.0.len();
-    table.grammars.insert(entry, (compiled, Arc::clone(&grammar.warnings)));
+    table.grammars.insert(entry, (compiled, Arc::clone(&grammar.warnings), grammar.schema.clone()));
     if table.new_bytes > table.swept_bytes.max(1 << 20) {
-        table.grammars.retain(|_, (compiled, _)| compiled.is_in_use());
+        table.grammars.retain(|_, (compiled, ..)| compiled.is_in_use());
         table.swept_bytes = table.grammars.keys().map(|(source, _)| source.len()).sum();
         table.new_bytes = 0;
     }

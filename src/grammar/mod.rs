@@ -13,6 +13,7 @@ pub(crate) mod intern;
 pub(crate) mod ir;
 mod kind;
 mod lexerless;
+mod recipe;
 mod structural_tag;
 
 use std::fmt;
@@ -28,7 +29,9 @@ pub use self::front::schema::{KeyOrder, NumberStyle, SchemaOptions, Whitespace};
 use self::ir::program::Program;
 use self::ir::rules::Rules;
 pub use self::kind::GrammarKind;
+use self::recipe::Recipe;
 use crate::error::{Result, Warning};
+use crate::json::Json;
 
 /// A compiled set of texts, for any vocabulary.
 ///
@@ -53,8 +56,10 @@ use crate::error::{Result, Warning};
 pub struct Grammar {
     pub(crate) form: Form,
     warnings: Arc<[Warning]>,
-    /// Set for a structural tag; see [`Grammar::for_vocabulary`].
-    tag_source: Option<Arc<structural_tag::TagSource>>,
+    /// The JSON Schema whose values it matches, if that is all it matches.
+    pub(crate) schema: Option<Arc<Json>>,
+    /// How to compile it again, if that could give another grammar.
+    recipe: Option<Arc<Recipe>>,
 }
 
 #[derive(Clone)]
@@ -120,11 +125,11 @@ impl Grammar {
     }
 
     pub(crate) fn from_rules(rules: Rules, warnings: Vec<Warning>) -> Result<Self> {
-        Ok(Self {
-            form: Form::Program(Program::new(rules)?.into()),
-            warnings: warnings.into(),
-            tag_source: None,
-        })
+        Ok(Self::from_form(Form::Program(Program::new(rules)?.into()), warnings.into()))
+    }
+
+    fn from_form(form: Form, warnings: Arc<[Warning]>) -> Self {
+        Self { form, warnings, schema: None, recipe: None }
     }
 
     /// `None` for llguidance's Lark.

@@ -11,7 +11,7 @@ use super::front::markers::Markers;
 use super::front::structural_tag::{self, Lowering};
 use super::intern;
 use super::ir::rules::Rules;
-use super::{Grammar, GrammarBuilder};
+use super::{Grammar, GrammarBuilder, Recipe};
 use crate::error::Result;
 use crate::json::Json;
 use crate::limits::Limit;
@@ -35,11 +35,15 @@ impl GrammarBuilder {
         let source =
             TagSource { markers: structural_tag::markers(&tag), tag, builder: self.clone() };
         let grammar = source.compile(&Vocabulary::bytes(), Vec::new())?;
-        Ok(Grammar { tag_source: Some(Arc::new(source)), ..grammar })
+        Ok(Grammar { recipe: Some(Arc::new(Recipe::Tag(source))), ..grammar })
     }
 }
 
 impl TagSource {
+    pub(super) fn for_generating(&self) -> Result<Grammar> {
+        self.builder.clone().for_generating().parsed_structural_tag(&self.tag)
+    }
+
     /// The special tokens that the markers name, each with whether it is an end token. The rules
     /// depend on nothing else in the vocabulary.
     fn special_tokens(&self, vocabulary: &Vocabulary) -> Vec<(&str, bool)> {
@@ -72,7 +76,9 @@ impl TagSource {
 impl Grammar {
     /// This grammar, or for a structural tag one whose markers are the vocabulary's special tokens.
     pub(crate) fn for_vocabulary(&self, vocabulary: &Vocabulary) -> Result<Cow<'_, Self>> {
-        let Some(source) = &self.tag_source else { return Ok(Cow::Borrowed(self)) };
+        let Some(Recipe::Tag(source)) = self.recipe.as_deref() else {
+            return Ok(Cow::Borrowed(self));
+        };
         match source.special_tokens(vocabulary) {
             special if special.is_empty() => Ok(Cow::Borrowed(self)),
             special => source.compile(vocabulary, special).map(Cow::Owned),

@@ -26,6 +26,12 @@ pub(crate) fn nothing_to_sample() -> Error {
     Error::new(ErrorKind::Sampling, "the allowed tokens' logits are all −∞, or one is NaN")
 }
 
+/// The token with the highest logit of all, unless one is NaN.
+#[cfg(feature = "chat")]
+pub(crate) fn favourite(logits: &[f32]) -> Option<crate::TokenId> {
+    Some(logits::MaskedLogits::new(logits, None).ok()?.likeliest())
+}
+
 /// The allowed token with the highest logit. Of equals it is the first, as in greedy sampling.
 #[cfg(feature = "chat")]
 pub(crate) fn likeliest(logits: &[f32], mask: &crate::TokenMask) -> crate::Result<crate::TokenId> {

@@ -3,7 +3,7 @@
 //! A walk that picks among allowed bytes alone seldom gets anywhere: inside an open object, it
 //! spells a ten-letter declared key about once in 10^20 tries.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::entropy::Entropy;
 use crate::error::Result;
@@ -181,6 +181,11 @@ impl Derivation {
         for index in 1..entries.len() {
             entries.swap(index, entropy.below(index + 1));
         }
+        let ordered = set.members[..set.ordered].iter().filter(|one| one.required);
+        let ordered = Vec::from_iter(ordered.map(|one| one.entry));
+        let is_ordered: FxHashSet<_> = ordered.iter().copied().collect();
+        let places = entries.iter_mut().filter(|entry| is_ordered.contains(entry));
+        places.zip(ordered).for_each(|(place, entry)| *place = entry);
         entries
     }
 

@@ -157,6 +157,19 @@ impl Tools {
         self.list.iter().any(|tool| tool.is_custom && tool.name == name)
     }
 
+    /// The same tools, with the answer's grammar [as for generating](Grammar::for_generating).
+    pub(crate) fn for_generating(&self) -> Result<Self> {
+        let answer = self.answer.as_ref().map(Grammar::for_generating).transpose()?;
+        Ok(Self { answer, ..self.clone() })
+    }
+
+    /// The schema of a tool's arguments.
+    #[cfg(feature = "chat")]
+    pub(crate) fn parameters(&self, namespace: Option<&str>, name: &str) -> Option<&Json> {
+        let name = full_name(namespace, name);
+        self.list.iter().find(|tool| tool.name == name).map(|tool| &tool.parameters)
+    }
+
     /// What an answer in text must match, if anything.
     #[cfg(feature = "chat")]
     pub(crate) fn answer_grammar(&self) -> Option<&Grammar> {

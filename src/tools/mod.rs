@@ -69,7 +69,12 @@ impl GrammarBuilder {
         vocabulary: &Vocabulary,
     ) -> Result<Grammar> {
         let source = cache_key::source(tools, format, &self.schema_options, vocabulary);
-        intern::find_or(source, self.limits, || self.compile_tools(tools, format, vocabulary))
+        let grammar =
+            intern::find_or(source, self.limits, || self.compile_tools(tools, format, vocabulary))?;
+        let (builder, tools, format, vocabulary) =
+            (self.clone().for_generating(), tools.clone(), format.clone(), vocabulary.clone());
+        Ok(grammar
+            .with_recipe(move || builder.tools(&tools.for_generating()?, &format, &vocabulary)))
     }
 
     fn compile_tools(

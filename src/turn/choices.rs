@@ -31,7 +31,7 @@ impl Ranking {
         context_size: usize,
         choices: &[&str],
     ) -> Result<Self> {
-        let prompt = Prompt::new(tokenizer, options)?;
+        let prompt = Prompt::new(tokenizer, options, context_size)?;
         check(options, &prompt, choices)?;
         let mut tokens = [prompt.tokens, tokenizer.encode_markup(&prompt.header)?].concat();
         let spellings = spell(tokenizer, options, &mut tokens, choices)?;
@@ -100,7 +100,10 @@ fn check(options: &Options, prompt: &Prompt, choices: &[&str]) -> Result<()> {
         (options.grammar.is_some(), "a grammar"),
         (options.tools.is_some(), "tools"),
         (options.prefill, "a prefill"),
-        (prompt.reasoning.is_some(), "reasoning, which the request or the template starts"),
+        (
+            prompt.reasoning.is_some() || options.thinks,
+            "reasoning, which the request or the template starts",
+        ),
         (!options.stops.is_empty(), "stop strings"),
         (!options.logit_bias.is_empty(), "a logit bias"),
     ];

@@ -91,6 +91,12 @@ impl Constraint {
         ))
     }
 
+    /// The fewest tokens in which the output can end, as far as that is known.
+    pub(super) fn shortest(&mut self) -> usize {
+        let matchers = self.reasoning.iter_mut().chain(&mut self.answer);
+        matchers.map(|matcher| matcher.ending().map_or(0, |ending| ending.len())).sum()
+    }
+
     /// Heals the start of an answer that comes straight after the prompt. Gives how many of the
     /// prompt's tokens to decode.
     pub(super) fn heal(&mut self, prompt: &[TokenId]) -> Result<usize> {

@@ -32,19 +32,25 @@ mod plan;
 mod progress;
 mod prompt;
 mod request;
+mod shown;
+mod thinking;
+mod trail;
 mod transcript;
+mod values;
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 use std::fmt;
-use std::sync::Arc;
 
 #[cfg(feature = "llama")]
 pub(crate) use self::choices::Ranking;
-pub use self::output::{Event, Finish, Generation, ScoredToken, Step, Timings};
+pub use self::output::{Event, Finish, Generation, Overruling, ScoredToken, Step, Timings};
 use self::plan::Plan;
-use self::progress::Progress;
+use self::progress::{Forward, Progress};
 pub use self::request::Request;
 pub(crate) use self::request::{Options, Raw};
+use self::trail::Trail;
+use self::values::{Bend, Outcome, Repair};
 use crate::chat::Tokenizer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::mask::TokenMask;
@@ -59,23 +65,25 @@ use crate::vocab::TokenId;
 /// middle of a step, the turn is finished, and [`generation`](Self::generation) gives that error.
 #[derive(Clone)]
 pub struct Turn {
-    progress: Progress,
+    trail: Trail,
     /// How many of the last tokens are a draft, which the model has yet to confirm.
     drafted: usize,
-    /// Each token that the model has chosen. With these, a new turn can be led to any earlier point.
-    history: Vec<Chosen>,
+    /// Tokens that come next whatever the logits say: those that a repair has chosen, or forced ones that the
+    /// model may disagree with. They are decoded as a draft.
+    script: VecDeque<TokenId>,
+    is_script_forced: bool,
+    /// While it is under way, the logits are for this.
+    repair: Option<Box<Repair>>,
+    /// What [`Self::pick`] has seen for [`Self::take`].
+    bend: Option<Bend>,
+    agreement: f32,
+    /// No bend and no loop is looked for until the output has so many tokens.
+    next_bend: usize,
+    next_loop: usize,
 }
 
-#[derive(Clone, Copy)]
-struct Chosen {
-    token: TokenId,
-    /// The number of output tokens before it.
-    position: usize,
-    /// What the logits up to this token have added to the result, which a replay doesn't have.
-    steps: usize,
-    scores: usize,
-    overruled_at: Option<usize>,
-}
+/// The most rows of logits that a turn asks for by itself.
+const MOST_ROWS: usize = 16;
 
 impl Turn {
     /// Renders and tokenises the prompt, and compiles what is still to be compiled. The prompt and the
@@ -99,18 +107,35 @@ impl Turn {
         context_size: usize,
         chooser: Box<dyn Chooser>,
     ) -> Result<Self> {
-        let plan = Arc::new(Plan::new(request.options, tokenizer, context_size)?);
-        Ok(Self { progress: Progress::start(plan, chooser)?, drafted: 0, history: Vec::new() })
+        let mut turn =
+            Self::on(Trail::start(Plan::new(request.options, tokenizer, context_size)?, chooser)?);
+        turn.script_forced_tokens();
+        turn.draft_script();
+        Ok(turn)
+    }
+
+    fn on(trail: Trail) -> Self {
+        Self {
+            trail,
+            drafted: 0,
+            script: VecDeque::new(),
+            is_script_forced: false,
+            repair: None,
+            bend: None,
+            agreement: 1.0,
+            next_bend: 0,
+            next_loop: 0,
+        }
     }
 
     /// What the model must have read: the prompt, the output so far, and any draft. It may differ from
     /// the last call's anywhere. [Healing](Request::heal) may have taken the prompt's last token off.
     pub fn tokens(&self) -> &[TokenId] {
-        &self.progress.tokens
+        self.repair.as_ref().map_or(&self.trail.progress.tokens, |repair| repair.tokens())
     }
 
     /// For how many of the last [`tokens`](Self::tokens) it wants logits: 1, and 1 more for each token of
-    /// a draft.
+    /// a draft. A turn also drafts by itself, to see the model's opinion of tokens that it must write.
     pub fn wanted(&self) -> usize {
         1 + self.drafted
     }
@@ -127,26 +152,43 @@ impl Turn {
             let message = format!("{} rows of logits for {} tokens", rows.len(), self.wanted());
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        let (draft, start, mut row) = (self.take_draft(), self.tokens().len(), 0);
+        self.trail.progress.check_is_running()?;
+        if let Some(repair) = self.repair.take() {
+            let outcome = repair.feed(&self.trail, rows[0].as_ref());
+            return self.act_on(outcome).map(|()| self.draft_script());
+        }
+        let (draft, known) = (self.take_draft(), self.tokens().to_vec());
+        let mut row = 0;
         loop {
             let token = self.pick(rows[row].as_ref())?;
-            self.accept(token)?;
-            row = self.tokens().len() - start;
-            if self.is_finished() || !draft.starts_with(&self.tokens()[start..]) {
-                return Ok(());
+            self.step(token)?;
+            let added = self.tokens().strip_prefix(&known[..]).filter(|it| it.len() > row);
+            match added.filter(|added| draft.starts_with(added)) {
+                Some(added) if !self.is_finished() && self.repair.is_none() => row = added.len(),
+                _ => break,
             }
         }
+        self.draft_script();
+        Ok(())
     }
 
-    /// The half of [`Self::feed`] that needs the logits. The grammar's work is in [`Self::accept`].
+    /// The half of [`Self::feed`] that needs the logits. The grammar's work is in [`Self::take`].
     pub(crate) fn pick(&mut self, logits: &[f32]) -> Result<TokenId> {
-        self.progress.check_is_running()?;
-        if let Some(mask) = self.mask_before_budget()? {
+        self.trail.progress.check_is_running()?;
+        let scripted = self.script.front().copied();
+        let is_forced = scripted.is_some() && self.is_script_forced;
+        if (scripted.is_none() || is_forced) && self.output_tokens() >= self.next_bend {
+            self.bend = values::find_bend(&mut self.trail, logits)?;
+        }
+        if let Some(bend) = &self.bend {
+            return Ok(bend.wanted);
+        }
+        if let Some(mask) = self.trail.progress.mask_before_budget()?.filter(|_| !is_forced) {
             self.overrules(likeliest(logits, &mask)?)?;
         }
-        let Progress { plan, constraint, chooser, result, score, .. } = &mut self.progress;
+        let Progress { plan, constraint, chooser, result, score, .. } = &mut self.trail.progress;
         let mask = constraint.mask(&plan.tokenizer)?;
-        let token = chooser.pick(logits, mask.as_deref())?;
+        let token = scripted.map_or_else(|| chooser.pick(logits, mask.as_deref()), Ok)?;
         if plan.options.explain {
             result.steps.push(Step::new(logits, mask.as_deref(), token));
         }
@@ -155,52 +197,137 @@ impl Turn {
             let likeliest = all.likeliest(count.min(logits.len()));
             *score = Some(ScoredToken { token, log_probability: all.of(token), likeliest });
         }
+        if plan.options.confidence {
+            self.agreement = values::agreement(&self.trail.progress, logits, token)?;
+        }
         Ok(token)
+    }
+
+    /// Takes the token that has been picked, or begins a repair.
+    fn step(&mut self, token: TokenId) -> Result<()> {
+        if let Some(bend) = self.bend.take() {
+            return self.act_on(Repair::of_bend(&self.trail, bend));
+        }
+        let is_forced = self.script.pop_front().is_some() && self.is_script_forced;
+        let repairs = self.trail.progress.plan.options.repairs();
+        let forward = match self.script.is_empty() {
+            false => Forward::None,
+            true if repairs || self.trail.progress.plan.options.confidence => Forward::Watched,
+            true => Forward::All,
+        };
+        self.trail.progress.result.forced_tokens += usize::from(is_forced);
+        self.trail.accept(token, forward, std::mem::replace(&mut self.agreement, 1.0))?;
+        let is_own = !self.is_finished() && self.trail.progress.result.overruled_at.is_none();
+        if repairs
+            && is_own
+            && self.script.is_empty()
+            && self.output_tokens() >= self.next_loop
+            && let Some(outcome) = Repair::of_loop(&self.trail).transpose()
+        {
+            return self.act_on(outcome);
+        }
+        self.script_forced_tokens();
+        Ok(())
+    }
+
+    fn act_on(&mut self, outcome: Result<Outcome>) -> Result<()> {
+        let acted = outcome.and_then(|outcome| {
+            match outcome {
+                Outcome::Wait(repair) => self.repair = Some(repair),
+                Outcome::Resume { tokens, note } => {
+                    self.next_bend = self.output_tokens() + 1;
+                    self.next_loop = self.next_loop.max(self.output_tokens() + tokens);
+                    note.into_iter().for_each(|note| self.trail.add_note(note));
+                }
+                Outcome::Rewrite { kept, tokens, note } => {
+                    self.trail.go_back(kept)?;
+                    self.trail.add_note(note);
+                    (self.script, self.is_script_forced) = (tokens.into(), false);
+                    (self.next_bend, self.next_loop) = (0, 0);
+                }
+            }
+            Ok(())
+        });
+        acted.inspect_err(|error| self.trail.progress.end = Some(Err(error.clone())))
+    }
+
+    fn output_tokens(&self) -> usize {
+        self.trail.progress.result.tokens.len()
+    }
+
+    fn script_forced_tokens(&mut self) {
+        if !self.trail.progress.forced.is_empty() {
+            self.script = std::mem::take(&mut self.trail.progress.forced).into();
+            self.is_script_forced = true;
+        }
+    }
+
+    fn draft_script(&mut self) {
+        let Progress { plan, tokens, end, .. } = &mut self.trail.progress;
+        if self.repair.is_none() && end.is_none() {
+            let rows = plan.options.most_rows.map_or(MOST_ROWS, |rows| rows.min(MOST_ROWS));
+            let end_tokens = plan.tokenizer.vocabulary().end_tokens();
+            let output = self.script.iter().take_while(|token| !end_tokens.contains(token));
+            self.drafted = output.take(rows - 1).map(|&token| tokens.push(token)).count();
+        }
+    }
+
+    /// Gives up a repair and a script, for a caller that samples by itself and so gives no logits for them.
+    fn stop_repairing(&mut self) {
+        if self.repair.take().is_some() || !self.script.is_empty() {
+            self.take_draft();
+            self.script.clear();
+        }
     }
 
     /// The tokens that may come next, for an engine that samples by itself. `None` allows all.
     pub fn mask(&mut self) -> Result<Option<Cow<'_, TokenMask>>> {
-        self.progress.constraint.mask(&self.progress.plan.tokenizer)
+        self.trail.progress.constraint.mask(&self.trail.progress.plan.tokenizer)
     }
 
     /// What the grammar alone allows next, if the budget could overrule the model for the first time
     /// here. An engine that samples by itself passes the likeliest of these to [`overrules`](Self::overrules).
     pub fn mask_before_budget(&mut self) -> Result<Option<TokenMask>> {
-        self.progress.mask_before_budget()
+        self.trail.progress.mask_before_budget()
     }
 
     /// Whether the budget refuses the token that the model wanted. If so, the output is marked as overruled.
     pub fn overrules(&mut self, wanted: TokenId) -> Result<bool> {
         let is_refused = self.mask()?.is_some_and(|mask| !mask.is_allowed(wanted));
         if is_refused {
-            let Progress { result, transcript, .. } = &mut self.progress;
+            let Progress { result, transcript, .. } = &mut self.trail.progress;
             result.overruled_at.get_or_insert(transcript.text_length());
         }
         Ok(is_refused)
     }
 
     /// Takes a token that was sampled under the [`mask`](Self::mask), and then any that the grammar forces.
+    /// With no logits, it can't [repair](Request::repair) a value or give it a confidence.
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::InvalidArgument`] if the turn is finished, and those of
+    /// [`ErrorKind::InvalidArgument`] if the turn is finished or wants a confidence, and those of
     /// [`Matcher::consume`](crate::Matcher::consume). A refused token leaves the turn as it was.
     pub fn accept(&mut self, token: TokenId) -> Result<()> {
+        if self.trail.progress.plan.options.confidence {
+            let message = "a confidence needs the logits of each token, so use `feed`";
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        self.stop_repairing();
         self.take_draft();
-        let position = self.progress.result.tokens.len();
-        self.progress.accept(token)?;
-        let Generation { steps, scores, overruled_at, .. } = &self.progress.result;
-        let (steps, scores, overruled_at) = (steps.len(), scores.len(), *overruled_at);
-        self.history.push(Chosen { token, position, steps, scores, overruled_at });
-        Ok(())
+        self.trail.accept(token, Forward::All, 1.0)
     }
 
     /// Adds a guess at the next tokens to [`tokens`](Self::tokens), in place of any earlier one, as far as the
-    /// grammar and the token limit allow it. Gives how many were added.
+    /// grammar and the token limit allow it. Gives how many were added, which is none
+    /// while the turn has tokens of its own to try.
     pub fn draft(&mut self, guess: &[TokenId]) -> Result<usize> {
-        self.progress.check_is_running()?;
+        self.trail.progress.check_is_running()?;
+        if self.repair.is_some() || !self.script.is_empty() {
+            return Ok(0);
+        }
         self.take_draft();
-        let Progress { plan, constraint, tokens, result, .. } = &mut self.progress;
+        let Progress { plan, constraint, tokens, result, .. } = &mut self.trail.progress;
         let vocabulary = plan.tokenizer.vocabulary();
         let is_output = |token: &&TokenId| {
             (**token as usize) < vocabulary.len() && !vocabulary.end_tokens().contains(token)
@@ -213,8 +340,8 @@ impl Turn {
     }
 
     fn take_draft(&mut self) -> Vec<TokenId> {
-        let start = self.tokens().len() - std::mem::take(&mut self.drafted);
-        self.progress.tokens.split_off(start)
+        let tokens = &mut self.trail.progress.tokens;
+        tokens.split_off(tokens.len() - std::mem::take(&mut self.drafted))
     }
 
     /// Takes back every choice of the model that came after the first `kept` tokens of the output, even if
@@ -222,37 +349,34 @@ impl Turn {
     ///
     /// It replays the output up to there, with no logits. To return to one point often, keep a clone.
     pub fn rewind(&mut self, kept: usize) -> Result<()> {
-        let history = &self.history[..self.history.partition_point(|it| it.position < kept)];
-        let Progress { plan, chooser, result: old, .. } = &self.progress;
-        let mut chooser = chooser.clone();
-        chooser.restart(true);
-        let mut progress = Progress::start(Arc::clone(plan), chooser)?;
-        for chosen in history {
-            progress.result.overruled_at = chosen.overruled_at;
-            progress.accept(chosen.token)?;
-        }
-        if let Some(last) = history.last() {
-            progress.result.steps = old.steps[..last.steps].to_vec();
-            progress.result.scores = old.scores[..last.scores].to_vec();
-        }
-        progress.events.clear();
-        *self = Self { progress, drafted: 0, history: history.to_vec() };
+        let mut trail = self.trail.clone();
+        trail.go_back(trail.index_after(kept))?;
+        trail.take_events(trail.choices());
+        *self = Self::on(trail);
+        self.script_forced_tokens();
+        self.draft_script();
         Ok(())
     }
 
-    /// Takes the events since the last call.
+    /// Takes the events since the last call, but for those that a [repair](Request::repair) could take back.
     pub fn events(&mut self) -> Vec<Event> {
-        std::mem::take(&mut self.progress.events)
+        let held = match &self.repair {
+            _ if self.is_finished() => None,
+            Some(_) => return Vec::new(),
+            None if self.trail.progress.plan.options.no_stream => return Vec::new(),
+            None => values::first_held_choice(&self.trail),
+        };
+        self.trail.take_events(held.unwrap_or(self.trail.choices()))
     }
 
     /// Whether the output has ended, or the turn has failed.
     pub fn is_finished(&self) -> bool {
-        self.progress.end.is_some()
+        self.trail.progress.end.is_some()
     }
 
     /// The result. Until the turn is finished it has the output so far, with [`Finish::Cancelled`].
     pub fn generation(&self) -> Result<Generation> {
-        self.progress.generation()
+        self.trail.generation()
     }
 }
 
@@ -260,32 +384,43 @@ impl Turn {
 #[cfg(feature = "llama")]
 impl Turn {
     pub(crate) fn prompt_tokens(&self) -> usize {
-        self.progress.result.prompt_tokens
+        self.trail.progress.result.prompt_tokens
+    }
+
+    /// Whether the next logits can go to [`Self::pick`] and [`Self::take`], in place of [`Self::feed`].
+    pub(crate) fn picks_one(&self) -> bool {
+        self.repair.is_none() && self.drafted == 0
+    }
+
+    pub(crate) fn take(&mut self, picked: TokenId) -> Result<()> {
+        self.step(picked).map(|()| self.draft_script())
     }
 
     /// Computes all that the next pick needs of the grammar.
     pub(crate) fn compute_masks(&mut self) -> Result<()> {
         if !self.is_finished() {
             self.mask()?;
-            self.progress.mask_before_budget = Some(self.mask_before_budget()?);
+            self.trail.progress.mask_before_budget = Some(self.mask_before_budget()?);
         }
         Ok(())
     }
 
     pub(crate) fn answer_matcher(&mut self) -> Option<&mut crate::Matcher> {
-        self.progress.constraint.answer()
+        self.trail.progress.constraint.answer()
     }
 
     /// Ends the turn where it stands, with an error or as cancelled, unless its output has ended.
     pub(crate) fn abandon(&mut self, error: Option<Error>) {
-        if !matches!(self.progress.end, Some(Ok(_))) {
-            self.progress.end = Some(error.map_or(Ok(Finish::Cancelled), Err));
+        if !matches!(self.trail.progress.end, Some(Ok(_))) {
+            self.trail.progress.end = Some(error.map_or(Ok(Finish::Cancelled), Err));
         }
     }
 }
 
 impl fmt::Debug for Turn {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Turn").field("output", &self.progress.result.tokens).finish_non_exhaustive()
+        f.debug_struct("Turn")
+            .field("output", &self.trail.progress.result.tokens)
+            .finish_non_exhaustive()
     }
 }

@@ -1,5 +1,6 @@
 //! What a request gives back.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize};
@@ -25,15 +26,28 @@ pub struct Generation {
     pub raw: String,
     /// The [stop string](super::Request::stop) that ended the output, if one did.
     pub stop_string: Option<String>,
-    /// The warnings of the request's tools and of their format.
+    /// The warnings of the request's tools and of their format, and one if its schema was too long to show.
     #[serde(skip)]
     pub warnings: Vec<Warning>,
     /// Why the output ended. Only [`Finish::Stop`] is a success.
     pub finish: Finish,
-    /// The byte offset in `text` at which the token budget first removed the likeliest token that
-    /// the grammar allows. From there on the output is valid, but not what the model would have
-    /// written. Inside a tool call it is the end of `text`. Closing the reasoning doesn't count.
+    /// The byte offset in `text` from which the output is valid, but not what the model would have
+    /// written. There the token budget first removed the likeliest token that the grammar allows, or
+    /// the first of `overruled_by` begins. Inside a tool call it is the end of `text`. Closing the
+    /// reasoning doesn't count.
     pub overruled_at: Option<usize>,
+    /// The values for which the model had no plausible valid form, and the loops that were closed too late.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overruled_by: Vec<Overruling>,
+    /// The JSON pointers of the values that were [repaired](super::Request::repair) or left out, and of the
+    /// strings and lists whose loops were taken back. An argument's pointer begins with
+    /// `/tool_calls/0/arguments`, for the first call.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repaired: Vec<String>,
+    /// With [`Request::confidence`](super::Request::confidence), the model's own probability of each string,
+    /// number, boolean and `null`, by its pointer.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub confidence: BTreeMap<String, f32>,
     /// The whole output, without the end token. After [healing](super::Request::heal), the first
     /// token may begin with a space or with the end of the prompt, which are not in `text`.
     pub tokens: Vec<TokenId>,
@@ -78,6 +92,9 @@ struct Saved {
     warnings: Vec<Warning>,
     finish: Finish,
     overruled_at: Option<usize>,
+    overruled_by: Vec<Overruling>,
+    repaired: Vec<String>,
+    confidence: BTreeMap<String, f32>,
     tokens: Vec<TokenId>,
     forced_tokens: usize,
     reasoning_tokens: usize,
@@ -96,15 +113,36 @@ impl<'de> Deserialize<'de> for Generation {
     }
 }
 
+/// A value that is valid, but not the model's.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Overruling {
+    /// Its JSON pointer, as in [`Generation::repaired`].
+    pub pointer: String,
+    /// The keyword that refuses what the model wanted, such as `maximum`. A loop has none.
+    pub keyword: Option<String>,
+}
+
+impl std::fmt::Display for Overruling {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let place =
+            Some(&*self.pointer).filter(|it| !it.is_empty()).unwrap_or("the answer").escape_debug();
+        match &self.keyword {
+            Some(keyword) => write!(f, "`{keyword}` refuses the model's own value for {place}"),
+            None => write!(f, "the model repeated itself in {place}, which was closed"),
+        }
+    }
+}
+
 /// Why an output ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Finish {
-    /// It matches the grammar, and is the model's own.
+    /// It matches the grammar, and is the model's own, or a plausible [repair](Generation::repaired) of that.
     Stop,
-    /// It matches the grammar, but the token budget changed it; see [`Generation::overruled_at`].
-    /// Don't run its calls, whose arguments may be made up.
+    /// It matches the grammar, but the token budget changed it, or a value is not the model's; see
+    /// [`Generation::overruled_at`]. Don't run its calls, whose arguments may be made up.
     Overruled,
     /// It was cut off by `max_tokens` or by the end of the context.
     Length,

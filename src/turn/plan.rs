@@ -1,13 +1,16 @@
 //! The part of a turn that never changes: a request, rendered, tokenised and compiled.
 
+use std::sync::OnceLock;
+
 use super::constraint::Constraint;
 use super::prompt::Prompt;
 use super::request::Options;
-use super::{Finish, Generation};
+use super::{Finish, Generation, thinking};
 use crate::chat::Tokenizer;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::grammar::Grammar;
-use crate::tools::{self, ToolParser};
+use crate::json::Json;
+use crate::tools::{self, ToolParser, Tools};
 
 pub(super) struct Plan {
     pub(super) tokenizer: Tokenizer,
@@ -17,26 +20,53 @@ pub(super) struct Plan {
     pub(super) grammar: Option<Grammar>,
     /// With tools, a parser that has read nothing.
     pub(super) parser: Option<ToolParser>,
+    pub(super) warnings: Vec<Warning>,
     /// The most tokens of output.
     pub(super) limit: usize,
-    context_size: usize,
+    pub(super) context_size: usize,
+    /// While the model [thinks first](thinking), the request that it will then answer.
+    pub(super) question: Option<Options>,
+    /// Afterwards, what it has thought. The output goes on from that.
+    pub(super) thought: Generation,
+    prompt_text: OnceLock<String>,
 }
 
 impl Plan {
     pub(super) fn new(
-        options: Options,
+        mut options: Options,
         tokenizer: &Tokenizer,
         context_size: usize,
     ) -> Result<Self> {
         if options.stops.iter().any(String::is_empty) {
             return Err(Error::new(ErrorKind::InvalidArgument, "a stop string is empty"));
         }
-        let (mut prompt, vocabulary) = (Prompt::new(tokenizer, &options)?, tokenizer.vocabulary());
+        options.grammar = options.grammar.as_ref().map(Grammar::for_generating).transpose()?;
+        options.tools = options.tools.as_ref().map(Tools::for_generating).transpose()?;
+        let has_json = options.answer_grammar().is_some_and(|it| it.schema().is_some());
+        if options.confidence && !has_json && options.tools.is_none() {
+            let message =
+                "a confidence is given for JSON values, so it needs a JSON Schema or tools";
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        thinking::plan(options, tokenizer, context_size)
+    }
+
+    /// With `is_free`, the model sees any tools, but writes free text.
+    pub(super) fn of_one_answer(
+        options: Options,
+        tokenizer: &Tokenizer,
+        context_size: usize,
+        is_free: bool,
+    ) -> Result<Self> {
+        let mut prompt = Prompt::new(tokenizer, &options, context_size)?;
+        let (vocabulary, mut warnings) = (tokenizer.vocabulary(), Vec::new());
         let (mut grammar, mut parser) = (options.grammar.clone(), None);
-        if let Some((tools, format)) = options.tools.clone().zip(prompt.tool_format.as_ref()) {
+        let format = prompt.tool_format.as_ref().filter(|_| !is_free);
+        if let Some((tools, format)) = options.tools.clone().zip(format) {
             let tools = grammar.iter().fold(tools, |tools, answer| tools.answer(answer));
             let builder = options.grammar_options.clone().unwrap_or_default().for_generating();
-            grammar = Some(builder.tools(&tools, format, vocabulary)?);
+            warnings =
+                grammar.insert(builder.tools(&tools, format, vocabulary)?).warnings().to_vec();
             parser = Some(tools.parser(format)?);
         } else if let Some(answer) = grammar.as_mut().filter(|_| !prompt.answer_end.is_empty()) {
             match answer.rules() {
@@ -45,18 +75,46 @@ impl Plan {
                 None => prompt.answer_end.clear(),
             }
         }
+        warnings.extend(prompt.warning.take());
         let room = context_size.saturating_sub(prompt.tokens.len());
-        let limit = options.max_tokens.map_or(room, |asked| asked.min(room));
-        let tokenizer = tokenizer.clone();
-        let plan = Self { tokenizer, options, prompt, grammar, parser, limit, context_size };
+        let plan = Self {
+            tokenizer: tokenizer.clone(),
+            limit: options.max_tokens.map_or(room, |asked| asked.min(room)),
+            options,
+            prompt,
+            grammar,
+            parser,
+            warnings,
+            context_size,
+            question: None,
+            thought: Generation::default(),
+            prompt_text: OnceLock::new(),
+        };
         if room == 0 { Err(plan.context_full("")) } else { Ok(plan) }
+    }
+
+    pub(super) fn is_thinking(&self) -> bool {
+        self.question.is_some()
+    }
+
+    /// The schema of a tool's arguments, by its namespace and name, or else of the answer.
+    pub(super) fn schema_of(&self, tool: Option<(Option<&str>, &str)>) -> Option<&Json> {
+        match tool {
+            Some((namespace, name)) => self.options.tools.as_ref()?.parameters(namespace, name),
+            None => self.options.answer_grammar().filter(|_| !self.is_thinking())?.schema(),
+        }
+    }
+
+    pub(super) fn prompt_text(&self) -> &str {
+        self.prompt_text.get_or_init(|| self.tokenizer.decode(&self.prompt.tokens))
     }
 
     /// The matchers at the start of the output.
     pub(super) fn constraint(&self) -> Result<Constraint> {
-        let Self { tokenizer, grammar, options, prompt, limit, .. } = self;
+        let Self { tokenizer, grammar, options, prompt, .. } = self;
+        let limit = self.limit - self.thought.tokens.len();
         let fills_context = prompt.tokens.len() + limit == self.context_size;
-        match Constraint::new(tokenizer.vocabulary(), grammar.as_ref(), options, prompt, *limit) {
+        match Constraint::new(tokenizer.vocabulary(), grammar.as_ref(), options, prompt, limit) {
             Err(error) if error.kind() == ErrorKind::Budget && fills_context => {
                 Err(self.context_full(&format!(": {error}")))
             }
@@ -74,13 +132,11 @@ impl Plan {
 
     /// The finish of an output that has come to an end token or a stop string.
     pub(super) fn judge(&self, result: &Generation) -> Finish {
-        let Options { grammar, tools, .. } = &self.options;
-        let text_grammar = grammar.as_ref().or(tools.as_ref().and_then(|it| it.answer_grammar()));
         // The grammar for tools has a budget, but all that it can do to free text is to cut it off.
         let was_cut = result.overruled_at == Some(result.text.len())
             && result.tokens.len() >= self.limit
             && result.tool_calls.is_empty();
-        match (text_grammar, &result.stop_string) {
+        match (self.options.answer_grammar(), &result.stop_string) {
             (Some(grammar), Some(_)) if !tools::matches(grammar, &result.text) => {
                 Finish::StopString
             }

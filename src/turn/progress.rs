@@ -6,11 +6,22 @@ use super::constraint::Constraint;
 use super::output::Utf8Stream;
 use super::plan::Plan;
 use super::transcript::Transcript;
-use super::{Event, Finish, Generation, ScoredToken};
+use super::{Event, Finish, Generation, ScoredToken, values};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mask::TokenMask;
 use crate::sampling::chooser::Chooser;
 use crate::vocab::TokenId;
+
+/// What becomes of the tokens that the grammar forces after a choice.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Forward {
+    /// They are taken at once.
+    All,
+    /// The same, unless the model's opinion of them is wanted. Then they are left in [`Progress::forced`].
+    Watched,
+    /// They are not looked for.
+    None,
+}
 
 #[derive(Clone)]
 pub(super) struct Progress {
@@ -29,6 +40,8 @@ pub(super) struct Progress {
     /// What the method of this name gives until the next token, if that has been computed ahead.
     pub(super) mask_before_budget: Option<Option<TokenMask>>,
     pub(super) end: Option<Result<Finish>>,
+    /// Tokens that must come next, and have not been taken.
+    pub(super) forced: Vec<TokenId>,
     /// The prompt's last token, if healing took it off and the output has not begun.
     backed_up: Option<TokenId>,
     /// How many bytes before the answer's text have been left out of it.
@@ -39,18 +52,24 @@ pub(super) struct Progress {
 impl Progress {
     /// Goes as far as the model's first choice.
     pub(super) fn start(plan: Arc<Plan>, chooser: Box<dyn Chooser>) -> Result<Self> {
-        let Plan { tokenizer, options, prompt, grammar, parser, .. } = &*plan;
+        let Plan { tokenizer, options, prompt, thought, .. } = &*plan;
         let (mut constraint, mut tokens) = (plan.constraint()?, prompt.tokens.clone());
         let prompt_tokens = tokens.len();
         let backs_up = options
             .heals_after(tokenizer.vocabulary().text_bytes(tokens[prompt_tokens - 1]))
             && constraint.heal(&tokens)? < prompt_tokens;
-        let of_tools = grammar.iter().filter(|_| parser.is_some());
-        let warnings = of_tools.flat_map(|grammar| grammar.warnings()).cloned().collect();
+        let forward = if options.confidence { Forward::Watched } else { Forward::All };
+        // What the model has thought first is in the prompt now, but it counts as output.
+        let prompt_tokens =
+            thought.prompt_tokens.max(prompt_tokens.saturating_sub(thought.tokens.len()));
         let mut progress = Self {
             backed_up: tokens.pop_if(|_| backs_up),
-            transcript: Transcript::new(prompt, parser.clone(), &options.stops, grammar.is_some())?,
-            result: Generation { prompt_tokens, warnings, ..Generation::default() },
+            transcript: Transcript::new(&plan)?,
+            result: Generation {
+                prompt_tokens,
+                warnings: plan.warnings.clone(),
+                ..thought.clone()
+            },
             plan,
             tokens,
             constraint,
@@ -59,10 +78,11 @@ impl Progress {
             score: None,
             mask_before_budget: None,
             end: None,
+            forced: Vec::new(),
             skipped_bytes: 0,
             stream: Utf8Stream::default(),
         };
-        let finish = progress.run_ahead()?;
+        let finish = progress.run_ahead(forward)?;
         progress.conclude(finish).map(|()| progress)
     }
 
@@ -80,7 +100,7 @@ impl Progress {
     }
 
     /// Takes a sampled token, and then whatever follows without the model.
-    pub(super) fn accept(&mut self, token: TokenId) -> Result<()> {
+    pub(super) fn accept(&mut self, token: TokenId, forward: Forward) -> Result<()> {
         self.check_is_running()?;
         let vocabulary = self.plan.tokenizer.vocabulary();
         if token as usize >= vocabulary.len() {
@@ -89,18 +109,20 @@ impl Progress {
         }
         self.constraint.matcher().map_or(Ok(()), |matcher| matcher.consume(token))?;
         self.mask_before_budget = None;
+        self.forced.clear();
         let finish = match vocabulary.end_tokens().contains(&token) {
             true => Ok(Some(Finish::Stop)),
-            false => self.append(&[token]).and_then(|_| self.run_ahead()),
+            false => self.append(&[token]).and_then(|_| self.run_ahead(forward)),
         };
         let concluded = finish.and_then(|finish| self.conclude(finish));
         concluded.inspect_err(|error| self.end = Some(Err(error.clone())))
     }
 
     /// Takes the forced tokens, and gives the finish if the model has nothing left to decide.
-    fn run_ahead(&mut self) -> Result<Option<Finish>> {
+    fn run_ahead(&mut self, forward: Forward) -> Result<Option<Finish>> {
         let Plan { tokenizer, options, limit, .. } = &*Arc::clone(&self.plan);
-        while !options.no_fast_forward
+        while forward != Forward::None
+            && !options.no_fast_forward
             && !options.needs_logits()
             && !self.transcript.has_stopped()
             && let Some(matcher) = self.constraint.matcher()
@@ -114,13 +136,22 @@ impl Progress {
                 forced.truncate(at);
             }
             let was_before_answer = self.constraint.is_before_answer();
+            let is_watched =
+                forward == Forward::Watched && !was_before_answer && !forced.is_empty();
+            if is_watched && (options.confidence || values::is_in_restricted_value(self)) {
+                self.constraint.matcher().map_or(Ok(()), |it| it.rollback(forced.len()))?;
+                self.forced = forced;
+                return Ok(None);
+            }
             self.result.forced_tokens += self.append(&forced)?;
             if self.constraint.is_before_answer() == was_before_answer {
                 break;
             }
         }
         let is_full = self.result.tokens.len() >= *limit;
-        if (is_full || !options.explain) && self.constraint.must_end()? {
+        // Only the model can say whether a number that must end here is the one that it means.
+        let asks_model = options.explain || forward != Forward::All && values::is_in_number(self);
+        if (is_full || !asks_model) && self.constraint.must_end()? {
             // If it is the budget that ends the text, only the model can say whether that is early.
             return Ok(self.mask_before_budget()?.is_none().then_some(Finish::Stop));
         }
@@ -154,6 +185,7 @@ impl Progress {
             self.transcript.push_answer(&piece)?;
             is_reasoning |= self.transcript.is_in_unasked_reasoning();
         }
+        is_reasoning |= self.plan.is_thinking();
         if is_reasoning {
             self.result.reasoning_tokens += tokens.len();
         }

@@ -4,12 +4,11 @@
 //! and a marker after an answer. The template says how each is written.
 
 use super::request::{Options, Raw};
-use crate::chat::{Chat, Message, Tokenizer, TurnStyle, spaced_json};
-use crate::error::{Error, ErrorKind, Result};
-use crate::grammar::front::schema::schema_inside;
+use super::shown::{self, Detail};
+use crate::chat::{Chat, Message, Tokenizer, TurnStyle};
+use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::grammar::ir::rules::Expr;
 use crate::grammar::{Grammar, Reasoning};
-use crate::json::Json;
 use crate::tools::ToolFormat;
 use crate::vocab::TokenId;
 
@@ -30,6 +29,8 @@ pub(super) struct Prompt {
     pub(super) prefill: Prefill,
     /// How calls are written, if there are tools.
     pub(super) tool_format: Option<ToolFormat>,
+    /// Says so if the schema is not shown in full.
+    pub(super) warning: Option<Warning>,
 }
 
 /// The start of the model's turn, if the caller has given it. The prompt ends in it.
@@ -48,7 +49,11 @@ fn invalid(message: &str) -> Error {
 }
 
 impl Prompt {
-    pub(super) fn new(tokenizer: &Tokenizer, options: &Options) -> Result<Self> {
+    pub(super) fn new(
+        tokenizer: &Tokenizer,
+        options: &Options,
+        context_size: usize,
+    ) -> Result<Self> {
         let own_format = || options.tool_format.clone().map_or_else(|| tokenizer.tool_format(), Ok);
         let tool_format = options.tools.as_ref().map(|_| own_format()).transpose()?;
         let format = tool_format.as_ref();
@@ -63,8 +68,9 @@ impl Prompt {
                 ));
             }
         };
-        let mut prompt =
-            Self { tokens: tokenize(tokenizer, options, messages, format)?, ..Self::default() };
+        let render = |messages: &[Message]| tokenize(tokenizer, options, messages, format);
+        let (tokens, warning) = with_schema(options, messages, context_size, render)?;
+        let mut prompt = Self { tokens, warning, ..Self::default() };
         let style = options.raw.is_none().then(|| tokenizer.turn_style()).flatten();
         let own = style.and_then(TurnStyle::reasoning);
         let has_reasoning = begun.is_some_and(|(_, reasoning)| reasoning.is_some());
@@ -169,18 +175,35 @@ fn names_tokens(grammar: &Grammar, tokenizer: &Tokenizer) -> Result<bool> {
     Ok(grammar.rules().is_some_and(|rules| rules.exprs().iter().any(is_token)))
 }
 
-/// Adds a paragraph with the schema to what the user said last.
-fn show_schema(messages: &mut Vec<Message>, schema: &Json) -> Result<()> {
-    let mut schema = schema_inside(schema)?.clone();
-    if let Some(fields) = schema.as_object_mut() {
-        fields.shift_remove("$schema");
+/// The tokens of a conversation with the answer's schema in it, in as much detail as there is room for.
+fn with_schema(
+    options: &Options,
+    messages: &[Message],
+    context_size: usize,
+    render: impl Fn(&[Message]) -> Result<Vec<TokenId>>,
+) -> Result<(Vec<TokenId>, Option<Warning>)> {
+    let Some(schema) = shown::schema(options, messages)? else {
+        return Ok((render(messages)?, None));
+    };
+    let with =
+        |detail| shown::add(schema, detail, options, messages).map(|all| render(&all)).transpose();
+    let for_output = options.max_tokens.unwrap_or(usize::MAX).min(context_size / 4);
+    let full = with(Detail::Full)?;
+    if let Some(full) = full.clone().filter(|full| full.len() + for_output <= context_size) {
+        return Ok((full, None));
     }
-    let paragraph = format!("Answer with JSON that follows this schema:\n{}", spaced_json(&schema));
-    match messages.last_mut() {
-        Some(last) if last.role() == "user" => last.append(&paragraph),
-        _ => messages.push(Message::user(paragraph)),
+    let bare = render(messages)?;
+    let fits = |tokens: &Vec<TokenId>| tokens.len() <= bare.len().midpoint(context_size);
+    let is_demanded = options.schema_in_prompt == Some(true) || options.shown_schema.is_some();
+    if let Some(full) = full.filter(|full| is_demanded || fits(full)) {
+        return Ok((full, None));
     }
-    Ok(())
+    let (tokens, what) = match with(Detail::Brief)?.filter(fits) {
+        Some(brief) => (brief, "its descriptions"),
+        None => (bare, "it"),
+    };
+    let message = format!("the schema is too long for the prompt, so the model doesn't see {what}");
+    Ok((tokens, Some(Warning::new(message, None))))
 }
 
 fn tokenize(
@@ -195,8 +218,8 @@ fn tokenize(
                 "a raw prompt has no template, so it takes no system message or variables",
             ));
         }
-        Some(_) if options.shown_schema.is_some() => {
-            return Err(invalid("a raw prompt has no message to show a schema after"));
+        Some(_) if options.shown_schema.is_some() || options.schema_in_prompt == Some(true) => {
+            return Err(invalid("a raw prompt has no message to show a schema in"));
         }
         Some(Raw::Text(text)) => tokenizer.tokenize(text)?,
         Some(Raw::Tokens(tokens)) => tokens.clone(),
@@ -209,11 +232,7 @@ fn tokenize(
             let mut variables = options.variables.clone();
             variables.entry("enable_thinking".into()).or_insert(reasons.into());
             let tools = options.tools.as_ref().zip(format);
-            let mut messages = messages.to_vec();
-            if let Some(schema) = &options.shown_schema {
-                show_schema(&mut messages, schema)?;
-            }
-            tokenizer.tokenize_chat(&Chat { messages, tools, variables })?
+            tokenizer.tokenize_chat(&Chat { messages: messages.to_vec(), tools, variables })?
         }
     };
     match tokens.iter().max() {

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::prompt::Prompt;
+use super::thinking;
 use crate::chat::{Message, Tokenizer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::{Grammar, GrammarBuilder, Reasoning};
@@ -36,9 +37,11 @@ pub(crate) struct Options {
     pub(crate) grammar: Option<Grammar>,
     pub(crate) grammar_options: Option<GrammarBuilder>,
     pub(crate) shown_schema: Option<Json>,
+    pub(crate) schema_in_prompt: Option<bool>,
     pub(crate) tools: Option<Tools>,
     pub(crate) tool_format: Option<ToolFormat>,
     pub(crate) reasoning: Option<Reasoning>,
+    pub(crate) thinks: bool,
     pub(crate) reasoning_budget: Option<usize>,
     pub(crate) sampling: Option<Sampling>,
     pub(crate) logit_bias: Vec<(TokenId, f32)>,
@@ -47,6 +50,11 @@ pub(crate) struct Options {
     pub(crate) no_steer: bool,
     pub(crate) no_heal: bool,
     pub(crate) no_fast_forward: bool,
+    pub(crate) no_repair: bool,
+    pub(crate) no_stream: bool,
+    pub(crate) confidence: bool,
+    /// The most rows of logits that the engine can give at once, if that is very few.
+    pub(crate) most_rows: Option<usize>,
     pub(crate) explain: bool,
     /// With log-probabilities, how many of the likeliest tokens are listed beside each.
     pub(crate) alternatives: Option<usize>,
@@ -88,7 +96,8 @@ impl Request {
     ///
     /// [`ErrorKind::Template`] if the template is missing or refuses the conversation.
     pub fn tokenize(&self, model: &impl AsRef<Tokenizer>) -> Result<Vec<TokenId>> {
-        Ok(Prompt::new(model.as_ref(), &self.options)?.tokens)
+        let options = thinking::first_options(self.options.clone(), model.as_ref());
+        Ok(Prompt::new(model.as_ref(), &options, usize::MAX)?.tokens)
     }
 }
 
@@ -121,7 +130,8 @@ impl<G> Request<G> {
     }
 
     /// The grammar of the answer. Without one, the answer is free. With tools, the model either
-    /// calls them or gives such an answer.
+    /// calls them or gives such an answer. The options that a schema was compiled without are
+    /// [as for generating](Grammar::for_generating).
     pub fn grammar(self, grammar: &Grammar) -> Self {
         self.with(|options| options.grammar = Some(grammar.clone()))
     }
@@ -132,9 +142,15 @@ impl<G> Request<G> {
         self.with(|options| options.grammar_options = Some(builder))
     }
 
-    /// Shows the model a schema after the user's last message, as `typed` does. A mask only
-    /// removes tokens, so without this the model never sees a schema's names and descriptions in
-    /// advance. Of a `response_format`, only the schema is shown. Set the [grammar](Self::grammar) too.
+    /// Whether the model is shown the grammar's JSON Schema. A mask only removes tokens, so without this the
+    /// model never sees a schema's names and descriptions in advance. Default: yes, unless the prompt is raw,
+    /// already has the schema, or has no room for it.
+    pub fn schema_in_prompt(self, is_shown: bool) -> Self {
+        self.with(|options| options.schema_in_prompt = Some(is_shown))
+    }
+
+    /// Shows the model this schema, in place of the [grammar](Self::grammar)'s own. Of a `response_format`,
+    /// only the schema is shown.
     pub fn show_schema(self, schema: &Value) -> Self {
         self.with(|options| options.shown_schema = Some(schema.into()))
     }
@@ -153,6 +169,13 @@ impl<G> Request<G> {
     /// markers. If the template opens the reasoning whatever it is told, it is on without this.
     pub fn reasoning(self, reasoning: Reasoning) -> Self {
         self.with(|options| options.reasoning = Some(reasoning))
+    }
+
+    /// Whether the model thinks before it answers. One that has [markers](Tokenizer::reasoning) for that uses
+    /// them. Any other first answers freely, which becomes the reasoning, and is then asked for the answer in
+    /// its grammar. A raw prompt and a prefill can't be asked again, so they get `<think>`. Default: no.
+    pub fn think(self, thinks: bool) -> Self {
+        self.with(|options| options.thinks = thinks)
     }
 
     /// The most tokens of reasoning, its markers not counted. Default: half of what the shortest
@@ -200,6 +223,25 @@ impl<G> Request<G> {
         self.with(|options| options.no_fast_forward = !fast_forward)
     }
 
+    /// Whether to go back when the mask bends a number, an enum's member or a string with a format or a
+    /// pattern, and when the model loops. It applies to a schema's JSON and to the arguments of calls; see
+    /// [`repaired`](super::Generation::repaired). Default: yes.
+    pub fn repair(self, repair: bool) -> Self {
+        self.with(|options| options.no_repair = !repair)
+    }
+
+    /// Whether the output's events come while it is written, or all at its end. A loop that has been streamed
+    /// can't be taken back, so it is overruled. Default: they stream, except in `generate` and `typed`.
+    pub fn stream(self, stream: bool) -> Self {
+        self.with(|options| options.no_stream = !stream)
+    }
+
+    /// Records the [`confidence`](super::Generation::confidence) of each value in a schema's JSON and in the
+    /// arguments of calls.
+    pub fn confidence(self, confidence: bool) -> Self {
+        self.with(|options| options.confidence = confidence)
+    }
+
     /// Records in [`steps`](super::Generation::steps) what the mask did to each token. This needs each token's
     /// logits, so it turns fast-forward off.
     pub fn explain(self, explain: bool) -> Self {
@@ -222,6 +264,15 @@ impl Options {
     /// Whether the host must see the logits of every token.
     pub(crate) fn needs_logits(&self) -> bool {
         self.explain || self.alternatives.is_some()
+    }
+
+    pub(super) fn repairs(&self) -> bool {
+        !self.no_repair
+    }
+
+    /// The grammar of an answer in text.
+    pub(crate) fn answer_grammar(&self) -> Option<&Grammar> {
+        self.grammar.as_ref().or_else(|| self.tools.as_ref()?.answer_grammar())
     }
 
     /// Whether to heal the start of an answer that follows a token with this text.

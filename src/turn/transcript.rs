@@ -3,7 +3,8 @@
 //! The events and the final result come from the same pieces, so they always agree.
 
 use super::cutter::Cutter;
-use super::prompt::Prompt;
+use super::plan::Plan;
+use super::values::Outline;
 use super::{Event, Finish, Generation};
 use crate::error::Result;
 use crate::grammar::Reasoning;
@@ -24,6 +25,10 @@ pub(super) struct Transcript {
     reasoning: Option<String>,
     text: String,
     events: Vec<Event>,
+    pub(super) outline: Outline,
+    /// Whether the answer is a schema's JSON, and whether it is all reasoning.
+    is_json: bool,
+    is_thinking: bool,
 }
 
 /// How far a free answer is through reasoning that the model has begun by itself.
@@ -43,12 +48,9 @@ fn reasoning_cutter(markers: &Reasoning) -> Cutter {
 }
 
 impl Transcript {
-    pub(super) fn new(
-        prompt: &Prompt,
-        parser: Option<ToolParser>,
-        stops: &[String],
-        has_grammar: bool,
-    ) -> Result<Self> {
+    pub(super) fn new(plan: &Plan) -> Result<Self> {
+        let Plan { prompt, parser, options, grammar, thought, .. } = plan;
+        let (has_grammar, is_json) = (grammar.is_some(), plan.schema_of(None).is_some());
         let for_reasoning = prompt
             .reasoning
             .as_ref()
@@ -62,18 +64,21 @@ impl Transcript {
         let mut transcript = Self {
             reasoning_cutter: for_reasoning,
             unasked,
-            parser,
+            parser: parser.clone(),
+            outline: Outline::new(is_json, options.confidence),
+            is_json,
+            is_thinking: plan.is_thinking(),
             cutter: Cutter::default(),
             own_stop,
             calls_begun: 0,
-            raw: prompt.prefill.before_answer.clone(),
-            reasoning: prompt.prefill.reasoning.clone(),
+            raw: [&*thought.raw, &prompt.prefill.before_answer].concat(),
+            reasoning: thought.reasoning.clone().or_else(|| prompt.prefill.reasoning.clone()),
             text: String::new(),
             events: prompt.prefill.reasoning.clone().map(Event::Reasoning).into_iter().collect(),
         };
         // A stop string in the caller's own text stops nothing.
         transcript.push_answer(&prompt.prefill.text)?;
-        let stops = stops.iter().chain(&transcript.own_stop).cloned().collect();
+        let stops = options.stops.iter().chain(&transcript.own_stop).cloned().collect();
         transcript.cutter = Cutter::new(stops, if has_grammar { end } else { "" });
         Ok(transcript)
     }
@@ -129,6 +134,11 @@ impl Transcript {
         piece
     }
 
+    /// The output as the model wrote it.
+    pub(super) fn raw(&self) -> &str {
+        &self.raw
+    }
+
     /// Whether reasoning comes before the answer, or has come.
     pub(super) fn has_reasoning(&self) -> bool {
         self.reasoning_cutter.is_some()
@@ -173,6 +183,9 @@ impl Transcript {
         }
         let rest = self.cutter.end();
         self.add_text(rest);
+        if finish == Finish::Stop {
+            self.outline.end();
+        }
         Ok(())
     }
 
@@ -190,6 +203,7 @@ impl Transcript {
         result.overruled_at = result.overruled_at.map(|at| at.min(self.text.len()));
         (result.raw, result.text) = (self.raw.clone(), self.text.clone());
         result.reasoning.clone_from(&self.reasoning);
+        result.confidence = self.outline.leaves().iter().cloned().collect();
     }
 
     fn add(&mut self, events: Vec<ToolEvent>) {
@@ -197,12 +211,16 @@ impl Transcript {
             match event {
                 _ if self.has_stopped() => return,
                 ToolEvent::Text(text) => {
+                    if self.is_json {
+                        self.outline.push(&text);
+                    }
                     let sure = self.cutter.push(&text);
                     self.add_text(sure);
                 }
                 ToolEvent::Call { id, name, namespace } => {
                     let rest = self.cutter.end();
                     self.add_text(rest);
+                    self.outline.begin_call(namespace.as_deref(), &name);
                     self.events.push(Event::ToolCall {
                         index: self.calls_begun,
                         id,
@@ -212,6 +230,7 @@ impl Transcript {
                     self.calls_begun += 1;
                 }
                 ToolEvent::Arguments(json) => {
+                    self.outline.push(&json);
                     self.events.push(Event::ToolArguments { index: self.calls_begun - 1, json });
                 }
             }
@@ -224,6 +243,9 @@ impl Transcript {
     }
 
     fn add_text(&mut self, piece: String) {
+        if self.is_thinking {
+            return self.add_reasoning(piece);
+        }
         self.text += &piece;
         self.events.extend((!piece.is_empty()).then_some(Event::Text(piece)));
     }
@@ -232,10 +254,16 @@ impl Transcript {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Vocabulary;
+    use crate::chat::Tokenizer;
+    use crate::turn::Request;
 
     #[test]
     fn reasoning_that_the_model_begins_by_itself_is_not_text() {
-        let prompt = Prompt { unasked_reasoning: Some(Reasoning::think()), ..Prompt::default() };
+        let bytes = |text: &str| Ok(text.bytes().map(u32::from).collect());
+        let tokenizer = Tokenizer::new(&Vocabulary::bytes(), bytes);
+        let mut plan = Plan::new(Request::raw("Well?").options, &tokenizer, 99).unwrap();
+        plan.prompt.unasked_reasoning = Some(Reasoning::think());
         for (output, reasoning, text) in [
             ("\n<think>\nA <b>.\n</think>\n\nYes. </think>", Some("A <b>."), "Yes. </think>"),
             ("<think>Cut </th", Some("Cut </th"), ""),
@@ -243,7 +271,7 @@ mod tests {
             ("<thi", None, "<thi"),
         ] {
             for size in [1, 3, 99] {
-                let mut transcript = Transcript::new(&prompt, None, &[], false).unwrap();
+                let mut transcript = Transcript::new(&plan).unwrap();
                 for piece in output.as_bytes().chunks(size) {
                     transcript.push_answer(str::from_utf8(piece).unwrap()).unwrap();
                 }

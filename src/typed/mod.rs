@@ -88,7 +88,7 @@ fn tight_schema<T: JsonSchema + DeserializeOwned>(
         // serde reads an enum's content in another way if it comes before its tag.
         match builder.schema_options.spelling().key_order {
             KeyOrder::Any => deserialise::<T>(&probe::with_keys_reversed(text)),
-            KeyOrder::Schema => Ok(()),
+            KeyOrder::Schema | KeyOrder::Required => Ok(()),
         }
     };
     let unreadable = ask_the_type(&mut schema, builder, &read);

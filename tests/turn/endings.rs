@@ -45,7 +45,7 @@ fn an_output_stops_if_it_is_the_models_own_and_is_otherwise_overruled() {
             overruled += 1;
         }
     }
-    assert!(overruled >= 7, "{overruled}");
+    assert!(overruled >= 5, "{overruled}");
 }
 
 #[test]

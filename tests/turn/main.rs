@@ -4,3 +4,5 @@ mod branches;
 mod endings;
 mod model;
 mod parts;
+mod prompts;
+mod values;

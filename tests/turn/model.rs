@@ -1,5 +1,6 @@
-//! A model that wants to write one text, so that each test knows the right answer exactly.
+//! A model that wants to write given texts, so that each test knows the right answer exactly.
 
+use std::cmp::Reverse;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
@@ -53,10 +54,11 @@ pub fn greedy(request: Request) -> Request {
     request.sampling(Sampling::greedy())
 }
 
-/// Its logits are noise that depends on every token so far. While the text follows its script, the tokens
+/// Its logits are noise that depends on every token so far. While the text follows a script, the tokens
 /// that go on with the script stand far above that, the longest first.
 pub struct Model {
-    script: Vec<u8>,
+    /// Each with its share of the probability.
+    scripts: Vec<(Vec<u8>, f32)>,
     /// How often it has been asked for logits.
     pub decodes: usize,
 }
@@ -64,12 +66,19 @@ pub struct Model {
 impl Model {
     /// One that wants to write `answer` and the end token after the request's prompt.
     pub fn answering(request: &Request, answer: &str) -> Self {
+        Self::weighing(request, &[(answer, 1.0)])
+    }
+
+    /// One that gives each of some answers a probability.
+    pub fn weighing(request: &Request, answers: &[(&str, f32)]) -> Self {
         let prompt = tokenizer().decode(&request.tokenize(tokenizer()).unwrap());
-        Self { script: format!("{prompt}{answer}<|end|>").into(), decodes: 0 }
+        let script =
+            |&(answer, share): &(&str, f32)| (format!("{prompt}{answer}<|end|>").into(), share);
+        Self { scripts: answers.iter().map(script).collect(), decodes: 0 }
     }
 
     pub fn noise() -> Self {
-        Self { script: Vec::new(), decodes: 0 }
+        Self { scripts: Vec::new(), decodes: 0 }
     }
 
     pub fn logits(&self, tokens: &[TokenId]) -> Vec<f32> {
@@ -77,12 +86,16 @@ impl Model {
         tokens.hash(&mut hasher);
         let mut random = fastrand::Rng::with_seed(hasher.finish());
         let text = Vec::from_iter(tokens.iter().flat_map(|&token| pieces[token as usize].clone()));
-        let rest = self.script.strip_prefix(&text[..]).unwrap_or_default();
-        let logit = |piece: &Vec<u8>| match rest.starts_with(piece) {
-            true => 30.0 + 10.0 * piece.len() as f32,
-            false => 4.0 * random.f32(),
-        };
-        pieces.iter().map(logit).collect()
+        let mut shares = vec![0.0; pieces.len()];
+        for (script, share) in &self.scripts {
+            let rest = script.strip_prefix(&text[..]).unwrap_or_default();
+            let mut next =
+                Vec::from_iter((0..pieces.len()).filter(|&it| rest.starts_with(&pieces[it])));
+            next.sort_by_key(|&token| Reverse(pieces[token].len()));
+            (0..).zip(next).for_each(|(rank, token)| shares[token] += share * 1e-4_f32.powi(rank));
+        }
+        let logit = |&share: &f32| if share > 0.0 { 60.0 + share.ln() } else { 4.0 * random.f32() };
+        shares.iter().map(logit).collect()
     }
 
     pub fn step(&mut self, turn: &mut Turn) {

@@ -113,6 +113,10 @@ impl Writer for Chunks {
         let mut last = self.chunk(choice, json!({}), reply);
         last["choices"][0]["finish_reason"] = finish_reason(generation).into();
         last["choices"][0]["overruled_at"] = reply.overruled_at(choice, generation).into();
+        reply.about_values(generation).for_each(|(name, value)| last["choices"][0][name] = value);
+        if !generation.warnings.is_empty() {
+            reply.add_warnings_to(&mut last);
+        }
         events.push(data(last));
         if let Some(generations) = reply.generations() {
             let mut chunk = reply.envelope();

@@ -47,6 +47,7 @@ pub struct Reply {
     vocabulary: Vocabulary,
     has_grammar: bool,
     has_logprobs: bool,
+    has_confidence: bool,
     /// The body's fields that a response repeats.
     repeated: Vec<(&'static str, Json)>,
     /// One for each choice, of which `running` have yet to end.
@@ -54,7 +55,7 @@ pub struct Reply {
     running: usize,
 }
 
-/// An output that the budget overruled is valid, but clients must not take it for the model's own.
+/// An output that was overruled is valid, but clients must not take it for the model's own.
 fn finish_reason(generation: &Generation) -> &'static str {
     match generation.finish {
         Finish::Stop if generation.tool_calls.is_empty() => "stop",
@@ -82,6 +83,7 @@ impl Reply {
             vocabulary: reader.tokenizer.vocabulary().clone(),
             has_grammar: false,
             has_logprobs: false,
+            has_confidence: false,
             repeated: if form == Form::Responses { response::repeated(body) } else { Vec::new() },
             results: Vec::new(),
             running: 0,
@@ -93,6 +95,7 @@ impl Reply {
         (self.results, self.running) = (vec![Generation::default(); choices], choices);
         (self.has_grammar, self.has_logprobs) =
             (options.grammar.is_some(), options.alternatives.is_some());
+        self.has_confidence = options.confidence;
     }
 
     pub(super) fn warn(&mut self, pointer: &str, message: &str) {
@@ -147,6 +150,11 @@ impl Reply {
             };
             ApiError::from_library(pointer, &error)
         })?;
+        for warning in generation.warnings.iter().map(Warning::message) {
+            if self.warnings.iter().all(|known| !known.contains(warning)) {
+                self.warnings.push(warning.into());
+            }
+        }
         match generation.finish {
             Finish::StopString if !self.form.is_own() => {
                 let message =
@@ -206,7 +214,22 @@ impl Reply {
         choice["index"] = index.into();
         choice["finish_reason"] = finish_reason(generation).into();
         choice["overruled_at"] = self.overruled_at(index, generation).into();
+        self.about_values(generation).for_each(|(name, value)| choice[name] = value);
         choice
+    }
+
+    /// The fields that say how far each value is the model's own. Every form has them beside `overruled_at`.
+    fn about_values(&self, generation: &Generation) -> impl Iterator<Item = (&'static str, Value)> {
+        let Generation { overruled_by, repaired, confidence, .. } = generation;
+        let rounded = |&share: &f32| format!("{share:e}").parse::<f64>().unwrap_or_default();
+        let confidence =
+            || confidence.iter().map(|(pointer, share)| (pointer, rounded(share))).collect();
+        let fields = [
+            ("overruled_by", (!overruled_by.is_empty()).then(|| json!(overruled_by))),
+            ("repaired", (self.is_json || self.has_tools()).then(|| json!(repaired))),
+            ("confidence", self.has_confidence.then(confidence)),
+        ];
+        fields.into_iter().filter_map(|(name, value)| Some((name, value?)))
     }
 
     /// The fields that a completion shares with each of its chunks.

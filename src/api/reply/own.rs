@@ -59,6 +59,7 @@ pub(super) fn result(generation: &Generation, reply: &Reply) -> Json {
         ("steps", (!steps.is_empty()).then(|| steps.iter().map(step).collect())),
     ];
     always.as_object().into_iter().flatten().for_each(|(name, value)| result[name] = value.into());
+    reply.about_values(generation).for_each(|(name, value)| result[name] = value.into());
     for (name, value) in sometimes {
         value.into_iter().for_each(|value| result[name] = value);
     }

@@ -140,6 +140,8 @@ pub(super) fn response(items: &[Item], ending: Option<&Generation>, reply: &Repl
         "usage": ending.map(|generation| reply.usage(std::slice::from_ref(generation))),
         "store": false,
     });
+    let about_values = ending.into_iter().flat_map(|generation| reply.about_values(generation));
+    about_values.for_each(|(name, value)| response[name] = value);
     reply.add_warnings_to(&mut response);
     let mut response = Json::from(response);
     reply.repeated.iter().for_each(|(name, value)| response[name] = value.clone());

@@ -138,11 +138,13 @@ impl Grammar {
     /// [`ErrorKind::Unsupported`] for llguidance's Lark, if what it matches depends on its greedy
     /// lexer, and [`ErrorKind::InvalidArgument`] for a trigger that is empty or ends the output.
     pub fn lazy(&self, trigger: &str, vocabulary: &Vocabulary) -> Result<Self> {
-        self.wrap(("lazy", trigger.into()), vocabulary, |markers, inner| {
+        let lazy = self.wrap(("lazy", trigger.into()), vocabulary, |markers, inner| {
             let triggered = [markers.free_text_then(trigger)?, inner];
             let ways = [markers.free_text_without(trigger)?, markers.rules.seq(triggered)];
             Ok(markers.rules.alt(ways))
-        })
+        })?;
+        let (inner, trigger, vocabulary) = (self.clone(), trigger.to_owned(), vocabulary.clone());
+        Ok(lazy.with_recipe(move || inner.for_generating()?.lazy(&trigger, &vocabulary)))
     }
 
     /// Matches reasoning in free text, and then this grammar.
@@ -154,14 +156,14 @@ impl Grammar {
     ///
     /// As for [`Grammar::lazy`].
     pub fn after_reasoning(&self, reasoning: &Reasoning, vocabulary: &Vocabulary) -> Result<Self> {
-        self.wrap(
-            ("after reasoning", format!("{reasoning:?}").into()),
-            vocabulary,
-            |markers, inner| {
-                let parts = [reasoning.lower(markers)?, inner];
-                Ok(markers.rules.seq(parts))
-            },
-        )
+        let key = format!("{reasoning:?}").into();
+        let whole = self.wrap(("after reasoning", key), vocabulary, |markers, inner| {
+            let parts = [reasoning.lower(markers)?, inner];
+            Ok(markers.rules.seq(parts))
+        })?;
+        let (inner, reasoning, vocabulary) = (self.clone(), reasoning.clone(), vocabulary.clone());
+        Ok(whole
+            .with_recipe(move || inner.for_generating()?.after_reasoning(&reasoning, &vocabulary)))
     }
 
     /// `what` and `key` must tell each `around` from all others.

@@ -77,8 +77,13 @@ impl Entries {
         self.min == 0 && self.required() == 0
     }
 
-    /// Matches one entry or more, in any order.
-    pub(crate) fn in_any_order(self, rules: &mut Rules, place: Place) -> ExprId {
+    /// Matches one entry or more, in any order, except that required ones may have to keep theirs.
+    pub(crate) fn in_any_order(
+        self,
+        rules: &mut Rules,
+        keeps_required: bool,
+        place: Place,
+    ) -> ExprId {
         let least = self.min.max(self.required()).max(1);
         let Self { members, other, separator, min, max } = self;
         let other = (other != Rules::NOTHING).then_some(other);
@@ -91,7 +96,8 @@ impl Entries {
                 rules.seq([other, more])
             }
             _ => {
-                let entries = Unordered { members, other, separator, min: min.max(1), max, place };
+                let (ordered, min) = (if keeps_required { members.len() } else { 0 }, min.max(1));
+                let entries = Unordered { members, ordered, other, separator, min, max, place };
                 rules.add(Expr::Unordered(Box::new(entries)))
             }
         }

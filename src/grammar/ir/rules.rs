@@ -74,6 +74,8 @@ pub(crate) enum TokenName {
 pub(crate) struct Unordered {
     /// Each of these comes at most once.
     pub(crate) members: Vec<Member>,
+    /// Among the first so many members, those that are required keep their order.
+    pub(crate) ordered: usize,
     /// This may come any number of times.
     pub(crate) other: Option<ExprId>,
     pub(crate) separator: ExprId,

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::num::NonZeroU32;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use llama_cpp_2::context::LlamaContext;
@@ -142,17 +143,26 @@ impl Context {
         }
     }
 
-    /// Adds to the batch as many of `tokens` as the slot lacks and the batch has room for. If that
-    /// reaches the last one, gives the index of its logits.
-    pub(in crate::llama) fn add(&mut self, slot: usize, tokens: &[TokenId]) -> Option<i32> {
+    /// Adds to the batch as many of `tokens` as the slot lacks and the batch has room for. The last `rows`,
+    /// whose logits are wanted, go in together or not at all. If they do, gives the indexes of their logits.
+    pub(in crate::llama) fn add(
+        &mut self,
+        slot: usize,
+        tokens: &[TokenId],
+        rows: usize,
+    ) -> Option<Range<i32>> {
+        let first_row = tokens.len() - rows;
         for (position, &token) in tokens.iter().enumerate().skip(self.held(slot)) {
-            let is_last = position + 1 == tokens.len();
+            if position == first_row && self.batch.n_tokens() as usize + rows > self.batch_size() {
+                return None;
+            }
+            let token_id = LlamaToken(token as i32);
             self.batch
-                .add(LlamaToken(token as i32), position as i32, &[slot as i32], is_last)
+                .add(token_id, position as i32, &[slot as i32], position >= first_row)
                 .ok()?;
             self.slots[slot].push(token);
         }
-        Some(self.batch.n_tokens() - 1)
+        Some(self.batch.n_tokens() - rows as i32..self.batch.n_tokens())
     }
 
     /// Decodes and empties the batch. After a failure nothing is known to be held.

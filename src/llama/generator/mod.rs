@@ -61,7 +61,7 @@ impl Generator {
     /// Later: [`ErrorKind::Model`](crate::ErrorKind), [`ErrorKind::Sampling`](crate::ErrorKind), and those of
     /// [`Matcher::compute_mask`](crate::Matcher::compute_mask). The generator stays usable.
     pub fn generate(&mut self, request: Request) -> Result<Generation> {
-        self.stream(request, |_| ControlFlow::Continue(()))
+        self.stream(request.stream(false), |_| ControlFlow::Continue(()))
     }
 
     /// Runs one request, and passes each piece of the answer to `on_text`, which may cancel it.
@@ -119,10 +119,10 @@ impl Generator {
             Ranking::new(&request.options, self.model.tokenizer(), self.context_size, &choices)?;
         while let Some(tokens) = ranking.tokens() {
             self.context.reuse(0, &tokens);
-            let output = self.context.add(0, &tokens);
+            let output = self.context.add(0, &tokens, 1);
             self.context.decode()?;
             if let Some(output) = output {
-                ranking.feed(logits_at(self.context.llama(), output)?)?;
+                ranking.feed(logits_at(self.context.llama(), output.start)?)?;
             }
         }
         ranking.probabilities()

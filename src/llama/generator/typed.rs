@@ -14,7 +14,7 @@ use crate::turn::{Event, Finish, Generation, Request};
 impl Generator {
     /// Runs one request for a value of type `T` (feature `schemars`).
     ///
-    /// The model sees `T`'s schema, doc comments included, after the user's last message.
+    /// The model sees `T`'s schema, doc comments included, as for any [schema](Request::schema_in_prompt).
     /// [`Request::grammar_options`] sets the layout of its JSON.
     ///
     /// # Errors
@@ -70,7 +70,9 @@ impl Generator {
         requests: impl IntoIterator<Item = Request>,
     ) -> Vec<Result<T>> {
         let mut batch = self.batch([]);
-        let start = |request| ask_for::<T>(request).map(|(one, takes)| (batch.push(one), takes));
+        let start = |request| {
+            ask_for::<T>(request).map(|(one, takes)| (batch.push(one.stream(false)), takes))
+        };
         let started: Vec<_> = requests.into_iter().map(start).collect();
         let ended = batch.filter_map(|(index, event)| match event {
             Event::Done(result) => Some((index, result)),
@@ -111,7 +113,9 @@ fn ask_for<T: JsonSchema + DeserializeOwned>(mut request: Request) -> Result<(Re
         let options = request.options.grammar_options.take().unwrap_or_default();
         request = request.grammar(&options.for_generating().for_type::<T>()?);
     }
-    if request.options.raw.is_none() && request.options.shown_schema.is_none() {
+    let options = &request.options;
+    let has_schema = options.answer_grammar().is_some_and(|grammar| grammar.schema().is_some());
+    if !has_schema && options.raw.is_none() && options.shown_schema.is_none() {
         request = request.show_schema(schemars::schema_for!(T).as_value());
     }
     let takes_overruled = request.options.accepts_overruled;
@@ -133,6 +137,10 @@ fn read_value<T: DeserializeOwned>(generation: &Generation, takes_overruled: boo
     if !matches!(generation.finish, Finish::Stop | Finish::Overruled) {
         let message = format!("the output was cut off after {tokens} tokens: {text}");
         return Err(Error::new(ErrorKind::Budget, message));
+    }
+    if let Some(overruling) = generation.overruled_by.first().filter(|_| !takes_overruled) {
+        return Err(Error::new(ErrorKind::Budget, format!("{overruling}: {text}"))
+            .with_hint("accept such values with `accept_overruled(true)`"));
     }
     if let Some(offset) = generation.overruled_at
         && !takes_overruled

@@ -62,19 +62,23 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         if self.active().filter(is_slow).count() >= MOST_SLOW_REQUESTS {
             return false;
         }
-        let State::Queued(request) = mem::take(&mut self.entry(index).state) else {
+        let State::Queued(mut request) = mem::take(&mut self.entry(index).state) else {
             unreachable!("only a queued request is prepared")
         };
-        let Generator { model, context_size, backend_masks, .. } = self.generator.borrow();
+        let Generator { model, context, context_size, backend_masks, .. } = self.generator.borrow();
+        request.options.most_rows = Some(context.batch_size());
+        request.options.no_repair |= !backend_masks.is_empty();
         let (model, context_size) = (model.clone(), *context_size);
         let (samples_in_graph, keeps_in_step) = (!backend_masks.is_empty(), self.keeps_in_step);
         let work = move || -> Result<_> {
             cancel::check()?;
             let options = &request.options;
             let has_own_sampling = options.sampling.is_some() || !options.logit_bias.is_empty();
-            if samples_in_graph && (has_own_sampling || options.needs_logits()) {
-                let message = "with backend sampling, a request can't have its own sampling or \
-                               log-probabilities, or be explained";
+            if samples_in_graph
+                && (has_own_sampling || options.needs_logits() || options.confidence)
+            {
+                let message = "with backend sampling, a request can't have its own sampling, \
+                               log-probabilities or confidence, or be explained";
                 return Err(Error::new(ErrorKind::InvalidArgument, message));
             }
             let chooser = host_chooser(&request, &model)?;

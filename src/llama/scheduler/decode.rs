@@ -2,6 +2,7 @@
 
 use std::borrow::BorrowMut;
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::workers::Lane;
@@ -27,9 +28,16 @@ pub(super) struct Row {
     pub(super) turn: Box<Turn>,
     pub(super) is_in_prompt: bool,
     /// Where its logits are in the batch, if it gets any.
-    output: Option<i32>,
-    /// The token that the host has picked from those logits, or a fault.
-    picked: Result<Option<TokenId>>,
+    output: Option<Range<i32>>,
+    /// What the host has taken from those logits, or a fault.
+    picked: Result<Option<Picked>>,
+}
+
+enum Picked {
+    OnHost(TokenId),
+    InGraph(TokenId),
+    /// A copy of the logits, since the turn needs its grammar to make use of them.
+    Rows(Vec<Vec<f32>>),
 }
 
 impl<G: BorrowMut<Generator>> Scheduler<G> {
@@ -56,13 +64,13 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             let entry = self.entry(row.index);
             entry.timings.decode += (decoded_at - start) / indexes.len() as u32;
             if row.is_in_prompt {
-                entry.first_logits = row.output.map(|_| now);
+                entry.first_logits = row.output.as_ref().map(|_| now);
                 self.report_prompt(&row);
             } else {
                 entry.timings.constraint += now - decoded_at;
             }
             match self.sampled(&mut row) {
-                Ok(Some(token)) => self.advance(row, token),
+                Ok(Some(picked)) => self.advance(row, picked),
                 Ok(None) => self.settle(row.index, Ok(row.turn)),
                 Err(error) => self.end(row.index, Err(error)),
             }
@@ -82,9 +90,10 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             let State::Ready(mut turn) = mem::take(&mut entry.state) else { return None };
             let Generator { context, backend_masks, .. } = self.generator.borrow_mut();
             // The turn may have gone back, or want the logits of its last token again.
-            context.truncate(slot, context.shared(slot, turn.tokens()));
-            let (output, mut picked) = (context.add(slot, turn.tokens()), Ok(None));
-            if let (Some(input), Some(_)) = (backend_masks.get(slot), output) {
+            let (tokens, rows) = (turn.tokens(), turn.wanted());
+            context.truncate(slot, context.shared(slot, &tokens[..=tokens.len() - rows]));
+            let (output, mut picked) = (context.add(slot, tokens, rows), Ok(None));
+            if let (Some(input), Some(_)) = (backend_masks.get(slot), &output) {
                 // The graph reads its inputs first, so this mask can't overlap the decode.
                 let start = (self.clock)();
                 picked = set_graph_mask(&mut turn, input).map(|()| None);
@@ -108,19 +117,26 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
     fn pick_on_host(&self, rows: &mut [Row]) {
         let Generator { context, backend_masks, threads, model, .. } = self.generator.borrow();
         let on_host = rows.iter_mut().filter(|_| backend_masks.is_empty());
-        let picks = on_host.filter_map(|row| Some((logits_at(context.llama(), row.output?), row)));
+        let logits = |output: Range<i32>| output.map(|at| logits_at(context.llama(), at)).collect();
+        let picks = on_host.filter_map(|row| Some((logits(row.output.clone()?), row)));
         let picks = Vec::from_iter(picks);
         let threads = (picks.len() * model.vocabulary().len() / LOGITS_PER_THREAD).min(*threads);
-        threads::for_each(picks, threads, |(logits, row)| {
-            row.picked = logits.and_then(|logits| row.turn.pick(logits)).map(Some);
+        threads::for_each(picks, threads, |(logits, row): (Result<Vec<&[f32]>>, _)| {
+            let picked = logits.and_then(|logits| match row.turn.picks_one() {
+                true => row.turn.pick(logits[0]).map(Picked::OnHost),
+                false => Ok(Picked::Rows(logits.into_iter().map(Vec::from).collect())),
+            });
+            row.picked = picked.map(Some);
         });
     }
 
-    /// The token that the decode gave a row. With none, the next decode has its turn's last token.
-    fn sampled(&mut self, row: &mut Row) -> Result<Option<TokenId>> {
+    /// What the decode gave a row. With nothing, the next decode has its turn's last token.
+    fn sampled(&mut self, row: &mut Row) -> Result<Option<Picked>> {
         let Generator { context, backend_masks, .. } = self.generator.borrow();
-        let (Ok(None), Some(output)) = (&row.picked, row.output) else { return row.picked.clone() };
-        let drawn = backend_masks[row.slot].sampled(context.llama(), output);
+        let (Ok(None), Some(output)) = (&row.picked, &row.output) else {
+            return mem::replace(&mut row.picked, Ok(None));
+        };
+        let drawn = backend_masks[row.slot].sampled(context.llama(), output.start);
         let redraws = &mut self.entry(row.index).redraws;
         if drawn.as_ref().is_err_and(|error| error.kind() == ErrorKind::Sampling)
             && *redraws < MAX_REDRAWS
@@ -130,11 +146,11 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         }
         *redraws = 0;
         let token = drawn?.0 as TokenId;
-        Ok((!row.turn.overrules(token)?).then_some(token))
+        Ok((!row.turn.overrules(token)?).then_some(Picked::InGraph(token)))
     }
 
     /// Has a turn take its token, and do the grammar's work up to the next one.
-    fn advance(&mut self, Row { index, mut turn, .. }: Row, token: TokenId) {
+    fn advance(&mut self, Row { index, mut turn, .. }: Row, picked: Picked) {
         let (clock, keeps_in_step) = (Arc::clone(&self.clock), self.keeps_in_step);
         let entry = self.entry(index);
         entry.step_began = Some(clock());
@@ -144,7 +160,12 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             _ => Lane::Own,
         };
         let pending = self.for_steps.run(lane, move || {
-            let (start, accepted) = (clock(), turn.accept(token));
+            let start = clock();
+            let accepted = match picked {
+                Picked::OnHost(token) => turn.take(token),
+                Picked::InGraph(token) => turn.accept(token),
+                Picked::Rows(rows) => turn.feed(&rows),
+            };
             let masks = |()| if keeps_in_step { Ok(()) } else { turn.compute_masks() };
             if let Err(error) = accepted.and_then(masks) {
                 turn.abandon(Some(error));

@@ -133,7 +133,7 @@ impl TagLowering<'_, '_> {
         let (rules, separator) = (&mut *self.markers.rules, self.separator);
         let entries = Entries { members, other, separator, min: shape.min, max: shape.max };
         let may_be_empty = entries.may_be_empty();
-        let some = entries.in_any_order(rules, Place::in_json(""));
+        let some = entries.in_any_order(rules, false, Place::in_json(""));
         Ok(if may_be_empty { rules.optional(some) } else { some })
     }
 

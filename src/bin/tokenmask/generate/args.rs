@@ -74,16 +74,25 @@ pub struct OutputArgs {
         "grammar", "SamplingArgs", "max_tokens", "explain", "trigger", "backend_sampling", "show_schema",
     ])]
     pub probabilities: bool,
-    /// Show the JSON Schema to the model, after the prompt
+    /// Show the JSON Schema to the model even if the prompt seems to have it, or has little room
     #[arg(long, conflicts_with = "raw")]
     pub show_schema: bool,
+    /// Don't show the JSON Schema to the model
+    #[arg(long, conflicts_with = "show_schema")]
+    pub no_show_schema: bool,
+    /// Give the model's own probability of each JSON value; implies --json
+    #[arg(long, conflicts_with = "backend_sampling")]
+    pub confidence: bool,
+    /// Don't go back to repair a value that the mask has bent, or a loop
+    #[arg(long)]
+    pub no_repair: bool,
     /// End the text where it first holds this; may be repeated
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub stop: Vec<String>,
     /// Write free text, and start the grammar only after this marker
     #[arg(long, value_name = "MARKER", allow_hyphen_values = true, conflicts_with = "tools")]
     pub trigger: Option<String>,
-    /// Think before the answer, between the chat template's markers or else in <think>…</think>
+    /// Think before the answer, between the chat template's markers, or else by answering freely first
     #[arg(long, group = "thinking")]
     pub reasoning: bool,
     /// Think between these markers before the answer

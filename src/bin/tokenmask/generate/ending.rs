@@ -9,7 +9,7 @@ pub enum Ending {
     Complete,
     /// It is free text, and has reached its token limit.
     AtLimit,
-    /// It matches because the budget changed it.
+    /// It matches, but a part of it is not the model's.
     Overruled,
     Failed,
 }

@@ -26,15 +26,18 @@ impl Early {
             .steer(!output.no_steer)
             .heal(!output.no_heal)
             .fast_forward(!output.no_fast_forward)
+            .repair(!output.no_repair)
+            .confidence(output.confidence)
+            .think(output.reasoning || output.reasoning_budget.is_some())
             .explain(args.explain)
             .grammar_options(compile.builder()?)
             .engine(compile.engine());
         // The file of `--messages` gives its own grammar and tools.
         let is_other_file = |path: &&Path| Some(*path) != args.messages.as_deref();
-        let (mut schema, mut files) = (None, Vec::new());
+        let mut files = Vec::new();
         if let Some(path) = output.grammar.as_deref().filter(is_other_file) {
             let loaded = args.grammar_options.load(path)?;
-            (request, schema) = (request.grammar(&loaded.grammar), loaded.schema);
+            request = request.grammar(&loaded.grammar);
             files.push(("grammar", loaded.source.text));
         } else if !output.choice.is_empty() && !output.probabilities {
             request = request.grammar(&Grammar::choice(&output.choice)?);
@@ -51,13 +54,17 @@ impl Early {
         }
         request = set(request, args.calls.format(&compile.limits())?, Request::tool_format);
         request = set(request, output.reasoning_budget, Request::reasoning_budget);
+        if let [open, close] = &output.reasoning_markers[..] {
+            request = request.reasoning(Reasoning::new(open, close));
+        }
+        let shows_schema =
+            (output.show_schema || output.no_show_schema).then_some(output.show_schema);
+        request = set(request, shows_schema, Request::schema_in_prompt);
         request = set(request, output.max_tokens, Request::max_tokens);
         // With backend sampling, the settings are the graph's.
         let sampling = (!args.decoding.backend_sampling).then(|| args.sampling.settings());
         let flags = Flags {
             request: set(request, sampling, Request::sampling),
-            schema,
-            show_schema: output.show_schema,
             system: args.system.clone(),
             prefill: args.prefill.clone().flatten(),
             raw: args.raw,
@@ -70,19 +77,13 @@ impl Early {
 
     /// Adds the flags that depend on the model.
     pub fn into_reader(self, args: &Args, model: &Model) -> Result<Reader, Problem> {
-        let (output, mut flags) = (&args.output, self.flags);
+        let mut flags = self.flags;
         for (token, bias) in &args.sampling.logit_bias {
             let id = token.parse().ok().or_else(|| model.vocabulary().token_named(token));
             let unknown =
                 || Problem::new(format!("the logit bias is for {token:?}, which is not one token"));
             flags.request = flags.request.logit_bias(id.ok_or_else(unknown)?, *bias);
         }
-        let reasoning = match &output.reasoning_markers[..] {
-            [open, close] => Some(Reasoning::new(open, close)),
-            _ => (output.reasoning || output.reasoning_budget.is_some())
-                .then(|| model.reasoning().unwrap_or_else(Reasoning::think)),
-        };
-        flags.request = set(flags.request, reasoning, Request::reasoning);
         Ok(Reader::new(model.tokenizer(), &args.runtime.model_name(), flags))
     }
 }

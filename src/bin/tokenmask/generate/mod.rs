@@ -90,13 +90,16 @@ fn run_one(args: &Args, early: Early) -> Result<Answer, Failure> {
     }
 
     // Parsed calls are of more use to a script than a stream of their wire format.
-    let as_json = args.json || reply.has_tools();
+    let as_json =
+        args.json || reply.has_tools() || args.output.confidence || body["confidence"] == true;
     if body["logprobs"] == true && !as_json {
         Problem::new("`logprobs` is not used").with_hint("pass --json to get them").show_warning();
     }
     let interrupt = Interrupt::watch()?;
-    let generation = generate(&mut generator, request, !as_json, &interrupt)?;
+    let generation = generate(&mut generator, request.stream(!as_json), !as_json, &interrupt)?;
+    let shown = reply.warnings.len();
     reply.end_choice(0, Ok(generation.clone())).map_err(Problem::from)?;
+    reply.warnings[shown..].iter().for_each(|warning| Problem::new(warning).show_warning());
     if as_json {
         writeln!(io::stdout(), "{}", reply.body())?;
     } else if args.explain {

@@ -6,7 +6,7 @@ use tokenmask::Json;
 use tokenmask::llama::{Finish, Generation};
 
 use super::Args;
-use crate::report::Problem;
+use crate::report::{Problem, note, printable};
 
 /// Where the mask removed more than this, the prompt and the grammar disagree.
 const NOTABLE_LOSS: f64 = 0.5;
@@ -48,6 +48,17 @@ pub fn timings(generation: &Generation) -> String {
 
 pub fn warn_if_short(generation: &Generation, args: &Args) {
     let tokens = generation.tokens.len();
+    if !generation.repaired.is_empty() && !args.json {
+        let pointers =
+            generation.repaired.iter().map(|it| if it.is_empty() { "the answer" } else { it });
+        note(format!("repaired: {}", printable(&Vec::from_iter(pointers).join(", "))));
+    }
+    for overruling in &generation.overruled_by {
+        Problem::new(format!(
+            "{overruling}, so the output is not what the model would have written"
+        ))
+        .show_warning();
+    }
     let problem = match (generation.finish, generation.overruled_at) {
         (Finish::StopString, _) => {
             Problem::new("a stop string ended the output where it doesn't match the grammar")
@@ -60,7 +71,7 @@ pub fn warn_if_short(generation: &Generation, args: &Args) {
             "the context is full, so the output was cut off after {tokens} tokens"
         ))
         .with_hint("raise --ctx-size"),
-        (_, Some(offset)) => {
+        (_, Some(offset)) if generation.overruled_by.is_empty() => {
             let part = match generation.tool_calls[..] {
                 [] => format!("from byte {offset} on, it is"),
                 _ => "the tool calls are".into(),

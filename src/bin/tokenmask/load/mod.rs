@@ -10,7 +10,7 @@ use std::path::Path;
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use tokenmask::{
-    Dialect, Engine, Grammar, GrammarBuilder, GrammarKind, Json, Limit, Limits, Matcher, Vocabulary,
+    Dialect, Engine, Grammar, GrammarBuilder, GrammarKind, Limit, Limits, Matcher, Vocabulary,
 };
 
 use self::schema::SchemaArgs;
@@ -84,9 +84,6 @@ pub struct Loaded {
     pub grammar: Grammar,
     pub source: Source,
     pub engine: Engine,
-    /// The file's value, if it is a JSON Schema.
-    #[cfg_attr(not(feature = "llama"), expect(dead_code, reason = "only `generate` asks"))]
-    pub schema: Option<Json>,
 }
 
 /// Applies a builder's setter if the flag was given.
@@ -138,7 +135,7 @@ impl GrammarArgs {
         if let Some(name) = path.to_str().and_then(|path| path.strip_prefix("builtin:")) {
             let source = Source { name: path.display().to_string(), text: String::new() };
             let grammar = self.compile.builder()?.builtin(name)?;
-            return Ok(Loaded { grammar, source, engine: self.compile.engine(), schema: None });
+            return Ok(Loaded { grammar, source, engine: self.compile.engine() });
         }
         let source = Source::read(path)?;
         let (builder, text) = (self.compile.builder()?, source.text.as_str());
@@ -151,12 +148,11 @@ impl GrammarArgs {
             let message = "--dialect is ignored, since only Lark and regexes have dialects";
             Problem::in_source(&source, None, message).show_warning();
         }
-        let mut schema = None;
         let grammar = match kind {
             Kind::JsonSchema => {
                 let limits = self.compile.limits();
-                let schema = schema.insert(source.json(&limits)?);
-                let options = self.compile.schema.options_for(schema, path, &limits)?;
+                let options =
+                    self.compile.schema.options_for(&source.json(&limits)?, path, &limits)?;
                 builder.schema_options(options).compile(GrammarKind::JsonSchema, text)
             }
             Kind::StructuralTag => builder.compile(GrammarKind::StructuralTag, text),
@@ -168,7 +164,7 @@ impl GrammarArgs {
         for warning in grammar.warnings() {
             Problem::in_source(&source, warning.place(), warning.message()).show_warning();
         }
-        Ok(Loaded { grammar, source, engine: self.compile.engine(), schema })
+        Ok(Loaded { grammar, source, engine: self.compile.engine() })
     }
 }
 

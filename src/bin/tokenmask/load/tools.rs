@@ -135,8 +135,7 @@ impl SubjectArgs {
                 }
             }
         }
-        let loaded =
-            Loaded { grammar, source, engine: self.options.compile.engine(), schema: None };
+        let loaded = Loaded { grammar, source, engine: self.options.compile.engine() };
         Ok(Subject { loaded, tools: Some((tools, format)), vocabulary })
     }
 

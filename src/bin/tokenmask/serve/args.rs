@@ -38,9 +38,12 @@ pub struct Args {
     /// Think before the answer, for a request that doesn't say
     #[arg(long)]
     pub reasoning: bool,
-    /// Add a request's schema to its conversation, so that the model sees the descriptions
+    /// Show a request's schema to the model even if its messages seem to have it
     #[arg(long)]
     pub show_schema: bool,
+    /// Don't show a request's schema to the model, unless the request asks for that
+    #[arg(long, conflicts_with = "show_schema")]
+    pub no_show_schema: bool,
     /// A built-in format's name, or a JSON file with one [default: the chat template's]
     #[arg(long, value_name = "FORMAT")]
     pub tool_format: Option<String>,

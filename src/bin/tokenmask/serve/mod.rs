@@ -14,7 +14,6 @@ use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use tokenmask::Reasoning;
 use tokenmask::api::{Flags, Reader};
 use tokenmask::llama::{Model, Request, Scheduler};
 
@@ -82,8 +81,7 @@ fn load(args: &Args) -> Result<(Model, Flags), Problem> {
     request = set(request, format.transpose()?, Request::tool_format);
     request = set(request, args.max_tokens, Request::max_tokens);
     let model = args.runtime.load_model(false)?;
-    if args.reasoning {
-        request = request.reasoning(model.reasoning().unwrap_or_else(Reasoning::think));
-    }
-    Ok((model, Flags { request, show_schema: args.show_schema, ..Flags::default() }))
+    let shows_schema = (args.show_schema || args.no_show_schema).then_some(args.show_schema);
+    let request = set(request, shows_schema, Request::schema_in_prompt).think(args.reasoning);
+    Ok((model, Flags { request, ..Flags::default() }))
 }

@@ -180,11 +180,18 @@ impl Translator<'_> {
         };
         let bit_is =
             |bit: usize, value| ParamCond::EQ(ParamRef::single_bit(bit as u8), ParamValue(value));
+        let mut earlier = None;
         for (bit, member) in set.entries.iter().enumerate() {
-            let (condition, after) = match member.count {
+            let (mut condition, after) = match member.count {
                 Count::Any => (ParamCond::GE(ParamRef::full(), ParamValue(0)), ParamExpr::SelfRef),
                 _ => (bit_is(bit, 0), ParamExpr::BitOr(ParamValue(1 << bit))),
             };
+            if member.count == Count::Once
+                && bit < set.ordered
+                && let Some(earlier) = earlier.replace(bit)
+            {
+                condition = ParamCond::And(condition.into(), bit_is(earlier, 1).into());
+            }
             add(
                 entry,
                 condition,

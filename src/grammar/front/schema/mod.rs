@@ -59,7 +59,6 @@ pub(crate) use self::formats::date as date_pattern;
 pub(crate) use self::options::{Document, Objects, Spelling};
 pub use self::options::{KeyOrder, NumberStyle, SchemaOptions, Whitespace};
 pub(crate) use self::wrappers::PARAMETER_FIELDS;
-#[cfg(feature = "chat")]
 pub(crate) use self::wrappers::schema_inside;
 use crate::error::{Result, Warning};
 use crate::grammar::ir::rules::{ExprId, Rules};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::json::Json;
@@ -56,8 +57,12 @@ const FOR_MATCHING: Spelling = Spelling {
     numbers: NumberStyle::Any,
     objects: Objects::Open,
 };
-const FOR_GENERATING: Spelling =
-    Spelling { numbers: NumberStyle::Plain, objects: Objects::ClosedIfPossible, ..FOR_MATCHING };
+const FOR_GENERATING: Spelling = Spelling {
+    key_order: KeyOrder::Required,
+    whitespace: Whitespace::Bounded,
+    numbers: NumberStyle::Plain,
+    objects: Objects::ClosedIfPossible,
+};
 
 /// A document that `$ref` may name, as it was supplied.
 #[derive(Clone, Debug)]
@@ -68,19 +73,24 @@ pub(crate) enum Document {
 }
 
 /// The order of an object's keys.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum KeyOrder {
     /// As `properties` lists them, and then any others. A schema can so put reasoning before
     /// the answer.
     #[default]
     Schema,
+    /// Required keys as `properties` lists them, and the others anywhere. A model that has skipped an
+    /// optional key can so come back to it.
+    Required,
     /// Every order.
     Any,
 }
 
 /// The whitespace between JSON's tokens. There is never any before or after the whole value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Whitespace {
     /// Any ordinary layout. A gap holds up to 16 whitespace characters, or a line break and up to
@@ -97,7 +107,8 @@ pub enum Whitespace {
 }
 
 /// How numbers may be written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum NumberStyle {
     /// Every ordinary spelling. This suits checking a text.
@@ -111,9 +122,10 @@ pub enum NumberStyle {
 }
 
 impl SchemaOptions {
-    /// Gives the options that are left unset the defaults for a grammar that a model writes from: numbers
-    /// are [plain](NumberStyle::Plain), and objects are [closed](Self::strict) unless nothing would then
-    /// satisfy the schema. The command, the server and the grammars for tools and types use these.
+    /// Gives the options that are left unset the defaults for a grammar that a model writes from: optional
+    /// keys may come [anywhere](KeyOrder::Required), numbers are [plain](NumberStyle::Plain), and objects
+    /// are [closed](Self::strict) unless nothing would then satisfy the schema. Every request uses these;
+    /// see [`Grammar::for_generating`](crate::Grammar::for_generating).
     #[must_use]
     pub fn for_generating(self) -> Self {
         Self { is_for_generating: true, ..self }

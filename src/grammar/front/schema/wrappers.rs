@@ -83,7 +83,6 @@ pub(super) fn unwrap<'a>(input: &'a Json, warnings: &mut Vec<Warning>) -> Result
 }
 
 /// The schema in a wrapper, or else the value itself.
-#[cfg(feature = "chat")]
 pub(crate) fn schema_inside(input: &Json) -> Result<&Json> {
     Ok(unwrap(input, &mut Vec::new())?.schema)
 }

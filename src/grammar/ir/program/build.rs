@@ -154,6 +154,7 @@ impl Builder<'_> {
         program.alternatives.push(open_slot);
         program.slots.extend([Slot::Open(index), Slot::End, Slot::Choose(index)]);
         program.slots.extend((0..entries.len() as u32).map(|entry| Slot::Took(index, entry)));
-        program.sets.push(Set { entries, separator, min: set.min, max: set.max, open_slot });
+        let Unordered { ordered, min, max, .. } = *set;
+        program.sets.push(Set { entries, ordered, separator, min, max, open_slot });
     }
 }

@@ -73,6 +73,8 @@ pub(crate) struct Symbol {
 #[derive(Clone, Debug)]
 pub(crate) struct Set {
     pub(crate) entries: Vec<Entry>,
+    /// Among the first so many entries, those that come once keep their order.
+    pub(crate) ordered: usize,
     pub(crate) separator: SymbolId,
     pub(crate) min: u32,
     pub(crate) max: Option<u32>,

@@ -47,11 +47,14 @@ impl<'a> SetProgress<'a> {
         self.words[0] >= self.set.min && self.missing() == 0
     }
 
-    /// The entries that may come next: those that leave room for the required ones.
+    /// The entries that may come next: the required ones that are due, and others that leave room for those.
     pub(super) fn choices(&self) -> impl Iterator<Item = usize> + '_ {
         let has_room = self.set.max.is_none_or(|max| self.words[0] + self.missing() < max);
-        (0..self.set.entries.len())
-            .filter(move |&entry| self.is_missing(entry) || has_room && !self.has(entry))
+        let due = (0..self.set.ordered).find(|&entry| self.is_missing(entry));
+        (0..self.set.entries.len()).filter(move |&entry| match self.is_missing(entry) {
+            true => entry >= self.set.ordered || due == Some(entry),
+            false => has_room && !self.has(entry),
+        })
     }
 
     /// See [`Set::cost`].

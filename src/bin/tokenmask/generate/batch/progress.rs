@@ -117,13 +117,15 @@ impl Progress {
         note(format!("{complete} of {total} requests gave a complete output"));
         let cut = format!("the free text of {at_limit} of {total} requests was cut off");
         let changed = format!(
-            "the budget overruled {overruled} of {total} requests: from `overruled_at` on, the output is \
+            "{overruled} of {total} requests were overruled: from `overruled_at` on, the output is \
              valid, but not what the model would have written"
         );
         for (_, message) in
             [(at_limit, cut), (overruled, changed)].into_iter().filter(|(n, _)| *n > 0)
         {
-            Problem::new(message).with_hint("raise --max-tokens or --ctx-size").show_warning();
+            Problem::new(message)
+                .with_hint("raise --max-tokens or --ctx-size, unless `overruled_by` names a value")
+                .show_warning();
         }
         interrupt.check()?;
         Ok((complete + at_limit == total).into())

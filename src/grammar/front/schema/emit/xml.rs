@@ -200,11 +200,12 @@ impl<'a> Writer<'_, 'a> {
         let place = self.emitter.place(self.emitter.algebra.keyword_ref.node);
         let is_counted = plan.max.is_some() || plan.min as usize > plan.required();
         let is_in_order = self.emitter.key_order == KeyOrder::Schema && !is_counted;
+        let keeps_required = self.emitter.key_order == KeyOrder::Required;
         let (min, max) = (plan.min, plan.max);
         let entries = Entries { members, other, separator: Rules::EMPTY, min, max };
         Ok(match is_in_order {
             true => entries.in_order(self.rules()),
-            false => entries.in_any_order(self.rules(), place),
+            false => entries.in_any_order(self.rules(), keeps_required, place),
         })
     }
 

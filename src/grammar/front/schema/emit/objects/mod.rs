@@ -40,14 +40,14 @@ impl<'a> Emitter<'a> {
             let Some(entries) = self.entries(&plan, layout)? else { continue };
             let members = || entries.declared.iter().chain(&entries.witnesses);
             let may_be_empty = entries.min == 0 && !members().any(|member| member.required);
+            let has_undeclared = entries.other != Rules::NOTHING || !entries.witnesses.is_empty();
+            let is_fixed = !has_undeclared && members().all(|member| member.required);
             let items = match self.key_order {
-                KeyOrder::Any => {
-                    self.in_any_order(members().copied().collect(), &entries, 0, layout)
-                }
                 KeyOrder::Schema => self.in_order(&entries, layout)?,
+                KeyOrder::Required if is_fixed => self.in_order(&entries, layout)?,
+                _ => self.in_any_order(members().copied().collect(), &entries, 0, layout),
             };
             let container = self.enclose(["{", "}"], items, may_be_empty, layout);
-            let has_undeclared = entries.other != Rules::NOTHING || !entries.witnesses.is_empty();
             choices.push(match plan.guard {
                 Some(keyword_ref) if has_undeclared && container != Rules::NOTHING => {
                     let place = self.algebra.place(keyword_ref);
@@ -198,7 +198,9 @@ impl<'a> Emitter<'a> {
             }
             _ => {
                 let (separator, place) = (layout.comma, self.place(self.algebra.keyword_ref.node));
-                let entries = Unordered { members, other, separator, min, max, place };
+                let keeps_required = self.key_order == KeyOrder::Required && required > 1;
+                let ordered = if keeps_required { entries.declared.len() } else { 0 };
+                let entries = Unordered { members, ordered, other, separator, min, max, place };
                 self.rules().add(Expr::Unordered(Box::new(entries)))
             }
         }

@@ -1,0 +1,103 @@
+//! What a schema says of the value at one place.
+//!
+//! This only decides which values are worth a second look, and what to call a fault. The grammar decides what
+//! is valid. So it takes every branch of a choice, and follows only references that are JSON pointers.
+
+use super::outline::Segment;
+use crate::json::Json;
+
+/// The most subschemas that are looked at for each step of a path.
+const MOST_SUBSCHEMAS: usize = 256;
+
+/// The subschemas that may apply to one value.
+#[derive(Default)]
+pub(super) struct Keywords<'a>(Vec<&'a Json>);
+
+impl<'a> Keywords<'a> {
+    pub(super) fn at<'b>(root: &'a Json, path: impl Iterator<Item = Segment<'b>>) -> Self {
+        path.fold(Self::with_branches(root, vec![root]), |outer, segment| {
+            let inner = outer.0.iter().flat_map(|schema| inside(schema, segment));
+            Self::with_branches(root, inner.take(MOST_SUBSCHEMAS).collect())
+        })
+    }
+
+    fn with_branches(root: &'a Json, mut schemas: Vec<&'a Json>) -> Self {
+        let mut next = 0;
+        while let Some(&schema) = schemas.get(next) {
+            let target = schema["$ref"].as_str().and_then(|it| root.pointer(it.strip_prefix('#')?));
+            let lists = ["allOf", "anyOf", "oneOf"].map(|name| schema[name].as_array());
+            let branches = lists.into_iter().flatten().flatten();
+            let branches = branches.chain(schema.get("then")).chain(schema.get("else"));
+            schemas.extend(branches.chain(target).take(MOST_SUBSCHEMAS - schemas.len()));
+            next += 1;
+        }
+        Self(schemas)
+    }
+
+    fn first_of(&self, names: &[&'static str]) -> Option<&'static str> {
+        names.iter().copied().find(|&name| self.0.iter().any(|schema| schema.get(name).is_some()))
+    }
+
+    /// The keyword that keeps a string from being free text.
+    pub(super) fn of_string(&self) -> Option<&'static str> {
+        self.first_of(&["enum", "const", "format", "pattern"])
+    }
+
+    /// The keyword that refuses a number.
+    pub(super) fn against(&self, number: f64) -> &'static str {
+        type Test = fn(f64, f64) -> bool;
+        let tests: [(_, Test); 5] = [
+            ("maximum", |number, bound| number > bound),
+            ("minimum", |number, bound| number < bound),
+            ("exclusiveMaximum", |number, bound| number >= bound),
+            ("exclusiveMinimum", |number, bound| number <= bound),
+            ("multipleOf", |number, step| (number / step - (number / step).round()).abs() > 1e-9),
+        ];
+        let fails = |&(name, test): &(&str, Test)| {
+            self.0.iter().any(|schema| schema[name].as_f64().is_some_and(|it| test(number, it)))
+        };
+        let other = || self.first_of(&["enum", "const", "not"]).unwrap_or("type");
+        tests.into_iter().find(fails).map_or_else(other, |(name, _)| name)
+    }
+
+    /// The largest value of a keyword such as `minItems`, or 0.
+    pub(super) fn count(&self, name: &str) -> usize {
+        self.0.iter().filter_map(|schema| Some(schema[name].as_f64()? as usize)).max().unwrap_or(0)
+    }
+}
+
+fn inside<'a>(schema: &'a Json, segment: Segment<'_>) -> Vec<&'a Json> {
+    match segment {
+        Segment::Key(key) => match schema["properties"].get(key) {
+            Some(declared) => vec![declared],
+            None => {
+                let patterns = schema["patternProperties"].children();
+                patterns.chain(schema.get("additionalProperties")).collect()
+            }
+        },
+        Segment::Index(index) => {
+            let own = schema["prefixItems"].get(index).or(schema["items"].get(index));
+            let rest = || schema.get("items").filter(|items| items.is_object());
+            Vec::from_iter(own.or_else(rest).or(schema.get("additionalItems")))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keywords_are_found_through_references_and_branches() {
+        let root: Json = r##"{"$ref": "#/$defs/all", "$defs": {"all": {
+            "allOf": [{"$ref": "#"}],
+            "properties": {"days": {"prefixItems": [{"maximum": 7}],
+                "items": {"anyOf": [{"type": "null"}, {"format": "date"}]}}}}}}"##
+            .parse()
+            .unwrap();
+        let day =
+            |index| Keywords::at(&root, [Segment::Key("days"), Segment::Index(index)].into_iter());
+        assert_eq!([day(0).of_string(), day(1).of_string()], [None, Some("format")]);
+        assert_eq!([day(0).against(8.0), day(0).against(1.5)], ["maximum", "type"]);
+    }
+}
