@@ -101,7 +101,7 @@ impl Message {
     }
 
     pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
-        self.turns.iter().map(|turn| turn.content())
+        self.entries.iter().map(Entry::content)
     }
 
     pub(crate) fn role(&self) -> &str {

@@ -60,7 +60,8 @@ impl Plan {
     ) -> Result<Self> {
         let mut prompt = Prompt::new(tokenizer, &options, context_size)?;
         let (vocabulary, mut warnings) = (tokenizer.vocabulary(), Vec::new());
-        let (mut grammar, mut parser) = (options.grammar.clone(), None);
+        let is_free = is_free || options.no_mask;
+        let (mut grammar, mut parser) = (options.grammar.clone().filter(|_| !is_free), None);
         let format = prompt.tool_format.as_ref().filter(|_| !is_free);
         if let Some((tools, format)) = options.tools.clone().zip(format) {
             let tools = grammar.iter().fold(tools, |tools, answer| tools.answer(answer));
@@ -101,7 +102,7 @@ impl Plan {
     pub(super) fn schema_of(&self, tool: Option<(Option<&str>, &str)>) -> Option<&Json> {
         match tool {
             Some((namespace, name)) => self.options.tools.as_ref()?.parameters(namespace, name),
-            None => self.options.answer_grammar().filter(|_| !self.is_thinking())?.schema(),
+            None => self.options.answer_grammar().filter(|_| self.grammar.is_some())?.schema(),
         }
     }
 
@@ -136,7 +137,10 @@ impl Plan {
         let was_cut = result.overruled_at == Some(result.text.len())
             && result.tokens.len() >= self.limit
             && result.tool_calls.is_empty();
-        match (self.options.answer_grammar(), &result.stop_string) {
+        match (
+            self.options.answer_grammar().filter(|_| self.grammar.is_some()),
+            &result.stop_string,
+        ) {
             (Some(grammar), Some(_)) if !tools::matches(grammar, &result.text) => {
                 Finish::StopString
             }

@@ -50,6 +50,7 @@ pub(crate) struct Options {
     pub(crate) no_steer: bool,
     pub(crate) no_heal: bool,
     pub(crate) no_fast_forward: bool,
+    pub(crate) no_mask: bool,
     pub(crate) no_repair: bool,
     pub(crate) no_stream: bool,
     pub(crate) confidence: bool,
@@ -221,6 +222,12 @@ impl<G> Request<G> {
     /// Whether text that the grammar forces is decoded in one batch. Default: yes.
     pub fn fast_forward(self, fast_forward: bool) -> Self {
         self.with(|options| options.no_fast_forward = !fast_forward)
+    }
+
+    /// Whether the grammar and the tools constrain the output. If not, the prompt stays the same, and the output
+    /// is free text with no calls parsed, which shows what the mask changes. Default: yes.
+    pub fn constrain(self, constrain: bool) -> Self {
+        self.with(|options| options.no_mask = !constrain)
     }
 
     /// Whether to go back when the mask bends a number, an enum's member or a string with a format or a

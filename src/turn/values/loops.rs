@@ -124,8 +124,11 @@ fn among_entries(trail: &Trail, run: Run) -> Option<Loop> {
         None => {
             let second = trail.offset_before(run.tokens - run.period);
             let first = frames.iter().position(|frame| frame.entries[0] >= second)?;
-            let list = frames[first..].iter().position(|frame| frame.kind == Container::Array);
-            depth = first + list.unwrap_or(0);
+            let mut lists = (first..frames.len()).filter(|&it| frames[it].kind == Container::Array);
+            depth = lists.next().unwrap_or(first);
+            if !trail.can_go_back(trail.index_at(frames[depth].entries[0])) {
+                depth = lists.next_back().unwrap_or(frames.len() - 1);
+            }
             frames[depth].entries[0]
         }
     };

@@ -13,7 +13,7 @@ use crate::report::Problem;
 #[derive(clap::Args)]
 #[command(next_help_heading = "JSON Schema options")]
 pub struct SchemaArgs {
-    /// The order of an object's keys [default: schema]
+    /// The order of an object's keys [default: required for generating, and else schema]
     #[arg(long, value_parser = one_of(KEY_ORDERS))]
     key_order: Option<KeyOrder>,
     /// The whitespace between tokens [default: bounded]
@@ -34,6 +34,7 @@ pub struct SchemaArgs {
 
 const KEY_ORDERS: Choices<KeyOrder> = &[
     (KeyOrder::Schema, "schema", "As `properties` lists them, then any others"),
+    (KeyOrder::Required, "required", "Required keys in that order, and the others anywhere"),
     (KeyOrder::Any, "any", "Every order"),
 ];
 
