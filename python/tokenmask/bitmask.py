@@ -8,9 +8,10 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from . import _arrays, _native
-from ._arrays import as_buffer
-from ._convert import native_of
+from . import _native
+from ._internal import arrays
+from ._internal.arrays import as_buffer
+from ._internal.convert import native_of
 from .errors import BatchError, InvalidArgumentError
 from .matcher import Matcher
 
@@ -83,4 +84,4 @@ def apply_token_bitmask_inplace(
             `i` of the logits.
         rows: The rows to mask. By default all rows of the logits are.
     """
-    _arrays.apply(logits, bitmask, rows)
+    arrays.apply(logits, bitmask, rows)

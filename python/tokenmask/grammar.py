@@ -8,8 +8,8 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from . import _native
-from ._convert import json_text, listed, native_of, to_warnings, unicode_text
-from ._pydantic import is_python_type, schema_of
+from ._internal.convert import json_text, listed, native_of, to_warnings, unicode_text
+from ._internal.pydantic import is_python_type, schema_of
 from .errors import GrammarWarning
 
 if TYPE_CHECKING:

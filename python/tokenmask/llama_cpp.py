@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from ._prefixes import PrefixMasker, remembered
+from ._internal.prefixes import PrefixMasker, remembered
 from .errors import InvalidArgumentError, TokenRefusedError
 from .vocabulary import Vocabulary
 

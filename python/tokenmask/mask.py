@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from . import _arrays, _native
+from . import _native
+from ._internal import arrays
 from .errors import InvalidArgumentError
 
 
@@ -32,10 +33,10 @@ class TokenMask:
 
     def apply(self, logits: Any) -> None:
         """Sets the refused logits of one row to -inf, as `apply_token_bitmask_inplace` does."""
-        shape = _arrays.shape_of(logits)
+        shape = arrays.shape_of(logits)
         if shape and shape[-1] < len(self):
             raise InvalidArgumentError(f"{shape[-1]} logits for {len(self)} tokens")
-        _arrays.apply(logits, self.words(), None)
+        arrays.apply(logits, self.words(), None)
 
     def __contains__(self, token: int) -> bool:
         return self._native.is_allowed(token)

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 from . import _native
-from ._arrays import as_buffer
-from ._convert import native_of
+from ._internal.arrays import as_buffer
+from ._internal.convert import native_of
 from .errors import InvalidArgumentError
 from .grammar import Grammar
 from .mask import TokenMask

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from . import _native
-from ._convert import native_of, to_warnings
+from ._internal.convert import native_of, to_warnings
 from .errors import GrammarWarning, Place
 from .grammar import Grammar
 from .vocabulary import Vocabulary

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from . import _native
-from ._convert import json_text, native_of
+from ._internal.convert import json_text, native_of
 from .grammar import Grammar
 from .vocabulary import Vocabulary
 

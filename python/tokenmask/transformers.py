@@ -6,8 +6,8 @@ from typing import Any, cast
 import torch
 import transformers
 
-from ._prefixes import PrefixMasker, remembered
-from ._tokenizers import unwrap_processor
+from ._internal.prefixes import PrefixMasker, remembered
+from ._internal.tokenizers import unwrap_processor
 from .errors import InvalidArgumentError
 from .vocabulary import EndTokens, Vocabulary, each_token
 

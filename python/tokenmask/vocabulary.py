@@ -6,7 +6,8 @@ import builtins
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any, Self
 
-from . import _native, _tokenizers
+from . import _native
+from ._internal import tokenizers
 from .errors import VocabularyError
 
 Tokenize = Callable[[str], Iterable[int]]
@@ -54,7 +55,7 @@ class Vocabulary:
         return self
 
     @classmethod
-    def _from_table(cls, table: _tokenizers.Table, end_tokens: EndTokens | None) -> Self:
+    def _from_table(cls, table: tokenizers.Table, end_tokens: EndTokens | None) -> Self:
         ends = table.end_tokens if end_tokens is None else map(table.id_of, each_token(end_tokens))
         special = [*table.special_tokens, *table.end_tokens]
         return cls(table.tokens, list(ends), special, tokenize=table.tokenize)
@@ -63,7 +64,7 @@ class Vocabulary:
     def _from_json(cls, text: str, names: list[str], end_tokens: list[int | str]) -> Self:
         """The native reader takes only names. If those give other end tokens, it is built again."""
         native = _native.Vocabulary.from_tokenizer_json(text, names)
-        read = cls._wrap(native, _tokenizers.json_tokenizer(text))
+        read = cls._wrap(native, tokenizers.json_tokenizer(text))
         is_right = end_tokens in (names, read.end_tokens())
         return read if is_right else cls._from_table(read._table(), end_tokens)
 
@@ -84,7 +85,7 @@ class Vocabulary:
         ends = [] if end_tokens is None else each_token(end_tokens)
         names = [end for end in ends if isinstance(end, str)]
         if ends and not names:
-            names = _tokenizers.some_name_in(text)
+            names = tokenizers.some_name_in(text)
         return cls._from_json(text, names, ends)
 
     @classmethod
@@ -94,37 +95,37 @@ class Vocabulary:
         `end_tokens` are ids or names, and by default the tokenizer's `eos_token`. For a model with
         several, pass `model.generation_config.eos_token_id`.
         """
-        tokenizer = _tokenizers.unwrap_processor(tokenizer)
+        tokenizer = tokenizers.unwrap_processor(tokenizer)
         ends = tokenizer.eos_token_id if end_tokens is None else end_tokens
         if ends is None:
             raise VocabularyError("the tokenizer has no `eos_token`", hint="pass `end_tokens`")
         backend = getattr(tokenizer, "backend_tokenizer", None)
         if backend is None:
-            return cls._from_table(_tokenizers.read_without_backend(tokenizer), ends)
-        return cls._from_json(backend.to_str(), _tokenizers.some_name(tokenizer), each_token(ends))
+            return cls._from_table(tokenizers.read_without_backend(tokenizer), ends)
+        return cls._from_json(backend.to_str(), tokenizers.some_name(tokenizer), each_token(ends))
 
     @classmethod
     def from_tiktoken(cls, encoding: Any, end_tokens: EndTokens | None = None) -> Self:
         """Reads a `tiktoken.Encoding`. `end_tokens` are ids or names; default: `<|endoftext|>`."""
-        _tokenizers.expect(encoding, "decode_single_token_bytes", "tiktoken.Encoding")
-        return cls._from_table(_tokenizers.read_tiktoken(encoding), end_tokens)
+        tokenizers.expect(encoding, "decode_single_token_bytes", "tiktoken.Encoding")
+        return cls._from_table(tokenizers.read_tiktoken(encoding), end_tokens)
 
     @classmethod
     def from_llama_cpp(cls, llama: Any, end_tokens: EndTokens | None = None) -> Self:
         """Reads a `llama_cpp.Llama`. `end_tokens` are ids or names; default: those of the file."""
-        _tokenizers.expect(llama, "n_vocab", "llama_cpp.Llama")
-        return cls._from_table(_tokenizers.read_llama_cpp(llama), end_tokens)
+        tokenizers.expect(llama, "n_vocab", "llama_cpp.Llama")
+        return cls._from_table(tokenizers.read_llama_cpp(llama), end_tokens)
 
     @classmethod
     def bytes(cls) -> Self:
         """The vocabulary for work with no model: ids 0 to 255 are bytes, and 256 is the end."""
         return cls._wrap(_native.Vocabulary.bytes(), str.encode)
 
-    def _table(self) -> _tokenizers.Table:
+    def _table(self) -> tokenizers.Table:
         ids = range(len(self))
         tokens = [self._native.token_bytes(token) or b"" for token in ids]
         special = list(filter(self._native.is_special, ids))
-        return _tokenizers.Table(tokens, special, self.end_tokens(), self._tokenize)
+        return tokenizers.Table(tokens, special, self.end_tokens(), self._tokenize)
 
     def __len__(self) -> int:
         return len(self._native)

@@ -14,7 +14,7 @@ from tokenmask import (
     fill_next_token_bitmask,
     fill_next_token_bitmasks,
 )
-from tokenmask._arrays import _apply_with_torch
+from tokenmask._internal.arrays import _apply_with_torch
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

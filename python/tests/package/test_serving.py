@@ -6,7 +6,7 @@ import pytest
 from support import allowed_in
 
 from tokenmask import Grammar, InternalError, Matcher, Vocabulary, allocate_token_bitmask
-from tokenmask._serving import Constraint, compile_request
+from tokenmask._internal.serving import Constraint, compile_request
 from tokenmask.testing import matches
 
 # The end token is a word's sign bit.

@@ -18,7 +18,7 @@ from sglang.srt.constrained.torch_ops.token_filter_torch_ops import set_token_fi
 from sglang.srt.parser.reasoning_parser import ReasoningParser
 from sglang.srt.runtime_context import get_serving
 
-from .._serving import Constraint, compile_request, model_vocabulary
+from .._internal.serving import Constraint, compile_request, model_vocabulary
 from ..bitmask import allocate_token_bitmask, apply_token_bitmask_inplace
 from ..errors import Error, TokenRefusedError, UnsupportedError
 from ..grammar import Whitespace

@@ -8,7 +8,7 @@ from vllm.v1.structured_output.backend_types import (
     StructuredOutputGrammar,
 )
 
-from .._serving import Constraint
+from .._internal.serving import Constraint
 from ..errors import BudgetError
 from ..matcher import Matcher
 from .requests import compile_key, grammar_of, matcher_of, vocabulary_of, wants_steering

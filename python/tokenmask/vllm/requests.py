@@ -8,7 +8,7 @@ from typing import Any
 from vllm.v1.structured_output.request import get_structured_output_key
 from vllm.v1.structured_output.utils import grammar_is_likely_lark
 
-from .._serving import compile_request, model_vocabulary
+from .._internal.serving import compile_request, model_vocabulary
 from ..errors import InvalidArgumentError, UnsupportedError
 from ..grammar import Grammar, Whitespace
 from ..matcher import Matcher

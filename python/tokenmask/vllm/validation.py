@@ -4,7 +4,7 @@ from typing import Any
 
 from vllm.exceptions import VLLMValidationError
 
-from .._budget import finish_within
+from .._internal.budget import finish_within
 from ..errors import DeadEndError, Error, InternalError, InvalidArgumentError
 from ..matcher import Matcher
 from .backend import logger

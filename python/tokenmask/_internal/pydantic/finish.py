@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..errors import GrammarWarning, Place, UnsupportedError
+from ...errors import GrammarWarning, Place, UnsupportedError
 from .formats import format_schema
 from .nodes import REFUSAL, WARNING, Schema
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from .errors import InvalidArgumentError, VocabularyError
+from ..errors import InvalidArgumentError, VocabularyError
 
 # An added token of this shape, such as `<tool_call>`, is special even if it is not flagged so.
 _MARKER = re.compile(rb"<.+>|\[.+\]|\|.+\|", re.DOTALL)

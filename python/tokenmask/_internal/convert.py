@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import TypeVar
 
-from .errors import GrammarWarning, InvalidArgumentError, InvalidGrammarError, LimitError, Place
+from ..errors import GrammarWarning, InvalidArgumentError, InvalidGrammarError, LimitError, Place
 
 PlaceFields = tuple[str | None, int | None, int | None, int | None]
 Native = TypeVar("Native")

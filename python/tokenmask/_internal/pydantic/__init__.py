@@ -8,7 +8,7 @@ Pydantic builds the schema, and `finish` then makes one pass over the result.
 import typing
 from typing import Any
 
-from ..errors import GrammarWarning, UnsupportedError
+from ...errors import GrammarWarning, UnsupportedError
 
 
 def is_python_type(value: object) -> bool:

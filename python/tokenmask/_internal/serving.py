@@ -4,12 +4,12 @@ import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from . import _native
-from ._convert import unicode_text
-from .errors import InvalidArgumentError, TokenRefusedError, UnsatisfiableError
-from .grammar import Grammar, Whitespace
-from .matcher import Matcher
-from .vocabulary import Vocabulary
+from .. import _native
+from ..errors import InvalidArgumentError, TokenRefusedError, UnsatisfiableError
+from ..grammar import Grammar, Whitespace
+from ..matcher import Matcher
+from ..vocabulary import Vocabulary
+from .convert import unicode_text
 
 
 def model_vocabulary(tokenizer: Any, size: int, end_tokens: Iterable[int] | None) -> Vocabulary:

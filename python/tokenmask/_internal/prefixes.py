@@ -13,18 +13,18 @@ from typing import Any
 
 import numpy
 
-from ._budget import finish_within
-from .bitmask import allocate_token_bitmask, apply_token_bitmask_inplace, fill_next_token_bitmasks
-from .errors import (
+from ..bitmask import allocate_token_bitmask, apply_token_bitmask_inplace, fill_next_token_bitmasks
+from ..errors import (
     BatchError,
     BudgetWarning,
     DeadEndError,
     InvalidArgumentError,
     TokenRefusedError,
 )
-from .grammar import Grammar
-from .matcher import Matcher
-from .vocabulary import Vocabulary
+from ..grammar import Grammar
+from ..matcher import Matcher
+from ..vocabulary import Vocabulary
+from .budget import finish_within
 
 Tokens = tuple[int, ...]
 

@@ -1,7 +1,7 @@
 """Token budgets as other packages count them."""
 
-from .errors import BudgetError, InvalidArgumentError
-from .matcher import Matcher
+from ..errors import BudgetError, InvalidArgumentError
+from ..matcher import Matcher
 
 
 def finish_within(matcher: Matcher, max_tokens: int) -> None:

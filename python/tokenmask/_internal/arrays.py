@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from . import _native
-from .errors import InvalidArgumentError
+from .. import _native
+from ..errors import InvalidArgumentError
 
 
 def _is_tensor(value: object) -> bool:

@@ -1,0 +1,1 @@
+"""What the public modules share. Nothing here is part of the API."""
