@@ -61,7 +61,7 @@ pub use cancel::Cancel;
 pub use error::{Error, ErrorKind, Place, Result, Warning};
 pub use grammar::*;
 pub use json::Json;
-pub use json::partial::partial_json;
+pub use json::partial::{partial_exact_json, partial_json};
 pub use limits::{Limit, Limits};
 pub use mask::TokenMask;
 pub use matcher::{Engine, Matcher, MatcherBuilder};

@@ -72,6 +72,7 @@ impl Template {
     }
 
     /// A template in code, which knows only the text of the roles `system`, `user` and `assistant`.
+    #[cfg_attr(not(feature = "llama"), expect(dead_code, reason = "only `llama` has these"))]
     pub(crate) fn function(
         render: impl Fn(&[(&str, &str)], bool) -> Result<String> + Send + Sync + 'static,
     ) -> Self {

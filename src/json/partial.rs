@@ -18,6 +18,12 @@ use crate::json::Json;
 /// assert_eq!(partial_json(r#"{"age": 4, "na"#), Some(json!({"age": 4})));
 /// ```
 pub fn partial_json(text: &str) -> Option<Value> {
+    // A `Value` is dropped by recursion.
+    partial_exact_json(text).filter(|json| json.depth() <= 127).map(Value::from)
+}
+
+/// [`partial_json`] with every digit of its numbers, and to any depth.
+pub fn partial_exact_json(text: &str) -> Option<Json> {
     let bytes = text.as_bytes();
     // `text[..sure]`, `tail` and the closing brackets make a whole value. A bracket always moves
     // `sure`, so the brackets that are open there are those that are open at the end.
@@ -63,8 +69,7 @@ pub fn partial_json(text: &str) -> Option<Value> {
     }
     let closed: String =
         [&text[..sure], tail].concat().chars().chain(closers.into_iter().rev()).collect();
-    // A `Value` is dropped by recursion.
-    closed.parse::<Json>().ok().filter(|json| json.depth() <= 127).map(Value::from)
+    closed.parse().ok()
 }
 
 /// The end of the string whose inside starts at `at`, and whether it is closed. If it isn't, the

@@ -122,7 +122,6 @@ impl Constraint {
         self.reasoning.as_mut().or(self.answer.as_mut())
     }
 
-    #[cfg(feature = "llama")]
     pub(super) fn answer(&mut self) -> Option<&mut Matcher> {
         self.answer.as_mut()
     }

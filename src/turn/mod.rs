@@ -358,6 +358,12 @@ impl Turn {
         Ok(())
     }
 
+    /// The matcher of the answer, for [`Matcher::prepare`](crate::Matcher::prepare) and
+    /// [`Matcher::fill_masks`](crate::Matcher::fill_masks). Moving it puts it out of step with the turn.
+    pub fn answer_matcher(&mut self) -> Option<&mut crate::Matcher> {
+        self.trail.progress.constraint.answer()
+    }
+
     /// Takes the events since the last call, but for those that a [repair](Request::repair) could take back.
     pub fn events(&mut self) -> Vec<Event> {
         let held = match &self.repair {
@@ -403,10 +409,6 @@ impl Turn {
             self.trail.progress.mask_before_budget = Some(self.mask_before_budget()?);
         }
         Ok(())
-    }
-
-    pub(crate) fn answer_matcher(&mut self) -> Option<&mut crate::Matcher> {
-        self.trail.progress.constraint.answer()
     }
 
     /// Ends the turn where it stands, with an error or as cancelled, unless its output has ended.

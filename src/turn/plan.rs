@@ -59,6 +59,13 @@ impl Plan {
         is_free: bool,
     ) -> Result<Self> {
         let mut prompt = Prompt::new(tokenizer, &options, context_size)?;
+        if !options.decoder_start.is_empty() {
+            if options.prefill || options.thinks {
+                let message = "an encoder-decoder model can't continue a message, or think first";
+                return Err(Error::new(ErrorKind::InvalidArgument, message));
+            }
+            prompt.tokens.clone_from(&options.decoder_start);
+        }
         let (vocabulary, mut warnings) = (tokenizer.vocabulary(), Vec::new());
         let is_free = is_free || options.no_mask;
         let (mut grammar, mut parser) = (options.grammar.clone().filter(|_| !is_free), None);

@@ -33,6 +33,7 @@ pub(crate) struct Options {
     pub(crate) messages: Vec<Message>,
     pub(crate) variables: Map,
     pub(crate) prefill: bool,
+    pub(crate) decoder_start: Vec<TokenId>,
     pub(crate) stops: Vec<String>,
     pub(crate) grammar: Option<Grammar>,
     pub(crate) grammar_options: Option<GrammarBuilder>,
@@ -122,6 +123,12 @@ impl<G> Request<G> {
     /// takes up from that message's text, and the result begins with it. Default: no.
     pub fn prefill(self, prefill: bool) -> Self {
         self.with(|options| options.prefill = prefill)
+    }
+
+    /// For an encoder-decoder model: the output follows these tokens, and the prompt, which
+    /// [`tokenize`](Request::tokenize) gives, is for the encoder.
+    pub fn decoder_start(self, tokens: impl Into<Vec<TokenId>>) -> Self {
+        self.with(|options| options.decoder_start = tokens.into())
     }
 
     /// Adds a stop string: the output ends where its text first holds one, and the text doesn't

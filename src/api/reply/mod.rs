@@ -122,6 +122,11 @@ impl Reply {
         self.is_json
     }
 
+    /// Whether their grammar is the body's own, and not that of the flags.
+    pub fn has_own_constraint(&self) -> bool {
+        !self.constraint_pointer.is_empty()
+    }
+
     /// Whether they have neither a grammar nor tools.
     pub fn is_free_text(&self) -> bool {
         !self.has_grammar && !self.has_tools()
