@@ -8,42 +8,74 @@ use crate::errors::{Failure, Result, detached, invalid};
 use crate::matcher::Matcher;
 use crate::matrix::{self, Matrix, Plain};
 use crate::numbers::{Natural, Naturals};
+use crate::turn::Turn;
 
-/// Fills one of `rows` for each matcher. Gives the rows that failed, with their exceptions.
+/// The rows that failed, with their exceptions.
+type Failures = Vec<(usize, Py<PyBaseException>)>;
+
+/// Each row's outcome.
+type Outcomes = Vec<tokenmask::Result<()>>;
+
+/// Fills one of `rows` for each matcher.
 #[pyfunction]
 pub(crate) fn fill_masks(
-    py: Python<'_>,
     matchers: Vec<Py<Matcher>>,
     bitmask: &Bound<'_, PyAny>,
     rows: Naturals<usize>,
     threads: Natural<usize>,
-) -> Result<Vec<(usize, Py<PyBaseException>)>> {
-    let (mut bitmask, rows) = (Matrix::bitmask(bitmask)?, rows.0);
-    if rows.len() != matchers.len() {
-        return Err(invalid(format!("{} rows for {} matchers", rows.len(), matchers.len())));
+) -> Result<Failures> {
+    with_rows(bitmask, &rows.0, matchers.len(), |bitmask| {
+        let mut locks = matchers.iter().map(|it| it.get().lock()).collect::<Result<Vec<_>>>()?;
+        fill(locks.iter_mut().map(|lock| &mut **lock).collect(), bitmask, &rows.0, threads.0)
+    })
+}
+
+/// The same for turns that have a grammar, and nothing before their answer.
+#[pyfunction]
+pub(crate) fn fill_answer_masks(
+    turns: Vec<Py<Turn>>,
+    bitmask: &Bound<'_, PyAny>,
+    rows: Naturals<usize>,
+    threads: Natural<usize>,
+) -> Result<Failures> {
+    with_rows(bitmask, &rows.0, turns.len(), |bitmask| {
+        let mut locks = turns.iter().map(|it| it.get().lock()).collect::<Result<Vec<_>>>()?;
+        let matchers: Option<_> = locks.iter_mut().map(|turn| turn.answer_matcher()).collect();
+        fill(matchers.ok_or_else(|| invalid("a turn has no grammar"))?, bitmask, &rows.0, threads.0)
+    })
+}
+
+/// Checks that the bitmask has `rows`, one for each of `count` matchers, and then runs `work`.
+fn with_rows(
+    bitmask: &Bound<'_, PyAny>,
+    rows: &[usize],
+    count: usize,
+    work: impl FnOnce(&mut Matrix<u32>) -> Result<Outcomes> + Send,
+) -> Result<Failures> {
+    let (py, mut bitmask) = (bitmask.py(), Matrix::bitmask(bitmask)?);
+    if rows.len() != count {
+        return Err(invalid(format!("{} rows for {count} matchers", rows.len())));
     }
     let mut is_taken = vec![false; bitmask.rows()];
-    for &row in &rows {
+    for &row in rows {
         bitmask.row_mut(row)?;
         if std::mem::replace(&mut is_taken[row], true) {
             return Err(invalid(format!("row {row} is given to two matchers")));
         }
     }
-    let outcomes = detached(py, || fill(&matchers, &mut bitmask, &rows, threads.0))?;
-    let failures = rows.into_iter().zip(outcomes).filter_map(|(row, outcome)| {
+    let outcomes = detached(py, || work(&mut bitmask))?;
+    let failures = rows.iter().zip(outcomes).filter_map(|(&row, outcome)| {
         Some((row, PyErr::from(Failure::from(outcome.err()?)).into_value(py)))
     });
     Ok(failures.collect())
 }
 
 fn fill(
-    matchers: &[Py<Matcher>],
+    matchers: Vec<&mut tokenmask::Matcher>,
     bitmask: &mut Matrix<u32>,
     rows: &[usize],
     threads: usize,
-) -> Result<Vec<tokenmask::Result<()>>> {
-    let mut locks = matchers.iter().map(|it| it.get().lock()).collect::<Result<Vec<_>>>()?;
-    let matchers = locks.iter_mut().map(|lock| &mut **lock);
+) -> Result<Outcomes> {
     let width = bitmask.width();
     if rows.iter().copied().eq(0..rows.len())
         && let Some(words) = bitmask.packed_mut(rows.len())?

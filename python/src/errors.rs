@@ -4,7 +4,8 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use pyo3::prelude::*;
-use tokenmask::{Error, ErrorKind, Place, Warning};
+use tokenmask::api::ApiError;
+use tokenmask::{Error, ErrorKind, Limit, Place, Warning};
 
 /// The arguments of Python's `Place`: a JSON pointer, or else an offset, a line and a column.
 pub(crate) type PlaceFields = (Option<String>, Option<usize>, Option<usize>, Option<usize>);
@@ -17,6 +18,7 @@ pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 /// An exception that is still to be made, which takes the GIL.
 pub(crate) enum Failure {
     Crate(Error),
+    Request(Box<ApiError>),
     Own(ErrorKind, String),
     Python(PyErr),
 }
@@ -78,20 +80,42 @@ fn class_name(kind: ErrorKind) -> &'static str {
         ErrorKind::InvalidArgument => "InvalidArgumentError",
         ErrorKind::Vocabulary => "VocabularyError",
         ErrorKind::Template => "TemplateError",
+        ErrorKind::ContextFull => "ContextFullError",
+        ErrorKind::Sampling => "SamplingError",
         _ => "InternalError",
     }
 }
 
-fn exception(kind: ErrorKind, message: &str, error: Option<&Error>) -> PyErr {
-    let place = error.and_then(Error::place).map(place_fields);
-    let hint = error.and_then(Error::hint);
-    let limit = error.and_then(Error::limit).map(|limit| limit.name());
+fn exception(
+    kind: ErrorKind,
+    message: &str,
+    place: Option<PlaceFields>,
+    hint: Option<&str>,
+    limit: Option<Limit>,
+) -> PyErr {
+    let limit = limit.map(Limit::name);
     Python::attach(|py| {
         let errors = py.import("tokenmask.errors")?;
         let place = place.map(|fields| errors.call_method1("Place", fields)).transpose()?;
         errors.call_method1(class_name(kind), (message, place, hint, limit)).map(PyErr::from_value)
     })
     .unwrap_or_else(|error| error)
+}
+
+/// The reader's message starts with the pointer, and Python's `str` puts the place first by itself.
+fn request_exception(error: &ApiError) -> PyErr {
+    let ApiError { message, pointer, hint, cause, .. } = error;
+    let bare = message.strip_prefix(&format!("at {pointer}")).filter(|_| !pointer.is_empty());
+    let place = bare.map(|_| (Some(pointer.clone()), None, None, None));
+    let message = bare.map_or(&**message, |rest| rest.trim_start_matches([':', ',', ' ']));
+    let kind = cause.as_ref().map_or(ErrorKind::InvalidArgument, Error::kind);
+    exception(kind, message, place, hint.as_deref(), cause.as_ref().and_then(Error::limit))
+}
+
+impl From<ApiError> for Failure {
+    fn from(error: ApiError) -> Self {
+        Self::Request(error.into())
+    }
 }
 
 impl From<Error> for Failure {
@@ -109,8 +133,12 @@ impl From<PyErr> for Failure {
 impl From<Failure> for PyErr {
     fn from(failure: Failure) -> Self {
         match failure {
-            Failure::Crate(error) => exception(error.kind(), error.message(), Some(&error)),
-            Failure::Own(kind, message) => exception(kind, &message, None),
+            Failure::Crate(error) => {
+                let place = error.place().map(place_fields);
+                exception(error.kind(), error.message(), place, error.hint(), error.limit())
+            }
+            Failure::Request(error) => request_exception(&error),
+            Failure::Own(kind, message) => exception(kind, &message, None, None, None),
             Failure::Python(error) => error,
         }
     }

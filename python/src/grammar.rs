@@ -8,7 +8,8 @@ use tokenmask::{
     GrammarBuilder, KeyOrder, Limit, Limits, NumberStyle, Reasoning, SchemaOptions, Whitespace,
 };
 
-use crate::errors::{Finding, Result, detached, findings, one_of};
+use crate::errors::{Finding, Result, findings, one_of};
+use crate::interrupt::compiling;
 use crate::numbers::Natural;
 use crate::tools::{ToolFormat, Tools};
 use crate::vocabulary::Vocabulary;
@@ -29,27 +30,39 @@ pub(crate) struct Compiler(GrammarBuilder);
 impl Compiler {
     #[new]
     #[pyo3(signature = (
-        *, key_order = "schema", whitespace = "bounded", numbers = "any", strict = false,
-        documents = Vec::new(), dialect = "auto", start_rule = None, import_folder = None,
-        limits = None,
+        *, key_order = None, whitespace = None, numbers = None, strict = None,
+        for_generating = false, documents = Vec::new(), dialect = "auto", start_rule = None,
+        import_folder = None, limits = None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are keyword arguments")]
     fn new(
-        key_order: &str,
-        whitespace: &str,
-        numbers: &str,
-        strict: bool,
+        key_order: Option<&str>,
+        whitespace: Option<&str>,
+        numbers: Option<&str>,
+        strict: Option<bool>,
+        for_generating: bool,
         documents: Vec<(String, String)>,
         dialect: &str,
         start_rule: Option<&str>,
         import_folder: Option<PathBuf>,
         limits: Option<HashMap<String, Natural<u64>>>,
     ) -> Result<Self> {
-        let mut options = SchemaOptions::default()
-            .key_order(one_of("key_order", key_order, KEY_ORDERS)?)
-            .whitespace(one_of("whitespace", whitespace, WHITESPACE)?)
-            .numbers(one_of("numbers", numbers, NUMBERS)?)
-            .strict(strict);
+        let mut options = SchemaOptions::default();
+        if for_generating {
+            options = options.for_generating();
+        }
+        if let Some(name) = key_order {
+            options = options.key_order(one_of("key_order", name, KEY_ORDERS)?);
+        }
+        if let Some(name) = whitespace {
+            options = options.whitespace(one_of("whitespace", name, WHITESPACE)?);
+        }
+        if let Some(name) = numbers {
+            options = options.numbers(one_of("numbers", name, NUMBERS)?);
+        }
+        if let Some(strict) = strict {
+            options = options.strict(strict);
+        }
         for (uri, text) in documents {
             options = options.document_text(uri, &text);
         }
@@ -67,11 +80,15 @@ impl Compiler {
     }
 
     fn compile(&self, py: Python<'_>, kind: &str, source: &str) -> Result<Grammar> {
-        detached(py, || Ok(Grammar(self.0.compile(kind.parse()?, source)?)))
+        compiling(py, || Ok(Grammar(self.0.compile(kind.parse()?, source)?)))
+    }
+
+    fn parse(&self, py: Python<'_>, source: &str) -> Result<Grammar> {
+        compiling(py, || Ok(Grammar(self.0.parse(source)?)))
     }
 
     fn builtin(&self, py: Python<'_>, name: &str) -> Result<Grammar> {
-        detached(py, || Ok(Grammar(self.0.builtin(name)?)))
+        compiling(py, || Ok(Grammar(self.0.builtin(name)?)))
     }
 
     fn tools(
@@ -81,7 +98,7 @@ impl Compiler {
         format: &ToolFormat,
         vocabulary: &Vocabulary,
     ) -> Result<Grammar> {
-        detached(py, || Ok(Grammar(self.0.tools(&tools.0, &format.0, &vocabulary.0)?)))
+        compiling(py, || Ok(Grammar(self.0.tools(&tools.0, &format.0, &vocabulary.0)?)))
     }
 }
 
@@ -99,7 +116,7 @@ pub(crate) struct Grammar(pub(crate) tokenmask::Grammar);
 impl Grammar {
     #[staticmethod]
     fn choice(py: Python<'_>, options: Vec<String>) -> Result<Self> {
-        detached(py, || Ok(Self(tokenmask::Grammar::choice(options)?)))
+        compiling(py, || Ok(Self(tokenmask::Grammar::choice(&options)?)))
     }
 
     fn warnings(&self) -> Vec<Finding> {
@@ -107,7 +124,7 @@ impl Grammar {
     }
 
     fn lazy(&self, py: Python<'_>, trigger: &str, vocabulary: &Vocabulary) -> Result<Self> {
-        detached(py, || Ok(Self(self.0.lazy(trigger, &vocabulary.0)?)))
+        compiling(py, || Ok(Self(self.0.lazy(trigger, &vocabulary.0)?)))
     }
 
     fn after_reasoning(
@@ -118,11 +135,11 @@ impl Grammar {
         vocabulary: &Vocabulary,
     ) -> Result<Self> {
         let reasoning = Reasoning::new(open, close);
-        detached(py, || Ok(Self(self.0.after_reasoning(&reasoning, &vocabulary.0)?)))
+        compiling(py, || Ok(Self(self.0.after_reasoning(&reasoning, &vocabulary.0)?)))
     }
 
     fn to_gbnf(&self, py: Python<'_>, lossy: bool) -> Result<(String, Vec<Finding>)> {
-        detached(py, || {
+        compiling(py, || {
             let (text, warnings) =
                 if lossy { self.0.to_gbnf_lossy()? } else { (self.0.to_gbnf()?, Vec::new()) };
             Ok((text, findings(&warnings)))
@@ -130,7 +147,7 @@ impl Grammar {
     }
 
     fn to_lark(&self, py: Python<'_>, lossy: bool) -> Result<(String, Vec<Finding>)> {
-        detached(py, || {
+        compiling(py, || {
             let (text, warnings) =
                 if lossy { self.0.to_lark_lossy()? } else { (self.0.to_lark()?, Vec::new()) };
             Ok((text, findings(&warnings)))

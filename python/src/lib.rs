@@ -6,18 +6,23 @@
 
 mod bitmask;
 mod errors;
+mod exclusive;
 mod grammar;
+mod interrupt;
 mod matcher;
 mod matrix;
 mod numbers;
+mod request;
 mod testing;
+mod tokenizer;
 mod tools;
+mod turn;
 mod vocabulary;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::bitmask::{apply_masks, fill_masks};
+    use crate::bitmask::{apply_masks, fill_answer_masks, fill_masks};
     #[pymodule_export]
     use crate::grammar::{Compiler, Grammar};
     #[pymodule_export]
@@ -25,7 +30,11 @@ mod _native {
     #[pymodule_export]
     use crate::testing::{Sampler, find_mismatch, lint};
     #[pymodule_export]
-    use crate::tools::{ToolFormat, Tools};
+    use crate::tokenizer::Tokenizer;
+    #[pymodule_export]
+    use crate::tools::{ToolFormat, ToolParser, Tools, partial_json};
+    #[pymodule_export]
+    use crate::turn::Turn;
     #[pymodule_export]
     use crate::vocabulary::Vocabulary;
 

@@ -1,11 +1,12 @@
 //! `Matcher`, and the mask that it gives.
 
-use std::sync::{Mutex, MutexGuard, TryLockError};
+use std::sync::{Mutex, MutexGuard};
 
 use pyo3::prelude::*;
-use tokenmask::{Engine, ErrorKind, TokenId, TokenMask};
+use tokenmask::{Engine, TokenId, TokenMask};
 
-use crate::errors::{Failure, Result, detached, guarded, invalid, one_of};
+use crate::errors::{Result, detached, guarded, one_of};
+use crate::exclusive;
 use crate::grammar::Grammar;
 use crate::matrix::Matrix;
 use crate::numbers::{Natural, Naturals};
@@ -17,17 +18,8 @@ const ENGINES: &[(&str, Engine)] = &[("auto", Engine::Auto), ("llguidance", Engi
 pub(crate) struct Matcher(Mutex<tokenmask::Matcher>);
 
 impl Matcher {
-    /// It never waits, since the holder may be this thread, in a tokenizer's callback or a batch.
     pub(crate) fn lock(&self) -> Result<MutexGuard<'_, tokenmask::Matcher>> {
-        self.0.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => {
-                invalid("the matcher is already in use; give each sequence a copy of its own")
-            }
-            TryLockError::Poisoned(_) => Failure::Own(
-                ErrorKind::Internal,
-                "an earlier fault has left the matcher in an unknown state".into(),
-            ),
-        })
+        exclusive::lock(&self.0, "matcher")
     }
 
     fn run<T: Send>(
@@ -153,7 +145,7 @@ impl Matcher {
 
 #[pyclass(frozen, eq, module = "tokenmask._native")]
 #[derive(PartialEq)]
-pub(crate) struct Mask(TokenMask);
+pub(crate) struct Mask(pub(crate) TokenMask);
 
 #[pymethods]
 impl Mask {

@@ -1,14 +1,26 @@
-//! `Tools` and `ToolFormat`.
+//! `Tools`, `ToolFormat`, and the reading of calls.
+
+use std::sync::Mutex;
 
 use pyo3::prelude::*;
-use tokenmask::ToolChoice;
+use tokenmask::{ToolCall, ToolChoice, ToolEvent};
 
 use crate::errors::{Result, detached, guarded, invalid, one_of};
+use crate::exclusive::lock;
 use crate::grammar::Grammar;
+use crate::interrupt::compiling;
 use crate::vocabulary::Vocabulary;
 
 /// A call's id, name, namespace, and arguments as JSON text.
 type Call = (String, String, Option<String>, String);
+
+fn call_fields(call: &ToolCall) -> Call {
+    (call.id.clone(), call.name.clone(), call.namespace.clone(), call.arguments_json())
+}
+
+/// The arguments of Python's `Event`: its kind and text, and a call's index, id, name and namespace.
+pub(crate) type EventFields =
+    (&'static str, String, Option<usize>, Option<String>, Option<String>, Option<String>);
 
 #[pyclass(frozen, module = "tokenmask._native")]
 pub(crate) struct Tools(pub(crate) tokenmask::Tools);
@@ -23,7 +35,7 @@ impl Tools {
         parallel: Option<bool>,
         answer: Option<&Grammar>,
     ) -> Result<Self> {
-        detached(py, || {
+        compiling(py, || {
             let mut tools: tokenmask::Tools = json.parse()?;
             if let Some(choice) = choice {
                 tools = tools.choice(match choice {
@@ -51,13 +63,55 @@ impl Tools {
     ) -> Result<(String, Vec<Call>)> {
         detached(py, || {
             let (text, calls) = self.0.parse(&format.0, output)?;
-            let calls = calls.into_iter().map(|call| {
-                let arguments = call.arguments_json();
-                (call.id, call.name, call.namespace, arguments)
-            });
-            Ok((text, calls.collect()))
+            Ok((text, calls.iter().map(call_fields).collect()))
         })
     }
+
+    fn parser(&self, format: &ToolFormat) -> Result<ToolParser> {
+        guarded(|| Ok(ToolParser((self.0.parser(&format.0)?, 0).into())))
+    }
+}
+
+/// A parser, with the number of calls that have begun.
+#[pyclass(frozen, module = "tokenmask._native")]
+pub(crate) struct ToolParser(Mutex<(tokenmask::ToolParser, usize)>);
+
+#[pymethods]
+impl ToolParser {
+    /// Reads a piece, or with `None` the end.
+    fn read(&self, py: Python<'_>, piece: Option<&str>) -> Result<Vec<EventFields>> {
+        detached(py, || {
+            let (parser, begun) = &mut *lock(&self.0, "parser")?;
+            let events = if let Some(piece) = piece { parser.push(piece) } else { parser.end() }?;
+            let fields = events.into_iter().filter_map(|event| match event {
+                ToolEvent::Text(text) => Some(("text", text, None, None, None, None)),
+                ToolEvent::Call { id, name, namespace, .. } => {
+                    *begun += 1;
+                    let index = Some(*begun - 1);
+                    Some(("tool_call", String::new(), index, Some(id), Some(name), namespace))
+                }
+                ToolEvent::Arguments(json) => {
+                    Some(("tool_arguments", json, Some(*begun - 1), None, None, None))
+                }
+                _ => None,
+            });
+            Ok(fields.collect())
+        })
+    }
+
+    fn text(&self) -> Result<String> {
+        Ok(lock(&self.0, "parser")?.0.text().into())
+    }
+
+    fn calls(&self) -> Result<Vec<Call>> {
+        Ok(lock(&self.0, "parser")?.0.calls().iter().map(call_fields).collect())
+    }
+}
+
+/// The value so far, as JSON text.
+#[pyfunction]
+pub(crate) fn partial_json(py: Python<'_>, text: &str) -> Result<Option<String>> {
+    detached(py, || Ok(tokenmask::partial_exact_json(text).map(|json| json.to_string())))
 }
 
 #[pyclass(frozen, module = "tokenmask._native")]

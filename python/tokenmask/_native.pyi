@@ -1,9 +1,10 @@
 import builtins
 from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
-from typing import TypeAlias, final
+from typing import Any, TypeAlias, final
 
 from .errors import Error
+from .turn.request import Settings
 
 __all__ = [
     "VERSION",
@@ -12,17 +13,24 @@ __all__ = [
     "Mask",
     "Matcher",
     "Sampler",
+    "Tokenizer",
     "ToolFormat",
+    "ToolParser",
     "Tools",
+    "Turn",
     "Vocabulary",
     "apply_masks",
+    "fill_answer_masks",
     "fill_masks",
     "find_mismatch",
     "lint",
+    "partial_json",
 ]
 
 _Place: TypeAlias = tuple[str | None, int | None, int | None, int | None]
 _Finding: TypeAlias = tuple[str, _Place | None]
+_Call: TypeAlias = tuple[str, str, str | None, str]
+_Event: TypeAlias = tuple[Any, str, int | None, str | None, str | None, str | None]
 
 VERSION: str
 
@@ -51,10 +59,11 @@ class Compiler:
     def __new__(
         cls,
         *,
-        key_order: str = "schema",
-        whitespace: str = "bounded",
-        numbers: str = "any",
-        strict: bool = False,
+        key_order: str | None = None,
+        whitespace: str | None = None,
+        numbers: str | None = None,
+        strict: bool | None = None,
+        for_generating: bool = False,
         documents: Sequence[tuple[str, str]] = ...,
         dialect: str = "auto",
         start_rule: str | None = None,
@@ -62,6 +71,7 @@ class Compiler:
         limits: dict[str, int] | None = None,
     ) -> Compiler: ...
     def compile(self, kind: str, source: str) -> Grammar: ...
+    def parse(self, source: str) -> Grammar: ...
     def builtin(self, name: str) -> Grammar: ...
     def tools(self, tools: Tools, format: ToolFormat, vocabulary: Vocabulary) -> Grammar: ...
 
@@ -80,9 +90,14 @@ class Tools:
     def __new__(
         cls, json: str, choice: str | None, parallel: bool | None, answer: Grammar | None
     ) -> Tools: ...
-    def parse(
-        self, format: ToolFormat, output: str
-    ) -> tuple[str, list[tuple[str, str, str | None, str]]]: ...
+    def parse(self, format: ToolFormat, output: str) -> tuple[str, list[_Call]]: ...
+    def parser(self, format: ToolFormat) -> ToolParser: ...
+
+@final
+class ToolParser:
+    def read(self, piece: str | None) -> list[_Event]: ...
+    def text(self) -> str: ...
+    def calls(self) -> list[_Call]: ...
 
 @final
 class ToolFormat:
@@ -119,6 +134,45 @@ class Matcher:
     def fast_forward(self, tokenize: Callable[[str], Iterable[int]]) -> list[int]: ...
 
 @final
+class Tokenizer:
+    def __new__(
+        cls,
+        vocabulary: Vocabulary,
+        encode: Callable[[str], Iterable[int]],
+        template: str,
+        template_for_tools: str | None,
+        bos: int | None,
+        eos: int | None,
+        adds_bos: bool,
+    ) -> Tokenizer: ...
+
+@final
+class Turn:
+    @staticmethod
+    def read(
+        tokenizer: Tokenizer, settings: Settings
+    ) -> tuple[Turn, list[int], bool, list[str]]: ...
+    @staticmethod
+    def for_processor(
+        vocabulary: Vocabulary, grammar: Grammar, budget: int | None, heals: bool
+    ) -> Turn: ...
+    def copy(self) -> Turn: ...
+    def after(self, token: int) -> Turn: ...
+    def tokens(self) -> list[int]: ...
+    def wanted(self) -> int: ...
+    def is_finished(self) -> bool: ...
+    def has_steered(self) -> bool: ...
+    def feed(self, logits: object, tokens: int) -> None: ...
+    def mask(self) -> Mask | None: ...
+    def mask_before_budget(self) -> Mask | None: ...
+    def overrules(self, wanted: int) -> bool: ...
+    def accept(self, token: int) -> None: ...
+    def draft(self, guess: Iterable[int]) -> int: ...
+    def rewind(self, kept: int) -> None: ...
+    def events(self) -> list[_Event]: ...
+    def generation(self) -> str: ...
+
+@final
 class Mask:
     def __len__(self) -> int: ...
     def __eq__(self, other: object, /) -> bool: ...
@@ -135,8 +189,12 @@ class Sampler:
 def fill_masks(
     matchers: Sequence[Matcher], bitmask: object, rows: Iterable[int], threads: int
 ) -> list[tuple[int, Error]]: ...
+def fill_answer_masks(
+    turns: Sequence[Turn], bitmask: object, rows: Iterable[int], threads: int
+) -> list[tuple[int, Error]]: ...
 def apply_masks(
     logits: object, bitmask: object, rows: Iterable[int] | None, is_bfloat16: bool
 ) -> None: ...
 def find_mismatch(grammar: Grammar, text: bytes) -> tuple[str, _Place] | None: ...
+def partial_json(text: str) -> str | None: ...
 def lint(grammar: Grammar, vocabulary: Vocabulary | None) -> list[_Finding]: ...
