@@ -10,7 +10,8 @@ A `Grammar` and a model's `Vocabulary` make a `Matcher`, which says which tokens
 >>> matcher.is_accepting()
 True
 
-`tokenmask.transformers` and `tokenmask.llama_cpp` have logits processors, and `tokenmask.testing`
+A `Turn` does the rest of a request around that loop, and `tokenmask.transformers.generate` runs one
+on a model. That module and `tokenmask.llama_cpp` also have logits processors. `tokenmask.testing`
 tests grammars with no model. vLLM and SGLang load the package as a plug-in.
 """
 
@@ -25,6 +26,7 @@ from .errors import (
     BatchError,
     BudgetError,
     BudgetWarning,
+    ContextFullError,
     DeadEndError,
     Error,
     GrammarError,
@@ -34,8 +36,10 @@ from .errors import (
     InvalidGrammarError,
     LimitError,
     Place,
+    SamplingError,
     TemplateError,
     TokenRefusedError,
+    UnfinishedError,
     UnsatisfiableError,
     UnsupportedError,
     VocabularyError,
@@ -43,7 +47,8 @@ from .errors import (
 from .grammar import Grammar
 from .mask import TokenMask
 from .matcher import Matcher
-from .tools import ToolCall, ToolFormat, Tools
+from .tools import Event, ToolCall, ToolFormat, ToolParser, Tools, partial_json
+from .turn import Generation, ScoredToken, Tokenizer, Turn
 from .vocabulary import Vocabulary
 
 __version__: str = _native.VERSION
@@ -52,8 +57,11 @@ __all__ = [
     "BatchError",
     "BudgetError",
     "BudgetWarning",
+    "ContextFullError",
     "DeadEndError",
     "Error",
+    "Event",
+    "Generation",
     "Grammar",
     "GrammarError",
     "GrammarWarning",
@@ -63,12 +71,18 @@ __all__ = [
     "LimitError",
     "Matcher",
     "Place",
+    "SamplingError",
+    "ScoredToken",
     "TemplateError",
     "TokenMask",
     "TokenRefusedError",
+    "Tokenizer",
     "ToolCall",
     "ToolFormat",
+    "ToolParser",
     "Tools",
+    "Turn",
+    "UnfinishedError",
     "UnsatisfiableError",
     "UnsupportedError",
     "Vocabulary",
@@ -77,5 +91,6 @@ __all__ = [
     "apply_token_bitmask_inplace",
     "fill_next_token_bitmask",
     "fill_next_token_bitmasks",
+    "partial_json",
     "testing",
 ]

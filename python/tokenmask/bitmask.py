@@ -15,7 +15,7 @@ from ._internal.convert import native_of
 from .errors import BatchError, InvalidArgumentError
 from .matcher import Matcher
 
-_THREADS = min(os.cpu_count() or 1, 8)
+THREADS = min(os.cpu_count() or 1, 8)
 
 
 def allocate_token_bitmask(batch_size: int, vocab_size: int) -> Any:
@@ -66,7 +66,7 @@ def fill_next_token_bitmasks(
         [native_of(matcher, _native.Matcher) for matcher in matchers],
         as_buffer(bitmask),
         range(len(matchers)) if rows is None else rows,
-        _THREADS if threads is None else threads,
+        THREADS if threads is None else threads,
     )
     if failures:
         raise BatchError(dict(failures))

@@ -95,6 +95,18 @@ class TemplateError(Error, ValueError):
     """The chat template is faulty, or writes tool calls in a way that no format describes."""
 
 
+class ContextFullError(Error, ValueError):
+    """The prompt leaves no room for the shortest output in the model's context."""
+
+
+class SamplingError(Error):
+    """No token can be picked: the allowed logits are all -inf, or one of them is NaN."""
+
+
+class UnfinishedError(Error):
+    """A result has no value, since its output was cut off or overruled."""
+
+
 class InternalError(Error):
     """A fault in this package or in a dependency."""
 
@@ -131,4 +143,4 @@ class GrammarWarning(UserWarning):
 
 
 class BudgetWarning(UserWarning):
-    """A logits processor closed an output early, against the model, so that it would be valid."""
+    """The token limit cut an output off, or closed it early against the model."""

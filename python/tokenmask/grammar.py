@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Iterable, Mapping
-from os import PathLike
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from . import _native
+from ._internal import recipes
 from ._internal.convert import json_text, listed, native_of, to_warnings, unicode_text
 from ._internal.pydantic import is_python_type, schema_of
 from .errors import GrammarWarning
+from .vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from ._native import Grammar as NativeGrammar
     from .tools import ToolFormat, Tools
-    from .vocabulary import Vocabulary
 
 KeyOrder = Literal["schema", "any"]
 Whitespace = Literal["bounded", "spaced", "compact", "pretty"]
@@ -32,21 +34,38 @@ class Grammar:
     for what compiles but is probably not meant. `limits` changes limits by their names, as in
     `{"compile-work": 10**8}`.
 
-    Compiling the same source again finds the first result, so there is no need for a cache.
+    Compiling the same source again finds the first result, so there is no need for a cache. A
+    pickle holds the source and the options, and is compiled again when it is loaded.
     """
 
-    __slots__ = ("_native", "_notes")
+    __slots__ = ("_is_json", "_native", "_notes", "_recipe")
     _native: NativeGrammar
     _notes: list[GrammarWarning]
+    _recipe: recipes.Recipe[NativeGrammar]
+    _is_json: bool
 
     def __init__(self, *_: object, **__: object) -> None:
         raise TypeError("make a Grammar with a class method, such as `Grammar.json_schema`")
 
     @classmethod
-    def _wrap(cls, native: NativeGrammar, notes: Iterable[GrammarWarning] = ()) -> Self:
+    def _make(
+        cls,
+        recipe: recipes.Recipe[NativeGrammar],
+        notes: Iterable[GrammarWarning] = (),
+        is_json: bool = False,
+    ) -> Self:
         self = object.__new__(cls)
-        self._native, self._notes = native, list(notes)
+        self._native, self._recipe = recipe(), recipe
+        self._notes, self._is_json = list(notes), is_json
         return self
+
+    @classmethod
+    def _compile(
+        cls, kind: str | None, source: str, notes: Iterable[GrammarWarning] = (), **options: Any
+    ) -> Self:
+        """It issues no warnings. With no `kind`, the source is GBNF or Lark."""
+        recipe = partial(recipes.from_source, kind, unicode_text(source), options)
+        return cls._make(recipe, notes, is_json=kind == "json_schema")
 
     def _warned(self) -> Self:
         for warning in self.warnings():
@@ -58,10 +77,11 @@ class Grammar:
         cls,
         schema: Any,
         *,
-        key_order: KeyOrder = "schema",
-        whitespace: Whitespace = "bounded",
-        numbers: Numbers = "any",
-        strict: bool = False,
+        for_generating: bool = False,
+        key_order: KeyOrder | None = None,
+        whitespace: Whitespace | None = None,
+        numbers: Numbers | None = None,
+        strict: bool | None = None,
         documents: Mapping[str, Any] | None = None,
         limits: Limits | None = None,
     ) -> Self:
@@ -71,32 +91,37 @@ class Grammar:
             schema: A JSON Schema, as a dict or as JSON text. A request or a `response_format` is
                 searched for its schema. Or a Pydantic model, a `TypeAdapter` or a type such as
                 `list[Person]`, which stands for the texts that Pydantic accepts for it.
-            key_order: Whether keys come in the order of `properties`, or in any.
-            whitespace: Any ordinary layout, or just that of `json.dumps`: by default (`spaced`),
-                with no spaces (`compact`), or with `indent=2` (`pretty`).
+            for_generating: Gives the options that you leave unset the defaults for a grammar that
+                a model writes from: plain numbers, and objects that are strict unless nothing would
+                then satisfy the schema. Without it, the grammar takes every valid value.
+            key_order: Whether keys come in the order of `properties` (`schema`), or in any.
+            whitespace: Any ordinary layout (`bounded`), or just that of `json.dumps`: by default
+                (`spaced`), with no spaces (`compact`), or with `indent=2` (`pretty`).
             numbers: `plain` leaves out the spellings that lead a model astray, such as `3.14e-1`
-                for a number from 0 to 1. Choose it for generating.
+                for a number from 0 to 1.
             strict: Whether an object with `properties` takes only the keys that the schema names.
             documents: The documents that `$ref` may name, by URI. Nothing is ever fetched.
         """
         schema, notes = schema_of(schema) if is_python_type(schema) else (schema, [])
-        compiler = _native.Compiler(
+        return cls._compile(
+            "json_schema",
+            json_text(schema),
+            notes,
+            for_generating=for_generating,
             key_order=key_order,
             whitespace=whitespace,
             numbers=numbers,
             strict=strict,
             documents=[(uri, json_text(value)) for uri, value in (documents or {}).items()],
             limits=_limits(limits),
-        )
-        return cls._wrap(compiler.compile("json_schema", json_text(schema)), notes)._warned()
+        )._warned()
 
     @classmethod
     def gbnf(
         cls, source: str, *, start_rule: str | None = None, limits: Limits | None = None
     ) -> Self:
         """A grammar in llama.cpp's GBNF or XGrammar's EBNF. It starts at `root` by default."""
-        compiler = _native.Compiler(start_rule=start_rule, limits=_limits(limits))
-        return cls._wrap(compiler.compile("gbnf", unicode_text(source)))._warned()
+        return cls._compile("gbnf", source, start_rule=start_rule, limits=_limits(limits))._warned()
 
     @classmethod
     def lark(
@@ -105,7 +130,7 @@ class Grammar:
         *,
         dialect: Dialect = "auto",
         start_rule: str | None = None,
-        import_folder: str | PathLike[str] | None = None,
+        import_folder: str | os.PathLike[str] | None = None,
         limits: Limits | None = None,
     ) -> Self:
         """A grammar in Lark. It starts at `start` by default.
@@ -113,13 +138,19 @@ class Grammar:
         It has llguidance's meaning, or that of the `lark` package if llguidance refuses it or
         `dialect` is `python`. In that dialect, `%import` reads the files in `import_folder`.
         """
-        compiler = _native.Compiler(
+        return cls._compile(
+            "lark",
+            source,
             dialect=dialect,
             start_rule=start_rule,
-            import_folder=import_folder,
+            import_folder=None if import_folder is None else os.path.abspath(import_folder),
             limits=_limits(limits),
-        )
-        return cls._wrap(compiler.compile("lark", unicode_text(source)))._warned()
+        )._warned()
+
+    @classmethod
+    def parse(cls, source: str, *, limits: Limits | None = None) -> Self:
+        """A grammar in GBNF or in Lark, whichever its first rule or directive is written in."""
+        return cls._compile(None, source, limits=_limits(limits))._warned()
 
     @classmethod
     def regex(
@@ -130,37 +161,46 @@ class Grammar:
         It has the meaning of Rust's `regex` crate, or that of `re.fullmatch` if the crate refuses
         it or `dialect` is `python`.
         """
-        compiler = _native.Compiler(dialect=dialect, limits=_limits(limits))
-        return cls._wrap(compiler.compile("regex", unicode_text(pattern)))._warned()
+        return cls._compile("regex", pattern, dialect=dialect, limits=_limits(limits))._warned()
 
     @classmethod
     def choice(cls, options: Iterable[str]) -> Self:
         """Exactly one of some strings."""
-        return cls._wrap(_native.Grammar.choice(listed(options, "options")))
+        return cls._make(partial(recipes.choice, listed(options, "options")))
 
     @classmethod
     def structural_tag(
         cls,
         tag: Mapping[str, Any] | str,
         *,
-        whitespace: Whitespace = "bounded",
-        numbers: Numbers = "any",
+        for_generating: bool = False,
+        whitespace: Whitespace | None = None,
+        numbers: Numbers | None = None,
         limits: Limits | None = None,
     ) -> Self:
         """One of XGrammar's structural tags, as a dict or as JSON text."""
-        compiler = _native.Compiler(whitespace=whitespace, numbers=numbers, limits=_limits(limits))
-        return cls._wrap(compiler.compile("structural_tag", json_text(tag)))._warned()
+        return cls._compile(
+            "structural_tag",
+            json_text(tag),
+            for_generating=for_generating,
+            whitespace=whitespace,
+            numbers=numbers,
+            limits=_limits(limits),
+        )._warned()
 
     @classmethod
     def builtin(cls, name: str) -> Self:
         """A ready grammar, such as `json`, `csv` or `sql`. An unknown name's error lists all."""
-        return cls._wrap(_native.Compiler().builtin(name))._warned()
+        return cls._make(partial(recipes.builtin, name))._warned()
 
     @classmethod
-    def compile(cls, kind: str, source: str, *, limits: Limits | None = None) -> Self:
+    def compile(
+        cls, kind: str, source: str, *, for_generating: bool = False, limits: Limits | None = None
+    ) -> Self:
         """A grammar of the kind `json_schema`, `gbnf`, `lark`, `regex` or `structural_tag`."""
-        compiler = _native.Compiler(limits=_limits(limits))
-        return cls._wrap(compiler.compile(kind, unicode_text(source)))._warned()
+        return cls._compile(
+            unicode_text(kind), source, for_generating=for_generating, limits=_limits(limits)
+        )._warned()
 
     @classmethod
     def tools(
@@ -169,26 +209,29 @@ class Grammar:
         format: ToolFormat,
         vocabulary: Vocabulary,
         *,
-        whitespace: Whitespace = "bounded",
-        numbers: Numbers = "any",
+        for_generating: bool = False,
+        whitespace: Whitespace | None = None,
+        numbers: Numbers | None = None,
         limits: Limits | None = None,
     ) -> Self:
         """One turn of a model that has these tools. `Tools.parse` reads its output.
 
         The vocabulary says which of the format's markers are special tokens.
         """
-        compiler = _native.Compiler(whitespace=whitespace, numbers=numbers, limits=_limits(limits))
-        native = compiler.tools(
-            native_of(tools, _native.Tools),
-            native_of(format, _native.ToolFormat),
-            native_of(vocabulary, _native.Vocabulary),
-        )
-        return cls._wrap(native)._warned()
+        options = {
+            "for_generating": for_generating,
+            "whitespace": whitespace,
+            "numbers": numbers,
+            "limits": _limits(limits),
+        }
+        native_of(tools, _native.Tools)
+        parts = (tools._without_functions(), format, recipes.tokens_only(vocabulary))
+        return cls._make(partial(recipes.for_tools, *parts, options))._warned()
 
     def lazy(self, trigger: str, vocabulary: Vocabulary) -> Self:
         """Free text and, if `trigger` comes, this grammar after it."""
-        native = self._native.lazy(trigger, native_of(vocabulary, _native.Vocabulary))
-        return self._wrap(native, self._notes)
+        recipe = partial(recipes.lazy, self, trigger, recipes.tokens_only(vocabulary))
+        return self._make(recipe, self._notes)
 
     def after_reasoning(
         self, vocabulary: Vocabulary, *, open: str = "<think>", close: str = "</think>\n\n"
@@ -197,10 +240,10 @@ class Grammar:
 
         Pass `open=""` if the prompt ends in the opening marker.
         """
-        native = self._native.after_reasoning(
-            open, close, native_of(vocabulary, _native.Vocabulary)
+        recipe = partial(
+            recipes.after_reasoning, self, open, close, recipes.tokens_only(vocabulary)
         )
-        return self._wrap(native, self._notes)
+        return self._make(recipe, self._notes)
 
     def warnings(self) -> list[GrammarWarning]:
         """What was noticed while compiling, such as a `format` that is not enforced."""
@@ -227,6 +270,12 @@ class Grammar:
         """Like `to_lark`, but it loosens what that refuses, and gives a warning for each."""
         text, findings = self._native.to_lark(True)
         return text, to_warnings(findings)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._make, (self._recipe, self._notes, self._is_json)
+
+    def __copy__(self) -> Self:
+        return self
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

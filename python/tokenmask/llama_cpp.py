@@ -1,9 +1,11 @@
 """A logits processor for llama-cpp-python."""
 
 import logging
+import sys
 from typing import Any
 
-from ._internal.prefixes import PrefixMasker, remembered
+from ._internal.processor import Call, Masker, locals_of
+from ._internal.vocabularies import remembered
 from .errors import InvalidArgumentError, TokenRefusedError
 from .vocabulary import Vocabulary
 
@@ -21,6 +23,10 @@ class LogitsProcessor:
         grammar: A `Grammar`, or a schema or Pydantic model as `Grammar.json_schema` takes it.
         max_tokens: The same as you pass to the model. The output then ends within it, closed early
             if need be, with a `BudgetWarning`. Without it, the output can be cut off.
+        heal: What to do when the model wants a space before the text, as it does after `Answer:`.
+            By default the space is allowed before JSON, and otherwise the token that starts the
+            same text with no space gets the probability. `True` always allows the space, and
+            `False` only masks.
 
     Raises:
         BudgetError: No valid output is found that fits in `max_tokens`.
@@ -28,17 +34,20 @@ class LogitsProcessor:
             processor which position the logits are for.
     """
 
-    def __init__(self, llama: Any, grammar: Any, *, max_tokens: int | None = None) -> None:
+    def __init__(
+        self, llama: Any, grammar: Any, *, max_tokens: int | None = None, heal: bool | None = None
+    ) -> None:
         if llama.draft_model is not None:
             raise InvalidArgumentError("a logits processor can't follow a model's `draft_model`")
         vocabulary = remembered(llama, None, lambda: Vocabulary.from_llama_cpp(llama))
-        self._masker = PrefixMasker(vocabulary, grammar, max_tokens)
+        self._masker = Masker(vocabulary, grammar, max_tokens, heal)
+        self._generate = sys.modules["llama_cpp"].Llama.generate.__code__
         self._error: BaseException | None = None
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
         masked = scores.copy()
         try:
-            if not self._masker.mask(input_ids[None], masked[None]):
+            if not self._masker.mask(input_ids[None], masked[None], self._call()):
                 raise TokenRefusedError("a token was sampled that the mask had refused")
         except BaseException as error:
             # The caller is a C function, which would drop the exception and sample with no mask.
@@ -47,6 +56,13 @@ class LogitsProcessor:
             masked[:] = float("-inf")
             masked[self._masker.vocabulary.end_tokens()[0]] = 0
         return masked
+
+    def _call(self) -> Call | None:
+        """`Llama.generate` makes a sampler for each request."""
+        for variables in locals_of(self._generate):
+            if (sampler := getattr(variables["self"], "_sampler", None)) is not None:
+                return Call(sampler)
+        return None
 
     def check(self) -> None:
         """Raises the first error since the last call of `check`, if there was one.
@@ -67,9 +83,5 @@ class LogitsProcessor:
         return self._masker.overruled_at(None)
 
     def reset(self) -> None:
-        """Forgets the last request.
-
-        A new prompt is recognised without this, unless it is the last prompt followed only by the
-        start of a text of the grammar. That can be taken for the same request going on.
-        """
+        """Forgets the last request. Only a loop that calls the processor itself needs this."""
         self._masker.reset()

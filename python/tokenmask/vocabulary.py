@@ -64,7 +64,7 @@ class Vocabulary:
     def _from_json(cls, text: str, names: list[str], end_tokens: list[int | str]) -> Self:
         """The native reader takes only names. If those give other end tokens, it is built again."""
         native = _native.Vocabulary.from_tokenizer_json(text, names)
-        read = cls._wrap(native, tokenizers.json_tokenizer(text))
+        read = cls._wrap(native, tokenizers.JsonTokenizer(text))
         is_right = end_tokens in (names, read.end_tokens())
         return read if is_right else cls._from_table(read._table(), end_tokens)
 
@@ -153,6 +153,16 @@ class Vocabulary:
     def with_cache_limit(self, limit: int) -> Self:
         """The same tokens, with new and empty caches that hold about `limit` bytes at most."""
         return self._wrap(self._native.with_cache_limit(limit), self._tokenize)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._unpickle, (self._table(), self.cache_limit())
+
+    @classmethod
+    def _unpickle(cls, table: tokenizers.Table, cache_limit: int) -> Self:
+        return cls._from_table(table, None).with_cache_limit(cache_limit)
+
+    def __copy__(self) -> Self:
+        return self
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -1,5 +1,6 @@
 """Takes numpy arrays and torch tensors, without importing either package."""
 
+import array as stdlib_array
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -22,6 +23,15 @@ def as_buffer(array: Any) -> Any:
     except (TypeError, RuntimeError) as error:
         message = f"the bitmask must be int32 on the CPU, not {array.dtype} on {array.device}"
         raise InvalidArgumentError(message) from error
+
+
+def as_float32(logits: Any) -> Any:
+    """Logits on the CPU, as float32 behind the buffer protocol. They are copied only if need be."""
+    if _is_tensor(logits):
+        return logits.detach().float().cpu().contiguous().numpy()
+    if hasattr(logits, "astype"):
+        return logits.astype("float32", order="C", copy=False)
+    return stdlib_array.array("f", logits) if isinstance(logits, list | tuple) else logits
 
 
 def shape_of(array: Any) -> tuple[int, ...]:

@@ -4,12 +4,10 @@ import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .. import _native
-from ..errors import InvalidArgumentError, TokenRefusedError, UnsatisfiableError
-from ..grammar import Grammar, Whitespace
+from ..errors import InvalidArgumentError, TokenRefusedError
+from ..grammar import Grammar
 from ..matcher import Matcher
 from ..vocabulary import Vocabulary
-from .convert import unicode_text
 
 
 def model_vocabulary(tokenizer: Any, size: int, end_tokens: Iterable[int] | None) -> Vocabulary:
@@ -22,21 +20,10 @@ def model_vocabulary(tokenizer: Any, size: int, end_tokens: Iterable[int] | None
     return Vocabulary(table.tokens[:size], table.end_tokens, special)
 
 
-def compile_request(kind: str, source: str, whitespace: Whitespace) -> Grammar:
-    """A request's grammar. Its warnings are left for the caller to log.
-
-    XGrammar takes no keys beyond `properties`, and clients rely on that. So objects are closed here
-    too, unless the schema can't be satisfied without further keys.
-    """
-
-    def compiled(strict: bool) -> Grammar:
-        compiler = _native.Compiler(whitespace=whitespace, numbers="plain", strict=strict)
-        return Grammar._wrap(compiler.compile(kind, unicode_text(source)))
-
-    try:
-        return compiled(strict=kind == "json_schema")
-    except UnsatisfiableError:
-        return compiled(strict=False)
+def compile_request(kind: str | None, source: str, disable_any_whitespace: bool) -> Grammar:
+    """A request's grammar. With no `kind` it is GBNF or Lark. Its warnings are left to log."""
+    whitespace = "spaced" if disable_any_whitespace else None
+    return Grammar._compile(kind, source, for_generating=True, whitespace=whitespace)
 
 
 class Constraint:

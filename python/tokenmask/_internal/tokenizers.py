@@ -36,23 +36,30 @@ class Table:
         raise VocabularyError(f"the end token {token!r} is not in the vocabulary")
 
 
-def json_tokenizer(text: str) -> Callable[[str], list[int]]:
+class JsonTokenizer:
     """The tokenizer that a `tokenizer.json` describes. It is loaded when first used."""
 
-    @functools.cache
-    def load() -> Any:
+    def __init__(self, source: str) -> None:
+        self._source = source
+
+    @functools.cached_property
+    def _loaded(self) -> Any:
         try:
             import tokenizers
         except ImportError as error:
             hint = "install `tokenizers`, or pass a function that tokenises"
             raise InvalidArgumentError("there is no tokenizer", hint=hint) from error
-        tokenizer = tokenizers.Tokenizer.from_str(text.removeprefix("\ufeff"))
+        tokenizer = tokenizers.Tokenizer.from_str(self._source.removeprefix("\ufeff"))
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True
         return tokenizer
 
-    return lambda text: load().encode(text, add_special_tokens=False).ids
+    def __call__(self, text: str) -> list[int]:
+        return list(self._loaded.encode(text, add_special_tokens=False).ids)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._source,)
 
 
 def expect(value: object, attribute: str, class_name: str) -> None:

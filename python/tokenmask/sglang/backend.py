@@ -21,7 +21,6 @@ from sglang.srt.runtime_context import get_serving
 from .._internal.serving import Constraint, compile_request, model_vocabulary
 from ..bitmask import allocate_token_bitmask, apply_token_bitmask_inplace
 from ..errors import Error, TokenRefusedError, UnsupportedError
-from ..grammar import Whitespace
 from ..matcher import Matcher
 from ..vocabulary import Vocabulary
 
@@ -38,8 +37,7 @@ def create(tokenizer: Any, vocab_size: int, eos_token_ids: Iterable[int] | None)
                 hint="use --constrained-json-disable-any-whitespace",
             )
     vocabulary = model_vocabulary(tokenizer, vocab_size, eos_token_ids or None)
-    is_spaced = settings.constrained_json_disable_any_whitespace
-    backend = Backend(vocabulary, "spaced" if is_spaced else "bounded")
+    backend = Backend(vocabulary, settings.constrained_json_disable_any_whitespace)
     if not settings.reasoning_parser:
         return backend
     # SGLang adds this wrapper to its own backends, but not to a registered one.
@@ -116,10 +114,10 @@ class RequestGrammar(_Masks, BaseGrammarObject):
 class Backend(_Masks, BaseGrammarBackend):
     """Compiles the grammars of one scheduler."""
 
-    def __init__(self, vocabulary: Vocabulary, whitespace: Whitespace) -> None:
+    def __init__(self, vocabulary: Vocabulary, is_spaced: bool) -> None:
         super().__init__()
         self._vocabulary = vocabulary
-        self._whitespace: Whitespace = whitespace
+        self._is_spaced = is_spaced
 
     @property
     def is_support_token_filter(self) -> bool:
@@ -142,15 +140,14 @@ class Backend(_Masks, BaseGrammarBackend):
         return self._compile("regex", "regex", key_string)
 
     def dispatch_ebnf(self, key_string: str) -> Any:
-        is_lark = key_string.lstrip().startswith("%llguidance") or "::=" not in key_string
-        return self._compile("ebnf", "lark" if is_lark else "gbnf", key_string)
+        return self._compile("ebnf", None, key_string)
 
     def dispatch_structural_tag(self, key_string: str) -> Any:
         return self._compile("structural_tag", "structural_tag", _with_schemas(key_string))
 
-    def _compile(self, dispatch_type: str, kind: str, source: str) -> Any:
+    def _compile(self, dispatch_type: str, kind: str | None, source: str) -> Any:
         try:
-            grammar = compile_request(kind, source, self._whitespace)
+            grammar = compile_request(kind, source, self._is_spaced)
             matcher = Matcher(self._vocabulary, grammar)
         except Error as error:
             return InvalidGrammarObject(f"tokenmask: {error}")

@@ -93,8 +93,8 @@ class Backend(StructuredOutputBackend):
     def compile_grammar(
         self, request_type: Any, grammar_spec: str, stop_token_ids: set[int] | None = None
     ) -> RequestGrammar:
-        is_compact = self.vllm_config.structured_outputs_config.disable_any_whitespace
-        grammar = compile_key(request_type.name, grammar_spec, is_compact)
+        is_spaced = self.vllm_config.structured_outputs_config.disable_any_whitespace
+        grammar = compile_key(request_type.name, grammar_spec, is_spaced)
         vocabulary = vocabulary_of(self.vllm_config.model_config, self.tokenizer)
         matcher = matcher_of(vocabulary, grammar, stop_token_ids or ())
         return RequestGrammar(Constraint(matcher, logger))

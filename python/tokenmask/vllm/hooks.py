@@ -31,7 +31,6 @@ _PARAMETERS = {
     f"{_PACKAGE}:StructuredOutputManager._get_backend": "self, backend_name",
     f"{_PACKAGE}:StructuredOutputManager._create_grammar": "request, backend",
     f"{_PACKAGE}.request:get_structured_output_key": "params",
-    f"{_PACKAGE}.utils:grammar_is_likely_lark": "grammar_str",
     f"{_PACKAGE}.backend_types:StructuredOutputGrammar.accept_tokens": "self, request_id, tokens",
     f"{_PACKAGE}.backend_types:StructuredOutputGrammar.validate_tokens": "self, tokens",
     f"{_PACKAGE}.backend_types:StructuredOutputGrammar.rollback": "self, num_tokens",

@@ -6,16 +6,20 @@ from collections.abc import Iterable
 from typing import Any
 
 from vllm.v1.structured_output.request import get_structured_output_key
-from vllm.v1.structured_output.utils import grammar_is_likely_lark
 
 from .._internal.serving import compile_request, model_vocabulary
 from ..errors import InvalidArgumentError, UnsupportedError
-from ..grammar import Grammar, Whitespace
+from ..grammar import Grammar
 from ..matcher import Matcher
 from ..vocabulary import Vocabulary
 from .switches import parse_switch, read_switch
 
-_KINDS = {"JSON": "json_schema", "REGEX": "regex", "STRUCTURAL_TAG": "structural_tag"}
+_KINDS = {
+    "GRAMMAR": None,
+    "JSON": "json_schema",
+    "REGEX": "regex",
+    "STRUCTURAL_TAG": "structural_tag",
+}
 
 _lock = threading.Lock()
 _vocabularies: dict[tuple[str, int, int], Vocabulary] = {}
@@ -31,22 +35,18 @@ def vocabulary_of(model_config: Any, tokenizer: Any) -> Vocabulary:
         return _vocabularies[key]
 
 
-def compile_key(kind: str, source: str, is_compact: bool) -> Grammar:
+def compile_key(kind: str, source: str, is_spaced: bool) -> Grammar:
     """`kind` is the name of one of vLLM's `StructuredOutputOptions`."""
-    whitespace: Whitespace = "compact" if is_compact else "bounded"
     if kind == "CHOICE":
         options = json.loads(source)
         if not isinstance(options, list) or not all(isinstance(one, str) for one in options):
             raise InvalidArgumentError("`choice` must be a list of strings")
         return Grammar.choice(options)
     if kind == "JSON_OBJECT":
-        return compile_request("json_schema", '{"type": "object"}', whitespace)
-    if kind == "GRAMMAR":
-        is_lark = source.lstrip().startswith("%llguidance") or grammar_is_likely_lark(source)
-        return compile_request("lark" if is_lark else "gbnf", source, whitespace)
+        return compile_request("json_schema", '{"type": "object"}', is_spaced)
     if kind not in _KINDS:
         raise UnsupportedError(f"the constraint {kind} is new to tokenmask")
-    return compile_request(_KINDS[kind], source, whitespace)
+    return compile_request(_KINDS[kind], source, is_spaced)
 
 
 def key_of(outputs: Any) -> Any:
@@ -62,8 +62,8 @@ def grammar_of(params: Any, config: Any) -> Grammar:
     """The grammar for `SamplingParams`, under a `StructuredOutputsConfig`."""
     outputs = params.structured_outputs
     kind, source = key_of(outputs)
-    is_compact = outputs.disable_any_whitespace or config.disable_any_whitespace
-    return compile_key(kind.name, source, is_compact)
+    is_spaced = outputs.disable_any_whitespace or config.disable_any_whitespace
+    return compile_key(kind.name, source, is_spaced)
 
 
 def matcher_of(vocabulary: Vocabulary, grammar: Grammar, stop_tokens: Iterable[int]) -> Matcher:

@@ -6,6 +6,8 @@ Pydantic builds the schema, and `finish` then makes one pass over the result.
 """
 
 import typing
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ...errors import GrammarWarning, UnsupportedError
@@ -22,20 +24,49 @@ def is_python_type(value: object) -> bool:
     )
 
 
-def schema_of(python_type: Any) -> tuple[dict[str, Any], list[GrammarWarning]]:
-    """The schema, and a warning for each place where it is not exact."""
+@contextmanager
+def using_pydantic() -> Iterator[Any]:
+    """Gives the package, and turns its complaints about a type into our errors."""
     try:
         import pydantic
     except ImportError as error:
         message = "a grammar for a Python type takes Pydantic"
         raise UnsupportedError(message, hint="install `pydantic`") from error
-    from .finish import finish
-    from .generator import Generator
-
     try:
-        is_adapter = isinstance(python_type, pydantic.TypeAdapter)
-        adapter = python_type if is_adapter else pydantic.TypeAdapter(python_type)
-        schema = adapter.json_schema(schema_generator=Generator)
+        yield pydantic
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
         raise UnsupportedError(f"Pydantic has no schema for this type: {error.message}") from error
+
+
+def adapter_of(python_type: Any) -> Any:
+    """A `TypeAdapter` for a type, or the same one."""
+    with using_pydantic() as pydantic:
+        is_adapter = isinstance(python_type, pydantic.TypeAdapter)
+        return python_type if is_adapter else pydantic.TypeAdapter(python_type)
+
+
+def schema_of(python_type: Any) -> tuple[dict[str, Any], list[GrammarWarning]]:
+    """The schema, and a warning for each place where it is not exact."""
+    with using_pydantic():
+        from .finish import finish
+        from .generator import Generator
+
+        schema = adapter_of(python_type).json_schema(schema_generator=Generator)
     return schema, finish(schema)
+
+
+def readable_schema_of(adapter: Any) -> dict[str, Any]:
+    """Pydantic's own schema, to show a model. The exact one has long patterns in place of formats.
+
+    It has none of the titles that Pydantic makes up, which a small model copies as the values.
+    """
+    from pydantic.json_schema import GenerateJsonSchema
+
+    class Untitled(GenerateJsonSchema):
+        def field_title_should_be_set(self, schema: Any) -> bool:
+            return False
+
+    schema: dict[str, Any] = adapter.json_schema(schema_generator=Untitled)
+    for model in (schema, *schema.get("$defs", {}).values()):
+        model.pop("title", None)
+    return schema

@@ -1,0 +1,43 @@
+"""What a caller can ask for as the output, and how its value is read from the text."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from .._internal.convert import json_text
+from .._internal.pydantic import adapter_of, is_python_type, readable_schema_of
+from ..grammar import Grammar
+from ..tools import Tools
+
+
+@dataclass(frozen=True)
+class Output:
+    """A compiled output, which many turns can share."""
+
+    grammar: Grammar | None = None
+    tools: Tools | None = None
+    schema: str | None = None
+    """The JSON Schema to show the model."""
+    validate: Callable[[str], Any] | None = None
+
+    @classmethod
+    def of(cls, output: Any) -> Self:
+        if isinstance(output, cls):
+            return output
+        if output is None or isinstance(output, Grammar):
+            return cls(output)
+        if isinstance(output, Tools):
+            return cls(tools=output)
+        if not is_python_type(output):
+            return cls(Grammar.json_schema(output, for_generating=True), schema=json_text(output))
+        adapter = adapter_of(output)
+        grammar = Grammar.json_schema(adapter, for_generating=True)
+        schema = json.dumps(readable_schema_of(adapter), default=str)
+        return cls(grammar, schema=schema, validate=adapter.validate_json)
+
+    def reader(self, request_asks_for_json: bool) -> Callable[[str], Any]:
+        """The function that gives an answer's value."""
+        grammar = self.grammar or (self.tools._answer if self.tools else None)
+        is_json = request_asks_for_json or (grammar is not None and grammar._is_json)
+        return self.validate or (json.loads if is_json else str)
