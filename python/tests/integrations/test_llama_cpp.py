@@ -64,6 +64,18 @@ def test_one_processor_serves_repeats_and_further_turns(llama):
     check_valid(answer(llama, processor, chat), PERSON)
 
 
+def test_a_new_prompt_may_be_the_last_one_and_any_part_of_its_output(llama):
+    def complete(prompt: str) -> str:
+        result = llama(prompt, logits_processor=[processor], max_tokens=LIMIT, temperature=0)
+        processor.check()
+        return result["choices"][0]["text"]
+
+    processor = LogitsProcessor(llama, Grammar.regex("[0-9]{3}"))
+    for length in range(4):
+        text = complete("A number:" + complete("A number:")[:length])
+        assert len(text) == 3 and text.isdigit()
+
+
 def test_a_streamed_completion(llama):
     processor = LogitsProcessor(llama, PERSON, max_tokens=LIMIT)
     chunks = llama("A person:", logits_processor=[processor], max_tokens=LIMIT, stream=True)

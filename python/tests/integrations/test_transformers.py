@@ -8,30 +8,20 @@ import torch
 import transformers
 from support import PERSON, STORY, check_valid, path_from, python_blocks
 
-from tokenmask import BudgetError, BudgetWarning, DeadEndError, Grammar
+from tokenmask import (
+    BudgetError,
+    BudgetWarning,
+    DeadEndError,
+    Grammar,
+    InvalidArgumentError,
+    Vocabulary,
+)
 from tokenmask.transformers import LogitsProcessor
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenmask.BudgetWarning")
 
 PROMPTS = ['Maria is 31. Write JSON like {"name": "Bob", "age": 400, "city": 1}.', "Hi"]
 LIMIT = 24
-
-
-@pytest.fixture(scope="module")
-def model() -> Any:
-    folder = path_from("TOKENMASK_HF_MODEL")
-    return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
-
-
-@pytest.fixture(scope="module")
-def tiny(model) -> Any:
-    """It has random weights, so only the mask keeps it to a grammar. Its logits are padded."""
-    config = copy.deepcopy(model.config)
-    config.update(
-        {"num_hidden_layers": 1, "hidden_size": 18, "intermediate_size": 8, "vocab_size": 49_200}
-    )
-    torch.manual_seed(0)
-    return transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32)
 
 
 @pytest.fixture
@@ -145,8 +135,85 @@ def test_a_pipeline_with_several_turns(model, tokenizer):
         check_valid(chat[-1]["content"], PERSON)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/logits-processors.md"])
-def test_the_manual_s_code_runs(page, capsys):
-    code = python_blocks(page)[0]
+def test_an_encoder_decoder_model_keeps_its_answers(t5, t5_tokenizer, t5_answers):
+    def answers(**options: Any) -> list[str]:
+        processor = LogitsProcessor(t5_tokenizer, Grammar.choice(["yes", "no"]), **options)
+        rows = t5.generate(**inputs, logits_processor=[processor], max_new_tokens=5)
+        return t5_tokenizer.batch_decode(rows, skip_special_tokens=True)
+
+    inputs = t5_tokenizer(list(t5_answers), padding=True, return_tensors="pt")
+    assert answers() == answers(max_new_tokens=5) == list(t5_answers.values())
+    assert answers(heal=False) != list(t5_answers.values())
+
+
+def continued(model: Any, processor: Any, prompt: list[int], **options: Any) -> list[int]:
+    """The output for one prompt, with its end token."""
+    ids = torch.tensor([prompt])
+    options |= {"attention_mask": torch.ones_like(ids), "max_new_tokens": LIMIT}
+    return model.generate(ids, logits_processor=[processor], **options)[0, len(prompt) :].tolist()
+
+
+def test_a_space_is_written_only_where_the_text_stays_valid(model, tokenizer):
+    def text(prompt: str, grammar: Any, **options: Any) -> str:
+        processor = LogitsProcessor(tokenizer, grammar, **options)
+        return tokenizer.decode(continued(model, processor, tokenizer.encode(prompt))[:-1])
+
+    cities = Grammar.choice(["Vienna", "Oslo", "Cairo", "Paris"])
+    assert text("The capital of Norway is", cities) == "Oslo"
+    assert text("The capital of Norway is", cities, heal=True) == " Oslo"
+    assert text("The capital of Norway is", cities, heal=False) != "Oslo"
+    assert text("const isIceCold =", {"type": "boolean"}) in (" true", " false")
+
+
+def test_a_new_prompt_may_be_the_last_one_and_any_part_of_its_output(tiny, tokenizer):
+    def fresh() -> LogitsProcessor:
+        return LogitsProcessor(tokenizer, Grammar.regex("[0-9]{3}"), max_new_tokens=LIMIT)
+
+    processor, prompt = fresh(), tokenizer.encode("A number:\n")
+    output, other = continued(tiny, processor, prompt), tokenizer.encode("!")
+    for length in range(len(output) + 1):
+        for longer in (prompt + output[:length], prompt + output[:length] + other):
+            continued(tiny, processor, prompt)
+            assert continued(tiny, processor, longer) == continued(tiny, fresh(), longer)
+
+
+def test_a_loop_of_one_s_own_is_followed_by_its_tokens():
+    def allowed(tokens: bytes, end: tuple[int, ...] = ()) -> list[int]:
+        scores = processor(torch.tensor([[*tokens, *end]]), torch.zeros(1, 257))
+        return scores[0].isfinite().nonzero().flatten().tolist()
+
+    def run_to_the_end() -> None:
+        assert list(map(allowed, [b"?", b"?a", b"?ab"])) == [[97], [98], [256]]
+
+    processor = LogitsProcessor(Vocabulary.bytes(), Grammar.regex("ab"))
+    for new_prompt in [(b"?ab", (256,)), (b"?ab!",), (b"?ab!!",), (b"?b",)]:
+        run_to_the_end()
+        assert allowed(*new_prompt) == [97]
+    for unclear in (b"?a", b"?ab"):
+        run_to_the_end()
+        with pytest.raises(InvalidArgumentError, match="reset"):
+            allowed(unclear)
+        processor.reset()
+        assert allowed(unclear) == [97]
+
+
+def test_an_output_ends_where_the_model_wants_and_generate_stops(tiny, tokenizer):
+    end, usual = tokenizer.eos_token_id, tokenizer.convert_tokens_to_ids("<|endoftext|>")
+    [comma], prompt = tokenizer.encode(","), tokenizer.encode("Hi\n")
+    processor = LogitsProcessor(tokenizer, Grammar.regex("[0-9][0-9,]*!?"))
+    for wish, stops, last in [(usual, end, end), (usual, usual, usual), (comma, comma, comma)]:
+        bias = [[[wish], 99.0]]
+        output = continued(tiny, processor, prompt, eos_token_id=stops, sequence_bias=bias)
+        assert output[1:] == [last]
+
+    # A token at which `generate` stops is not allowed in the middle of a text.
+    processor = LogitsProcessor(tokenizer, Grammar.regex("1,2|34"))
+    options = {"eos_token_id": comma, "sequence_bias": [[tokenizer.encode("1"), 99.0]]}
+    with pytest.raises(DeadEndError):
+        continued(tiny, processor, prompt, **options)
+
+
+def test_the_manual_s_code_runs(capsys):
+    code = python_blocks("docs/logits-processors.md")[0]
     exec(code.replace("HuggingFaceTB/SmolLM2-135M-Instruct", path_from("TOKENMASK_HF_MODEL")), {})
     assert capsys.readouterr().out == "name='Maria' age=31\n"

@@ -78,7 +78,7 @@ def test_hard_schemas_in_one_batch(client):
         ({"grammar": 'root ::= "x" [2-9]'}, "x[2-9]"),
         ({"grammar": 'start: "x" DIGIT\nDIGIT: /[2-9]/'}, "x[2-9]"),
         ({"grammar": '%llguidance {}\nstart: "x" %json {"const": null}'}, "xnull"),
-        ({"json": json.dumps({"const": [[], []]}), "disable_any_whitespace": True}, r"\[\[],\[]]"),
+        ({"json": json.dumps({"const": [[], []]}), "disable_any_whitespace": True}, r"\[\[], \[]]"),
         (
             {
                 "structural_tag": json.dumps(

@@ -82,12 +82,20 @@ def test_the_crate_s_case_files(case):
         ({"whitespace": "pretty"}, '{"a": 1}', True),
         ({"numbers": "plain"}, '{"a": 3.14e-1}', True),
         ({"strict": True}, '{"c": 1}', True),
+        ({"for_generating": True}, '{"c": 1}', True),
+        ({"for_generating": True, "strict": False}, '{"a": 3.14e-1}', True),
     ],
 )
 def test_each_option_of_a_schema_has_its_effect(options, text, by_default):
     schema = {"properties": {"a": {"minimum": 0, "maximum": 1}, "b": {}}}
     assert matches(Grammar.json_schema(schema), text) == by_default
     assert matches(Grammar.json_schema(schema, **options), text) != by_default
+
+
+def test_an_option_wins_over_the_defaults_for_generating():
+    schema = {"properties": {"a": {"maximum": 1}}}
+    grammar = Grammar.json_schema(schema, for_generating=True, numbers="any", strict=False)
+    assert matches(grammar, '{"a": 3.14e-1, "c": 1}')
 
 
 def test_other_documents_and_imports(tmp_path):

@@ -1,5 +1,6 @@
-"""Threads share grammars and vocabularies, and long calls release the GIL."""
+"""Threads share grammars and vocabularies, and long calls release the GIL and can be stopped."""
 
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -52,6 +53,20 @@ def test_compiling_and_masks_release_the_gil():
         lambda _: fill_all([matcher], BITMASK),
     ):
         assert lets_another_thread_run(call, 1_000_000)
+
+
+def test_ctrl_c_stops_a_compile():
+    """With its limits lifted, this compile would not end in any useful time."""
+    schema = {"type": "string", "pattern": "a[ab]{40}$", "not": {"pattern": "a[a-c]{40}$"}}
+    handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.4)
+            Grammar.json_schema(schema, limits={"compile-work": 10**15})
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler)
+    assert sample(Grammar.regex("still works")) == "still works"
 
 
 def test_threads_get_the_masks_that_one_thread_does():

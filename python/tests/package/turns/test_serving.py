@@ -60,9 +60,14 @@ def test_after_an_internal_fault_even_a_complete_text_is_refused(method, monkeyp
 
 def test_a_request_s_objects_are_closed_unless_they_need_further_keys():
     schema = '{"type": "object", "properties": {"a": {}}%s}'
-    closed = compile_request("json_schema", schema % "", "compact")
+    closed = compile_request("json_schema", schema % "", False)
     assert matches(closed, '{"a":1}') and not matches(closed, '{"a":1,"b":1}')
     for addition in (', "minProperties": 2', ', "additionalProperties": true'):
-        assert matches(
-            compile_request("json_schema", schema % addition, "compact"), '{"a":1,"b":1}'
-        )
+        assert matches(compile_request("json_schema", schema % addition, False), '{"a":1,"b":1}')
+
+
+def test_a_request_s_layout_and_language():
+    spaced = compile_request("json_schema", '{"const": [1, 2]}', disable_any_whitespace=True)
+    assert [matches(spaced, text) for text in ("[1, 2]", "[1,2]")] == [True, False]
+    for source in ('# start: x\nroot ::= "::="', 'start: "::="'):
+        assert matches(compile_request(None, source, False), "::=")
