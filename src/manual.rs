@@ -38,6 +38,7 @@ pages! {
     testing: "docs/testing.md",
     tool_formats: "docs/tool-formats.md",
     tools: "docs/tools.md",
+    transformers: "docs/transformers.md",
     typed: "docs/typed.md",
     vllm: "docs/vllm.md",
 }
