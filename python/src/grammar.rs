@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use tokenmask::{
-    GrammarBuilder, KeyOrder, Limit, Limits, NumberStyle, Reasoning, SchemaOptions, Whitespace,
+    GrammarBuilder, GrammarKind, KeyOrder, Limit, Limits, NumberStyle, Reasoning, SchemaOptions,
+    Whitespace,
 };
 
-use crate::errors::{Finding, Result, findings, one_of};
+use crate::errors::{Finding, Result, detached, findings, one_of};
 use crate::interrupt::compiling;
 use crate::numbers::Natural;
 use crate::tools::{ToolFormat, Tools};
@@ -100,6 +101,13 @@ impl Compiler {
     ) -> Result<Grammar> {
         compiling(py, || Ok(Grammar(self.0.tools(&tools.0, &format.0, &vocabulary.0)?)))
     }
+}
+
+/// Whether a text that compiles as a JSON Schema is in fact a structural tag.
+#[pyfunction]
+pub(crate) fn is_structural_tag(py: Python<'_>, source: &str) -> Result<bool> {
+    let is_tag = |json| GrammarKind::of_json(&json) == GrammarKind::StructuralTag;
+    detached(py, || Ok(source.parse().is_ok_and(is_tag)))
 }
 
 fn read_limits(values: HashMap<String, Natural<u64>>) -> Result<Limits> {

@@ -88,6 +88,12 @@ impl Turn {
         guarded(|| Ok(Self(self.lock()?.clone().into())))
     }
 
+    /// This lets `copy.deepcopy` copy a logits processor.
+    #[pyo3(signature = (_memo, /))]
+    fn __deepcopy__(&self, _memo: &Bound<'_, PyAny>) -> Result<Self> {
+        self.copy()
+    }
+
     /// A copy that has accepted `token`, and has dropped its events.
     fn after(&self, py: Python<'_>, token: Natural<TokenId>) -> Result<Self> {
         self.run(py, |turn| {

@@ -38,11 +38,11 @@ class Grammar:
     pickle holds the source and the options, and is compiled again when it is loaded.
     """
 
-    __slots__ = ("_is_json", "_native", "_notes", "_recipe")
+    __slots__ = ("_native", "_notes", "_recipe", "_schema")
     _native: NativeGrammar
     _notes: list[GrammarWarning]
     _recipe: recipes.Recipe[NativeGrammar]
-    _is_json: bool
+    _schema: str | None
 
     def __init__(self, *_: object, **__: object) -> None:
         raise TypeError("make a Grammar with a class method, such as `Grammar.json_schema`")
@@ -52,11 +52,11 @@ class Grammar:
         cls,
         recipe: recipes.Recipe[NativeGrammar],
         notes: Iterable[GrammarWarning] = (),
-        is_json: bool = False,
+        schema: str | None = None,
     ) -> Self:
         self = object.__new__(cls)
         self._native, self._recipe = recipe(), recipe
-        self._notes, self._is_json = list(notes), is_json
+        self._notes, self._schema = list(notes), schema
         return self
 
     @classmethod
@@ -65,7 +65,11 @@ class Grammar:
     ) -> Self:
         """It issues no warnings. With no `kind`, the source is GBNF or Lark."""
         recipe = partial(recipes.from_source, kind, unicode_text(source), options)
-        return cls._make(recipe, notes, is_json=kind == "json_schema")
+        return cls._make(recipe, notes, source if kind == "json_schema" else None)
+
+    def _is_json(self) -> bool:
+        """Whether it was compiled from a JSON Schema."""
+        return self._schema is not None and not _native.is_structural_tag(self._schema)
 
     def _warned(self) -> Self:
         for warning in self.warnings():
@@ -272,7 +276,7 @@ class Grammar:
         return text, to_warnings(findings)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._make, (self._recipe, self._notes, self._is_json)
+        return self._make, (self._recipe, self._notes, self._schema)
 
     def __copy__(self) -> Self:
         return self

@@ -175,6 +175,7 @@ def test_a_new_prompt_may_be_the_last_one_and_any_part_of_its_output(tiny, token
         for longer in (prompt + output[:length], prompt + output[:length] + other):
             continued(tiny, processor, prompt)
             assert continued(tiny, processor, longer) == continued(tiny, fresh(), longer)
+    assert continued(tiny, copy.deepcopy(processor), prompt) == output
 
 
 def test_a_loop_of_one_s_own_is_followed_by_its_tokens():

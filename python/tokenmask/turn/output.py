@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from .._internal.convert import json_text
 from .._internal.pydantic import adapter_of, is_python_type, readable_schema_of
 from ..grammar import Grammar
 from ..tools import Tools
@@ -29,8 +28,11 @@ class Output:
             return cls(output)
         if isinstance(output, Tools):
             return cls(tools=output)
+        if isinstance(output, list | tuple):
+            raise TypeError("a list is not an output; pass it to `Tools` or to `Grammar.choice`")
         if not is_python_type(output):
-            return cls(Grammar.json_schema(output, for_generating=True), schema=json_text(output))
+            grammar = Grammar.json_schema(output, for_generating=True)
+            return cls(grammar, schema=grammar._schema if grammar._is_json() else None)
         adapter = adapter_of(output)
         grammar = Grammar.json_schema(adapter, for_generating=True)
         schema = json.dumps(readable_schema_of(adapter), default=str)
@@ -39,5 +41,5 @@ class Output:
     def reader(self, request_asks_for_json: bool) -> Callable[[str], Any]:
         """The function that gives an answer's value."""
         grammar = self.grammar or (self.tools._answer if self.tools else None)
-        is_json = request_asks_for_json or (grammar is not None and grammar._is_json)
+        is_json = request_asks_for_json or (grammar is not None and grammar._is_json())
         return self.validate or (json.loads if is_json else str)

@@ -76,6 +76,7 @@ def run(turn: Turn, wish: str) -> Generation:
         ({"type": "integer"}, str(10**30 + 1), 10**30 + 1),
         (Grammar.json_schema({"type": "boolean"}), "true", True),
         (Grammar.regex("[0-9]+"), "12", "12"),
+        ({"type": "structural_tag", "format": {"type": "const_string", "value": "a"}}, "a", "a"),
         (None, "Héllo", "Héllo"),
     ],
 )

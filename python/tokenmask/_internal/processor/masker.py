@@ -66,6 +66,7 @@ class Masker:
             grammar = Grammar.json_schema(grammar, for_generating=True)
         self.vocabulary, self._grammar, self._max_tokens = vocabulary, grammar, max_tokens
         self._heal, self._guessed_ends, self._drops_space = heal, guessed_ends, drops_space
+        self._always_writes_space = heal or grammar._is_json()
         self._starts = _Starts(vocabulary, grammar, max_tokens)
         self._bitmask = allocate_token_bitmask(1, len(vocabulary))
         self.reset()
@@ -142,7 +143,7 @@ class Masker:
 
     def _may_write_space(self, prompt: Any) -> bool:
         """Whether the decoded output stays valid if it starts with a space, or the caller asks."""
-        if self._heal or self._grammar._is_json:
+        if self._always_writes_space:
             return True
         return self._drops_space and all(map(self.vocabulary.is_special, prompt.tolist()))
 
