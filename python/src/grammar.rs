@@ -5,17 +5,17 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use tokenmask::{
-    GrammarBuilder, GrammarKind, KeyOrder, Limit, Limits, NumberStyle, Reasoning, SchemaOptions,
-    Whitespace,
+    GrammarBuilder, KeyOrder, Limit, Limits, NumberStyle, Reasoning, SchemaOptions, Whitespace,
 };
 
-use crate::errors::{Finding, Result, detached, findings, one_of};
+use crate::errors::{Finding, Result, findings, one_of};
 use crate::interrupt::compiling;
 use crate::numbers::Natural;
 use crate::tools::{ToolFormat, Tools};
 use crate::vocabulary::Vocabulary;
 
-const KEY_ORDERS: &[(&str, KeyOrder)] = &[("schema", KeyOrder::Schema), ("any", KeyOrder::Any)];
+const KEY_ORDERS: &[(&str, KeyOrder)] =
+    &[("schema", KeyOrder::Schema), ("required", KeyOrder::Required), ("any", KeyOrder::Any)];
 const NUMBERS: &[(&str, NumberStyle)] = &[("any", NumberStyle::Any), ("plain", NumberStyle::Plain)];
 const WHITESPACE: &[(&str, Whitespace)] = &[
     ("bounded", Whitespace::Bounded),
@@ -103,13 +103,6 @@ impl Compiler {
     }
 }
 
-/// Whether a text that compiles as a JSON Schema is in fact a structural tag.
-#[pyfunction]
-pub(crate) fn is_structural_tag(py: Python<'_>, source: &str) -> Result<bool> {
-    let is_tag = |json| GrammarKind::of_json(&json) == GrammarKind::StructuralTag;
-    detached(py, || Ok(source.parse().is_ok_and(is_tag)))
-}
-
 fn read_limits(values: HashMap<String, Natural<u64>>) -> Result<Limits> {
     let names: Vec<_> = Limit::ALL.iter().map(|&limit| (limit.name(), limit)).collect();
     values.into_iter().try_fold(Limits::default(), |limits, (name, value)| {
@@ -125,6 +118,14 @@ impl Grammar {
     #[staticmethod]
     fn choice(py: Python<'_>, options: Vec<String>) -> Result<Self> {
         compiling(py, || Ok(Self(tokenmask::Grammar::choice(&options)?)))
+    }
+
+    fn for_generating(&self, py: Python<'_>) -> Result<Self> {
+        compiling(py, || Ok(Self(self.0.for_generating()?)))
+    }
+
+    fn has_schema(&self) -> bool {
+        self.0.schema().is_some()
     }
 
     fn warnings(&self) -> Vec<Finding> {

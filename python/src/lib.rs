@@ -24,7 +24,7 @@ mod _native {
     #[pymodule_export]
     use crate::bitmask::{apply_masks, fill_answer_masks, fill_masks};
     #[pymodule_export]
-    use crate::grammar::{Compiler, Grammar, is_structural_tag};
+    use crate::grammar::{Compiler, Grammar};
     #[pymodule_export]
     use crate::matcher::{Mask, Matcher};
     #[pymodule_export]

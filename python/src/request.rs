@@ -17,12 +17,13 @@ pub(crate) struct Settings {
     body: String,
     grammar: Option<Py<Grammar>>,
     schema: Option<String>,
-    show_schema: bool,
+    show_schema: Option<bool>,
     tools: Option<Py<Tools>>,
     tool_format: Option<Py<ToolFormat>>,
     reasons: bool,
     markers: Option<(String, String)>,
     raw: bool,
+    stream: bool,
     steer: bool,
     heal: bool,
     fast_forward: bool,
@@ -67,29 +68,30 @@ impl Defaults {
 impl Settings {
     /// The request, and a reply that has its warnings.
     pub(crate) fn read(&self, tokenizer: &Tokenizer) -> Result<(Request, Reply)> {
-        let reader = Reader::new(tokenizer, "", self.flags(tokenizer)?);
+        let reader = Reader::new(tokenizer, "", self.flags()?);
         let (mut requests, reply) = reader.read(Form::Line, &reader.parse(&self.body)?)?;
         if self.grammar.is_some() && reply.has_own_constraint() {
             return Err(invalid("the request has a constraint, and `output` is another"));
         }
-        Ok((requests.remove(0), reply))
+        Ok((requests.remove(0).stream(self.stream), reply))
     }
 
-    fn flags(&self, tokenizer: &Tokenizer) -> Result<Flags> {
-        let markers = self.reasons.then(|| match &self.markers {
-            Some((open, close)) => Reasoning::new(open, close),
-            None => tokenizer.reasoning().unwrap_or_else(Reasoning::think),
-        });
+    fn flags(&self) -> Result<Flags> {
+        let markers = self.markers.as_ref().map(|(open, close)| Reasoning::new(open, close));
+        let schema = self.schema.as_deref().map(serde_json::from_str).transpose();
+        let schema =
+            schema.map_err(|error| invalid(format!("the schema can't be shown: {error}")))?;
         let format = self.tool_format.as_ref().map(|it| it.get().0.clone());
-        let mut request = set(self.defaults.request(), markers, Request::reasoning);
+        let mut request = self.defaults.request().think(self.reasons);
+        request = set(request, markers, Request::reasoning);
+        request = set(request, schema.as_ref(), Request::show_schema);
+        request = set(request, self.show_schema, Request::schema_in_prompt);
         request = set(request, self.grammar.as_ref().map(|it| &it.get().0), Request::grammar);
         request = set(request, self.tools.as_ref().map(|it| &it.get().0), Request::tools);
         request = set(request, format, Request::tool_format);
         request = request.steer(self.steer).heal(self.heal).fast_forward(self.fast_forward);
         Ok(Flags {
             request: request.decoder_start(self.decoder_start.0.clone()),
-            schema: self.schema.as_deref().map(str::parse).transpose()?,
-            show_schema: self.show_schema,
             raw: self.raw,
             ..Flags::default()
         })

@@ -55,7 +55,13 @@ impl Turn {
             let has_encoder = !settings.decoder_start.0.is_empty();
             let for_encoder = if has_encoder { request.tokenize(tokenizer)? } else { Vec::new() };
             let turn = tokenmask::turn::Turn::new(request, tokenizer, context_size)?;
-            Ok((Self(turn.into()), for_encoder, reply.is_json(), reply.warnings))
+            let mut warnings = reply.warnings.clone();
+            for warning in turn.generation()?.warnings {
+                if warnings.iter().all(|known| !known.contains(warning.message())) {
+                    warnings.push(warning.message().into());
+                }
+            }
+            Ok((Self(turn.into()), for_encoder, reply.is_json(), warnings))
         };
         interruptible(py, || raising(read))
     }
@@ -79,7 +85,7 @@ impl Turn {
                 None => request.steer(false),
             };
             let tokenizer = Tokenizer::new(&vocabulary.0, |_| Err("there is no tokenizer".into()));
-            let request = request.heal(heals);
+            let request = request.heal(heals).repair(false);
             Ok(Self(tokenmask::turn::Turn::new(request, &tokenizer, ANY_SIZE)?.into()))
         })
     }

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ._native import Grammar as NativeGrammar
     from .tools import ToolFormat, Tools
 
-KeyOrder = Literal["schema", "any"]
+KeyOrder = Literal["schema", "required", "any"]
 Whitespace = Literal["bounded", "spaced", "compact", "pretty"]
 Numbers = Literal["any", "plain"]
 Dialect = Literal["auto", "llguidance", "python"]
@@ -38,11 +38,10 @@ class Grammar:
     pickle holds the source and the options, and is compiled again when it is loaded.
     """
 
-    __slots__ = ("_native", "_notes", "_recipe", "_schema")
+    __slots__ = ("_native", "_notes", "_recipe")
     _native: NativeGrammar
     _notes: list[GrammarWarning]
     _recipe: recipes.Recipe[NativeGrammar]
-    _schema: str | None
 
     def __init__(self, *_: object, **__: object) -> None:
         raise TypeError("make a Grammar with a class method, such as `Grammar.json_schema`")
@@ -52,11 +51,10 @@ class Grammar:
         cls,
         recipe: recipes.Recipe[NativeGrammar],
         notes: Iterable[GrammarWarning] = (),
-        schema: str | None = None,
     ) -> Self:
         self = object.__new__(cls)
         self._native, self._recipe = recipe(), recipe
-        self._notes, self._schema = list(notes), schema
+        self._notes = list(notes)
         return self
 
     @classmethod
@@ -65,11 +63,7 @@ class Grammar:
     ) -> Self:
         """It issues no warnings. With no `kind`, the source is GBNF or Lark."""
         recipe = partial(recipes.from_source, kind, unicode_text(source), options)
-        return cls._make(recipe, notes, source if kind == "json_schema" else None)
-
-    def _is_json(self) -> bool:
-        """Whether it was compiled from a JSON Schema."""
-        return self._schema is not None and not _native.is_structural_tag(self._schema)
+        return cls._make(recipe, notes)
 
     def _warned(self) -> Self:
         for warning in self.warnings():
@@ -96,9 +90,11 @@ class Grammar:
                 searched for its schema. Or a Pydantic model, a `TypeAdapter` or a type such as
                 `list[Person]`, which stands for the texts that Pydantic accepts for it.
             for_generating: Gives the options that you leave unset the defaults for a grammar that
-                a model writes from: plain numbers, and objects that are strict unless nothing would
-                then satisfy the schema. Without it, the grammar takes every valid value.
-            key_order: Whether keys come in the order of `properties` (`schema`), or in any.
+                a model writes from: optional keys anywhere, plain numbers, and objects that are
+                strict unless nothing would then satisfy the schema. A `Turn` and the logits
+                processors do this by themselves, and a `Matcher` doesn't.
+            key_order: Whether all keys come in the order of `properties` (`schema`), only the
+                `required` ones do, or they come in `any` order.
             whitespace: Any ordinary layout (`bounded`), or just that of `json.dumps`: by default
                 (`spaced`), with no spaces (`compact`), or with `indent=2` (`pretty`).
             numbers: `plain` leaves out the spellings that lead a model astray, such as `3.14e-1`
@@ -276,7 +272,7 @@ class Grammar:
         return text, to_warnings(findings)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._make, (self._recipe, self._notes, self._schema)
+        return self._make, (self._recipe, self._notes)
 
     def __copy__(self) -> Self:
         return self

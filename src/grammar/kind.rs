@@ -2,9 +2,7 @@
 
 use std::str::FromStr;
 
-use super::front::structural_tag;
 use crate::error::{Error, ErrorKind, Result};
-use crate::json::Json;
 
 /// The language of a grammar's source, for [`Grammar::compile`](crate::Grammar::compile).
 ///
@@ -26,11 +24,6 @@ pub enum GrammarKind {
 }
 
 impl GrammarKind {
-    /// Tells a JSON Schema from a structural tag, as compiling a schema does.
-    pub fn of_json(json: &Json) -> Self {
-        if structural_tag::is_in(json) { Self::StructuralTag } else { Self::JsonSchema }
-    }
-
     /// Tells GBNF from Lark, by the first line that is not blank or a comment. It is Lark if that is a
     /// directive, such as `%llguidance`, or starts with `name:`, and GBNF if it starts with `name ::=`.
     ///

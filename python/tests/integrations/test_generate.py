@@ -83,6 +83,22 @@ def test_an_overruled_output_is_no_success(model, tokenizer):
         _ = result.value
 
 
+def test_a_turn_that_goes_back_gets_the_logits_of_its_tokens(model, tokenizer):
+    prompts = [f'Repeat this JSON: {{"name": "Bob", "age": {age}}}' for age in (400, 40)]
+    turn, steps_back = (
+        Turn(Tokenizer.from_transformers(tokenizer), prompts[0], PERSON, temperature=0),
+        0,
+    )
+    while not turn.is_finished():
+        tokens = turn.tokens()
+        with torch.no_grad():
+            turn.feed(model(torch.tensor([tokens])).logits[0, -turn.wanted() :])
+        steps_back += turn.tokens()[: len(tokens)] != tokens
+    assert steps_back > 0
+    assert generate(model, tokenizer, prompts[0], PERSON) == turn.generation()
+    assert generate(model, tokenizer, prompts, PERSON)[0] == turn.generation()
+
+
 @ignoring_budgets
 def test_sampling_is_repeatable(tiny, tokenizer):
     def texts(torch_seed: int, **options: Any) -> list[str]:
@@ -135,6 +151,7 @@ def test_reasoning_and_tools(model, tokenizer):
         {"do_sample": False, "temperature": 0.7},
         {"max_new_tokens": 5, "max_tokens": 6},
         {"batch_size": 0},
+        {"stream": True},
     ],
     ids=str,
 )

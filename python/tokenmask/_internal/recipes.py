@@ -46,6 +46,10 @@ def for_tools(
     return _native.Compiler(**options).tools(tools._native, native_format, vocabulary._native)
 
 
+def for_generating(grammar: Grammar) -> _native.Grammar:
+    return grammar._native.for_generating()
+
+
 def lazy(grammar: Grammar, trigger: str, vocabulary: Vocabulary) -> _native.Grammar:
     return grammar._native.lazy(trigger, vocabulary._native)
 

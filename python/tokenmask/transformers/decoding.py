@@ -3,12 +3,17 @@
 Each kind of model has its own cache and its own way to count positions, and `model.generate` knows
 them all. So that does the decoding, but it chooses nothing: a logits processor feeds each row's
 logits to the row's turn, and gives back scores that allow only the token that the turn wants next.
+
+A turn may go back, as it does to repair a value, and `model.generate` can't. That row then ends,
+and the turn goes on alone in further calls, each of which starts from the cache of the one before.
 """
 
 import dataclasses
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
+import numpy
 import torch
 import transformers
 
@@ -26,7 +31,7 @@ _PLAIN_GREEDY_SEARCH: dict[str, Any] = {
     "do_sample": False,
     "num_beams": 1,
     "num_return_sequences": 1,
-    "return_dict_in_generate": False,
+    "return_dict_in_generate": True,
     **dict.fromkeys(
         """begin_suppress_tokens early_stopping encoder_no_repeat_ngram_size forced_bos_token_id
         forced_eos_token_id length_penalty max_length max_time min_length min_new_tokens min_p
@@ -49,7 +54,7 @@ class Decoder:
         self._has_encoder = bool(model.config.is_encoder_decoder)
         config = model.config.get_text_config(decoder=True)
         self._context_size: int | None = getattr(config, "max_position_embeddings", None)
-        self.options: dict[str, Any] = {"context_size": self._context_size}
+        self.options: dict[str, Any] = {"context_size": self._context_size, "stream": False}
         if self._has_encoder:
             settings = model.generation_config
             start = token_ids(settings.decoder_start_token_id) or token_ids(settings.bos_token_id)
@@ -69,17 +74,34 @@ class Decoder:
         ordered = sorted(turns, key=lambda turn: len(turn.encoder_tokens() or turn.tokens()))
         for start in range(0, len(ordered), batch_size):
             batch = ordered[start : start + batch_size]
-            while batch := [turn for turn in batch if not turn.is_finished()]:
-                self._call_model(batch)
+            if len(running := [turn for turn in batch if not turn.is_finished()]) > 1:
+                self._call_model(running)
+            for turn in running:
+                self._finish_alone(turn)
         results = [turn.generation() for turn in turns]
         return [
             dataclasses.replace(result, text=result.text.removeprefix(" ")) if is_spaced else result
             for result, is_spaced in zip(results, are_spaced, strict=True)
         ]
 
-    def _call_model(self, turns: list[Turn]) -> None:
+    def _finish_alone(self, turn: Turn) -> None:
+        cache: Any = None
+        cached: list[int] = []
+        while not turn.is_finished():
+            # The last token is always decoded, since the logits after it are wanted.
+            pairs = zip(cached, _first_row(turn)[:-1], strict=False)
+            shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+            options = {}
+            if shared and _can_be_cropped(cache):
+                if (surplus := cache.get_seq_length() - shared) > 0:
+                    cache.crop(-surplus)
+                options = {"past_key_values": cache, "cache_implementation": None}
+            output = self._call_model([turn], **options)
+            cache, cached = getattr(output, "past_key_values", None), output.sequences[0].tolist()
+
+    def _call_model(self, turns: list[Turn], **options: Any) -> Any:
         """Runs until each turn is finished, goes back, or has a row that fills the context."""
-        rows = [turn.tokens() for turn in turns]
+        rows = list(map(_first_row, turns))
         if self._has_encoder:
             # A decoder's rows can't be padded, so the longer ones catch up step by step.
             shortest = min(map(len, rows))
@@ -91,9 +113,10 @@ class Decoder:
         width = max(map(len, rows))
         room = self._context_size + 1 - width if self._context_size else _STEPS_PER_CALL
         follower = _Follower(turns, rows, self._end, len(self._tokenizer.vocabulary()))
-        self._model.generate(
+        return self._model.generate(
             **inputs,
             **_PLAIN_GREEDY_SEARCH,
+            **options,
             logits_processor=[follower],
             max_new_tokens=max(min(room, _STEPS_PER_CALL), 1),
             eos_token_id=self._end,
@@ -112,6 +135,19 @@ class Decoder:
         return {"input_ids": tensor(rows, self._end), "attention_mask": tensor(ones, 0)}
 
 
+def _first_row(turn: Turn) -> list[int]:
+    """The tokens up to the first one that the turn wants logits for."""
+    tokens = turn.tokens()
+    return tokens[: len(tokens) + 1 - turn.wanted()]
+
+
+def _can_be_cropped(cache: Any) -> bool:
+    """A sliding window or a recurrent state has lost what it would take to go back."""
+    return type(cache) is transformers.DynamicCache and all(
+        type(layer) is transformers.DynamicLayer for layer in cache.layers
+    )
+
+
 class _Follower(transformers.LogitsProcessor):
     """Keeps the rows of one call of `model.generate` in step with their turns."""
 
@@ -119,6 +155,8 @@ class _Follower(transformers.LogitsProcessor):
         self._turns, self._end, self._tokens = turns, end, tokens
         # What the model has read of each row that is still running.
         self._read = dict(enumerate(rows))
+        # The logits that each turn has yet to be fed.
+        self._logits: list[list[Any]] = [[] for _ in turns]
         self._width = max(map(len, rows))
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
@@ -136,11 +174,16 @@ class _Follower(transformers.LogitsProcessor):
         turn, read = self._turns[index], self._read.get(index)
         if read is None:
             return self._end
-        if (wanted := turn.tokens()) == read:
-            turn.feed(logits)
-            wanted = turn.tokens()
-        if turn.is_finished() or len(wanted) <= len(read) or wanted[: len(read)] != read:
-            del self._read[index]
-            return self._end
-        read.append(wanted[len(read)])
+        tokens, collected = turn.tokens(), self._logits[index]
+        if len(read) > len(tokens) - turn.wanted():
+            collected.append(logits)
+        if len(read) == len(tokens):
+            turn.feed(numpy.stack(collected))
+            collected.clear()
+            tokens = turn.tokens()
+            has_gone_back = len(read) > len(tokens) - turn.wanted() or tokens[: len(read)] != read
+            if turn.is_finished() or has_gone_back:
+                del self._read[index]
+                return self._end
+        read.append(tokens[len(read)])
         return read[-1]

@@ -59,6 +59,8 @@ def generate(
     """
     if batch_size < 1:
         raise InvalidArgumentError(f"batch_size must be at least 1, not {batch_size}")
+    if options.pop("stream", False):
+        raise InvalidArgumentError("`generate` doesn't stream", hint="use a `Turn`")
     if max_new_tokens is not None:
         if "max_tokens" in options:
             raise InvalidArgumentError("pass either `max_new_tokens` or `max_tokens`")
@@ -76,10 +78,14 @@ def generate(
     # Every refusal comes before the model runs.
     turns = list(map(turn_for, prompt if is_list else [prompt]))
     results = decoder.run(turns, batch_size)
-    if short := sum(result.finish in ("length", "overruled") for result in results):
+    if short := sum(map(_ran_short, results)):
         message = f"tokens ran short for {short} of {len(results)} outputs; raise `max_new_tokens`"
         warnings.warn(BudgetWarning(message), stacklevel=2)
     return results if is_list else results[0]
+
+
+def _ran_short(result: Generation) -> bool:
+    return result.finish == "length" or (result.finish == "overruled" and not result.overruled_by)
 
 
 def _is_list_of_prompts(prompt: Any) -> bool:

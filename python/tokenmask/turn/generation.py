@@ -11,10 +11,11 @@ from ..tools import ToolCall
 Finish = Literal["stop", "overruled", "length", "stop_string", "cancelled"]
 
 _MORE_TOKENS = "allow more tokens"
+_ACCEPT = "pass `accept_overruled=True`"
 _FAILURES = {
     "overruled": (
         "tokens ran short, so the output was closed against the model's choice",
-        f"{_MORE_TOKENS}, or pass `accept_overruled=True`",
+        f"{_MORE_TOKENS}, or {_ACCEPT}",
     ),
     "length": ("the output was cut off at the token limit", _MORE_TOKENS),
     "stop_string": ("a stop string ended the output before it matched the grammar", None),
@@ -40,11 +41,18 @@ class Generation:
     """The answer, without reasoning and tool calls. Special tokens in it appear by name."""
     finish: Finish
     """Why the output ended. Only `stop` is a success. An `overruled` output matches the grammar,
-    but the token limit changed it. `length` was cut off, and so was `stop_string`."""
+    but the token limit or the schema changed it. `length` and `stop_string` were cut off."""
     reasoning: str | None
     """The reasoning without its markers, if there was any."""
     overruled_at: int | None = field(repr=False)
-    """The index in `text` at which the token limit first removed the model's likeliest choice."""
+    """The index in `text` from which the output is valid, but not the model's own."""
+    overruled_by: dict[str, str | None] = field(repr=False)
+    """The JSON pointer of each value that is not the model's own, with the keyword that refused
+    what the model wanted. A string or a list in which it repeated itself has no keyword."""
+    repaired: list[str] = field(repr=False)
+    """The JSON pointers of the values that the turn went back for, and that are plausible now."""
+    confidence: dict[str, float] = field(repr=False)
+    """With `confidence=True`, the model's probability of each value, by its JSON pointer."""
     stop_string: str | None = field(repr=False)
     """The stop string that ended the output, if one did."""
     raw: str = field(repr=False)
@@ -73,6 +81,9 @@ class Generation:
         return cls(
             **{name: fields[name] for name in same},
             overruled_at=offset,
+            overruled_by={one["pointer"]: one["keyword"] for one in fields.get("overruled_by", [])},
+            repaired=fields.get("repaired", []),
+            confidence=fields.get("confidence", {}),
             scores=scores,
             _calls=[ToolCall(**call) for call in fields["tool_calls"]],
             _read=read,
@@ -117,6 +128,10 @@ class Generation:
     def _check(self) -> None:
         if self.finish != "stop" and not (self.finish == "overruled" and self._accepts_overruled):
             message, hint = _FAILURES[self.finish]
+            if self.finish == "overruled" and self.overruled_by:
+                places = ", ".join(pointer or "the answer" for pointer in self.overruled_by)
+                message = f"the value of {places} is valid, but not the model's own"
+                hint = f"see `overruled_by`, or {_ACCEPT}"
             raise UnfinishedError(message, hint=hint)
 
 

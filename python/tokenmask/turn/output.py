@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from .._internal.pydantic import adapter_of, is_python_type, readable_schema_of
+from .._internal.pydantic import adapter_of, is_python_type
 from ..grammar import Grammar
 from ..tools import Tools
 
@@ -17,7 +17,7 @@ class Output:
     grammar: Grammar | None = None
     tools: Tools | None = None
     schema: str | None = None
-    """The JSON Schema to show the model."""
+    """The JSON Schema to show the model, in place of the grammar's own."""
     validate: Callable[[str], Any] | None = None
 
     @classmethod
@@ -31,15 +31,15 @@ class Output:
         if isinstance(output, list | tuple):
             raise TypeError("a list is not an output; pass it to `Tools` or to `Grammar.choice`")
         if not is_python_type(output):
-            grammar = Grammar.json_schema(output, for_generating=True)
-            return cls(grammar, schema=grammar._schema if grammar._is_json() else None)
+            return cls(Grammar.json_schema(output, for_generating=True))
         adapter = adapter_of(output)
         grammar = Grammar.json_schema(adapter, for_generating=True)
-        schema = json.dumps(readable_schema_of(adapter), default=str)
+        # Pydantic's own schema is the readable one. The grammar's has patterns in place of formats.
+        schema = json.dumps(adapter.json_schema(), default=str)
         return cls(grammar, schema=schema, validate=adapter.validate_json)
 
-    def reader(self, request_asks_for_json: bool) -> Callable[[str], Any]:
-        """The function that gives an answer's value."""
-        grammar = self.grammar or (self.tools._answer if self.tools else None)
-        is_json = request_asks_for_json or (grammar is not None and grammar._is_json())
+    def reader(self, is_json: bool) -> Callable[[str], Any]:
+        """The function that gives an answer's value. `is_json` is about the request's grammar."""
+        answer = self.tools._answer if self.tools else None
+        is_json = is_json or (answer is not None and answer._native.has_schema())
         return self.validate or (json.loads if is_json else str)

@@ -32,14 +32,15 @@ class Settings:
     """The request as JSON text."""
     grammar: _native.Grammar | None
     schema: str | None
-    """What the grammar was compiled from, if that is a JSON Schema."""
-    show_schema: bool
+    """The JSON Schema to show the model, in place of the grammar's own."""
+    show_schema: bool | None
     tools: _native.Tools | None
     tool_format: _native.ToolFormat | None
     reasons: bool
     markers: tuple[str, str] | None
     """The markers around the reasoning, if they are not the chat template's own."""
     raw: bool
+    stream: bool
     steer: bool
     heal: bool
     fast_forward: bool

@@ -32,20 +32,23 @@ class Turn:
         tools: `Tools`, or a list as that takes it. The model calls them, or else gives `output`.
         tool_format: How calls are written. By default it is as in the chat template.
         reasoning: Whether the model reasons before its answer, or the two markers to do it between.
-        show_schema: Whether the answer's schema is added to the user's last message. By default it
-            is, if `output` is a type or a schema and the model has a chat template.
+        show_schema: Whether the model is shown a sketch of the answer's schema. By default it is,
+            if it has a chat template.
         raw: Whether a string is a whole prompt, for no template. The names of special tokens in it
             then become those tokens.
+        stream: Whether events come while the output is written, or all at its end. A loop that has
+            been streamed can't be taken back, so it is overruled.
         steer: Whether to close the output in time when tokens run short, or to cut it off.
-        accept_overruled: Whether a result that was closed that way gives its value and its calls.
+        accept_overruled: Whether an overruled result gives its value and its calls.
         heal: Whether the first token may start with a space, or reach back into the prompt.
         fast_forward: Whether text that the grammar forces is added without asking for logits.
         context_size: The most tokens that the prompt and the output may take together.
         decoder_start: For an encoder-decoder model, the tokens that its output follows. The prompt
             is then in `encoder_tokens`.
         defaults: The model's own settings, which `tokenmask.transformers.generate` passes.
-        fields: Further fields of the request, such as `max_tokens`, `temperature`, `seed`, `stop`
-            and `system`. They mean what they do to the server, and an unknown one is refused.
+        fields: Further fields of the request, such as `max_tokens`, `temperature`, `seed`, `stop`,
+            `repair` and `confidence`. They mean what they do to the server. An unknown one is
+            refused.
     """
 
     __slots__ = ("_accepts_overruled", "_encoder_tokens", "_native", "_read", "_tokens")
@@ -61,6 +64,7 @@ class Turn:
         reasoning: bool | tuple[str, str] | Mapping[str, Any] = False,
         show_schema: bool | None = None,
         raw: bool = False,
+        stream: bool = True,
         steer: bool = True,
         accept_overruled: bool = False,
         heal: bool = True,
@@ -77,20 +81,19 @@ class Turn:
         asked = _with_tools(Output.of(output), tools, body)
         if raw and "messages" in body:
             raise InvalidArgumentError("only a string can be a raw prompt")
-        if show_schema is None:
-            show_schema = asked.schema is not None and tokenizer._has_template and not raw
-        elif show_schema and asked.grammar is not None and asked.schema is None:
-            raise InvalidArgumentError("a Grammar has no schema to show", hint="pass the schema")
+        if show_schema is None and not tokenizer._has_template:
+            show_schema = False
         settings = Settings(
             body=body_text(body),
             grammar=asked.grammar._native if asked.grammar else None,
-            schema=asked.schema if show_schema else None,
+            schema=None if raw else asked.schema,
             show_schema=show_schema,
             tools=asked.tools._native if asked.tools else None,
             tool_format=native_of(tool_format, _native.ToolFormat) if tool_format else None,
             reasons=bool(reasoning),
             markers=None if isinstance(reasoning, bool) else reasoning,
             raw=raw,
+            stream=stream,
             steer=steer,
             heal=heal,
             fast_forward=fast_forward,
@@ -117,7 +120,10 @@ class Turn:
         return list(self._encoder_tokens)
 
     def wanted(self) -> int:
-        """For how many of the last `tokens` it wants logits: 1, and 1 for each token of a draft."""
+        """For how many of the last `tokens` it wants logits: 1, and 1 for each token of a draft.
+
+        A turn also drafts by itself, to see the model's opinion of tokens that it must write.
+        """
         return self._native.wanted()
 
     def feed(self, logits: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy
 import pytest
 from pydantic import BaseModel
-from support import STORY, WEATHER, check_valid
+from support import PERSON, STORY, WEATHER, check_valid
 
 from tokenmask import (
     BudgetError,
@@ -62,9 +62,11 @@ def logits_for(token: int) -> Any:
 
 
 def run(turn: Turn, wish: str) -> Generation:
-    wanted = [*wish.encode(), END]
+    wanted, start = [*wish.encode(), END], turn.generation().prompt_tokens
     while not turn.is_finished():
-        turn.feed(logits_for(wanted[min(len(turn.generation().tokens), len(wanted) - 1)]))
+        length = len(turn.tokens()) - start
+        places = range(length + 1 - turn.wanted(), length + 1)
+        turn.feed(numpy.array([logits_for(wanted[min(at, len(wanted) - 1)]) for at in places]))
     return turn.generation()
 
 
@@ -93,7 +95,7 @@ def test_a_request_means_what_it_does_to_the_server():
         "logprobs": True,
         "top_logprobs": 2,
     }
-    turn = Turn(CHAT, request, system="Be brief.")
+    turn = Turn(CHAT, request, system="Be brief.", show_schema=False)
     assert text_of(turn.tokens()) == "system: Be brief.¶\nuser: Well?¶\nassistant:\n"
     result = run(turn, "[1]")
     assert result.value == [1]
@@ -141,6 +143,15 @@ def test_an_overruled_or_cut_output_has_no_value():
             _ = result.value
     accepted = run(Turn(CHAT, "Well?", STORY, max_tokens=36, accept_overruled=True), wish)
     assert accepted.value["story"].startswith("Ünce")
+
+
+def test_a_value_that_the_schema_overruled_is_no_success():
+    result = run(Turn(CHAT, "Well?", PERSON), '{"name": "Bob", "age": 400}')
+    assert (result.finish, result.overruled_by) == ("overruled", {"/age": "maximum"})
+    with pytest.raises(UnfinishedError, match="/age"):
+        _ = result.value
+    result = run(Turn(CHAT, "Well?", PERSON, confidence=True), '{"name": "Bob", "age": 40}')
+    assert result.confidence == pytest.approx({"/name": 1, "/age": 1})
 
 
 def test_reasoning_and_text_come_as_events():

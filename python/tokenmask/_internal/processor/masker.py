@@ -3,6 +3,7 @@
 import warnings
 import weakref
 from collections.abc import Collection, Iterable
+from functools import partial
 from typing import Any
 
 from ... import _native
@@ -12,6 +13,7 @@ from ...grammar import Grammar
 from ...mask import TokenMask
 from ...matcher import Matcher
 from ...vocabulary import Vocabulary
+from .. import recipes
 from ..budget import finish_within
 from ..vocabularies import also_ending_at
 from .calls import Call
@@ -62,11 +64,13 @@ class Masker:
         guessed_ends: Collection[int] = (),
         drops_space: bool = False,
     ) -> None:
-        if not isinstance(grammar, Grammar):
+        if isinstance(grammar, Grammar):
+            grammar = Grammar._make(partial(recipes.for_generating, grammar))
+        else:
             grammar = Grammar.json_schema(grammar, for_generating=True)
         self.vocabulary, self._grammar, self._max_tokens = vocabulary, grammar, max_tokens
         self._heal, self._guessed_ends, self._drops_space = heal, guessed_ends, drops_space
-        self._always_writes_space = heal or grammar._is_json()
+        self._always_writes_space = heal or grammar._native.has_schema()
         self._starts = _Starts(vocabulary, grammar, max_tokens)
         self._bitmask = allocate_token_bitmask(1, len(vocabulary))
         self.reset()

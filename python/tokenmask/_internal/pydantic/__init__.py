@@ -53,20 +53,3 @@ def schema_of(python_type: Any) -> tuple[dict[str, Any], list[GrammarWarning]]:
 
         schema = adapter_of(python_type).json_schema(schema_generator=Generator)
     return schema, finish(schema)
-
-
-def readable_schema_of(adapter: Any) -> dict[str, Any]:
-    """Pydantic's own schema, to show a model. The exact one has long patterns in place of formats.
-
-    It has none of the titles that Pydantic makes up, which a small model copies as the values.
-    """
-    from pydantic.json_schema import GenerateJsonSchema
-
-    class Untitled(GenerateJsonSchema):
-        def field_title_should_be_set(self, schema: Any) -> bool:
-            return False
-
-    schema: dict[str, Any] = adapter.json_schema(schema_generator=Untitled)
-    for model in (schema, *schema.get("$defs", {}).values()):
-        model.pop("title", None)
-    return schema
