@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! {
-//!   "name": string, // The full name.
+//!   "name": <The full name, string>,
 //!   "born": "YYYY-MM-DD" | null,
 //!   "roles": ["admin" | "guest", ...]
 //! }
@@ -21,6 +21,10 @@ use crate::json::Json;
 
 /// A longer sketch is not shown.
 const MOST_BYTES: usize = 64 << 10;
+
+/// A small model follows descriptions best if they come last, so a sketch that has some goes after the user's
+/// text. Any other, and one longer than this, goes first, where requests share it as a prefix.
+const MOST_BYTES_AT_END: usize = 2000;
 
 /// Deeper parts are shown as `any`.
 const MOST_DEPTH: usize = 24;
@@ -73,9 +77,15 @@ pub(super) fn add(
     let opening = if options.tools.is_some() { "Unless you call a tool, answer" } else { "Answer" };
     let paragraph = format!("{opening} with JSON of this form:\n{sketch}");
     let mut messages = messages.to_vec();
-    // After the model has thought first, the conversation so far is in the cache.
-    let place = if options.thinks { messages.last_mut() } else { messages.first_mut() };
-    match place.filter(|it| options.thinks || ["system", "developer"].contains(&it.role())) {
+    let is_described =
+        detail == Detail::Full && Sketch::new(schema, Detail::Brief).whole() != sketch;
+    // After the model has thought first, all that comes before the last message is in the cache.
+    let is_at_end = options.thinks || is_described && sketch.len() <= MOST_BYTES_AT_END;
+    let place = match messages.last() {
+        Some(last) if is_at_end && last.role() == "user" => messages.last_mut(),
+        _ => messages.first_mut().filter(|first| ["system", "developer"].contains(&first.role())),
+    };
+    match place {
         Some(message) => message.append(&paragraph),
         None => messages.insert(0, Message::system(paragraph)),
     }
@@ -190,9 +200,9 @@ impl<'a> Sketch<'a> {
                 format!("[{}]", items.join(", "))
             }
             "string" => match (schema["format"].as_str(), schema["pattern"].as_str()) {
-                (Some("date"), _) => "string (date, YYYY-MM-DD)".into(),
-                (Some("time"), _) => "string (time, hh:mm:ssZ)".into(),
-                (Some("date-time"), _) => "string (date-time, YYYY-MM-DDThh:mm:ssZ)".into(),
+                (Some("date"), _) => r#""YYYY-MM-DD""#.into(),
+                (Some("time"), _) => r#""hh:mm:ssZ""#.into(),
+                (Some("date-time"), _) => r#""YYYY-MM-DDThh:mm:ssZ""#.into(),
                 (Some(format), _) => format!("string ({format})"),
                 (None, Some(pattern)) => format!("string (pattern {pattern})"),
                 (None, None) => name.into(),
@@ -215,11 +225,16 @@ impl<'a> Sketch<'a> {
         let (margin, mut text) = ("  ".repeat(indent), String::new());
         for (index, (key, value)) in entries.iter().enumerate() {
             let comma = if index + 1 < entries.len() { "," } else { "" };
-            let comment = self.description(value).map(|it| format!(" // {it}")).unwrap_or_default();
-            text += &format!(
-                "{margin}  {key}: {}{comma}{comment}\n",
-                self.value(value, indent + 1, depth)
-            );
+            let form = self.value(value, indent + 1, depth);
+            text += &match self.description(value) {
+                Some(it) if form.contains('\n') => {
+                    format!("{margin}  // {it}\n{margin}  {key}: {form}{comma}\n")
+                }
+                Some(it) => {
+                    format!("{margin}  {key}: <{}, {form}>{comma}\n", it.trim_end_matches('.'))
+                }
+                None => format!("{margin}  {key}: {form}{comma}\n"),
+            };
         }
         if text.is_empty() { "object".into() } else { format!("{{\n{text}{margin}}}") }
     }

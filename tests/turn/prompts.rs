@@ -31,7 +31,7 @@ fn the_schema_is_shown_as_a_sketch_of_the_answer() {
         },
     });
     let sketch = r#"{
-  "born": string (date, YYYY-MM-DD) | null, // The day.
+  "born": <The day, "YYYY-MM-DD" | null>,
   "roles": ["admin" | 2, ...],
   "home": Place,
   "work": Place

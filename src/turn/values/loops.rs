@@ -126,14 +126,16 @@ fn among_entries(trail: &Trail, run: Run) -> Option<Loop> {
             let first = frames.iter().position(|frame| frame.entries[0] >= second)?;
             let mut lists = (first..frames.len()).filter(|&it| frames[it].kind == Container::Array);
             depth = lists.next().unwrap_or(first);
-            if !trail.can_go_back(trail.index_at(frames[depth].entries[0])) {
+            let offset = frames[depth].entries[0];
+            if !trail.can_go_back(trail.index_at(offset)) {
                 depth = lists.next_back().unwrap_or(frames.len() - 1);
             }
-            frames[depth].entries[0]
+            offset
         }
     };
     let Frame { kind, entries, .. } = &frames[depth];
-    let offset = offset.max(*entries.get(keywords_at(progress, depth).count("minItems"))?);
+    let demanded = keywords_at(progress, depth).count("minItems");
+    let offset = if demanded > 0 { offset.max(*entries.get(demanded)?) } else { offset };
     let is_between_calls = outline.state() == State::Outside;
     (run.repeats() > allowed && run.tokens >= fewest).then(|| Loop {
         pointer: outline.pointer(depth),
