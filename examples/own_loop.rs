@@ -8,7 +8,7 @@ use llama_cpp_2::sampling::LlamaSampler;
 use llama_cpp_2::token::LlamaToken;
 use tokenmask::llama::interop::{self, Sampler, llama_cpp_2};
 use tokenmask::llama::{Model, Request};
-use tokenmask::{Grammar, GrammarKind, Matcher, NumberStyle, SchemaOptions};
+use tokenmask::{Grammar, GrammarKind, Matcher};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let model = Model::load(std::env::args().nth(1).ok_or("pass a GGUF file")?)?;
@@ -16,10 +16,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let params = LlamaContextParams::default().with_n_threads(1).with_n_threads_batch(1);
     let mut context = llama.new_context(interop::backend(), params)?;
 
-    let options = SchemaOptions::default().numbers(NumberStyle::Plain);
     let schema = include_str!("data/person.json");
-    let grammar =
-        Grammar::builder().schema_options(options).compile(GrammarKind::JsonSchema, schema)?;
+    let grammar = Grammar::compile(GrammarKind::JsonSchema, schema)?.for_generating()?;
     let mut matcher = Matcher::new(model.vocabulary(), &grammar)?;
     matcher.set_budget(Some(100))?;
     let mut sampler = Sampler::new(

@@ -19,6 +19,7 @@ pages! {
     convert: "docs/convert.md",
     development: "docs/development.md",
     explain: "docs/explain.md",
+    extraction: "docs/extraction.md",
     gbnf: "docs/gbnf.md",
     generating: "docs/generating.md",
     getting_started: "docs/getting-started.md",

@@ -15,8 +15,8 @@
 //!
 //! let mut turn = Turn::new(request, &tokenizer, 4096)?;
 //! while !turn.is_finished() {
-//!     let logits = vec![0.0; 257]; // the model's, after `turn.tokens()`
-//!     turn.feed(&[logits])?;
+//!     let rows = vec![vec![0.0; 257]; turn.wanted()]; // the model's, for the last of `turn.tokens()`
+//!     turn.feed(&rows)?;
 //! }
 //! let generation = turn.generation()?;
 //! assert!(generation.finish == Finish::Stop && generation.text.starts_with("id-"));

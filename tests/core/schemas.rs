@@ -12,8 +12,8 @@ use crate::walks::*;
 use crate::{random_schema, support};
 
 fn compile(schema: &Value, seed: u64) -> Option<Grammar> {
-    let options =
-        SchemaOptions::default().key_order([KeyOrder::Schema, KeyOrder::Any][seed as usize % 2]);
+    let order = [KeyOrder::Schema, KeyOrder::Any, KeyOrder::Required][seed as usize % 3];
+    let options = SchemaOptions::default().key_order(order);
     Grammar::builder().schema_options(options).json_schema(schema).ok()
 }
 

@@ -103,6 +103,33 @@ fn random_schemas_export_exactly() {
     assert!(exported > rounds(60), "{exported}");
 }
 
+/// Every list of up to four keys, against the rule itself, on both engines and in both exports.
+#[test]
+fn required_keys_keep_their_order_and_optional_ones_come_anywhere() {
+    let schema =
+        json!({"properties": {"a": {}, "B": {}, "c": {}, "D": {}}, "required": ["B", "D"]});
+    let grammar = Grammar::json_schema(&schema).unwrap().for_generating().unwrap();
+    let (mut lists, mut texts, mut valid) = (vec![String::new()], Vec::new(), 0);
+    for index in 0..341 {
+        let keys = lists[index].clone();
+        lists.extend("aBcD".chars().map(|key| format!("{keys}{key}")));
+        let entries = Vec::from_iter(keys.chars().map(|key| format!("\"{key}\":1")));
+        let text = format!("{{{}}}", entries.join(","));
+        let is_valid = keys.replace(['a', 'c'], "") == "BD"
+            && ['a', 'c'].iter().all(|&key| keys.matches(key).count() < 2);
+        for engine in [tokenmask::Engine::Auto, tokenmask::Engine::Llguidance] {
+            let mut matcher =
+                Matcher::builder(&Vocabulary::bytes(), &grammar).engine(engine).build().unwrap();
+            let mismatch = tokenmask::testing::find_mismatch(&mut matcher, &text).unwrap();
+            assert_eq!(mismatch.is_none(), is_valid, "{text} {engine:?}");
+        }
+        valid += usize::from(is_valid);
+        texts.push(text);
+    }
+    assert_eq!(valid, 19);
+    assert_exports_agree(&grammar, texts, 60, "required keys");
+}
+
 #[test]
 fn random_gbnf_exports_exactly() {
     let mut exported = 0;

@@ -28,7 +28,8 @@ pub struct SchemaArgs {
     /// Allow every key that the schema doesn't forbid
     #[arg(long)]
     no_strict: bool,
-    #[arg(skip)]
+    /// Give the options above the defaults that `generate` and `serve` have
+    #[arg(long = "for-generating")]
     pub is_for_generating: bool,
 }
 

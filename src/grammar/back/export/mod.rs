@@ -5,6 +5,7 @@
 
 mod llama;
 mod naming;
+mod orders;
 mod print;
 mod terms;
 mod translate;

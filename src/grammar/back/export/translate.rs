@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Target;
+use super::orders::Orders;
 use super::terms::{Term, TermId, Terms};
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::ir::regex::{Node, Rx};
@@ -164,6 +165,12 @@ impl Translator<'_> {
     }
 
     fn unordered(&mut self, set: &Unordered) -> Result<TermId> {
+        if Orders::are_few(set) {
+            let entries = self.each(set.members.iter().map(|member| member.entry))?;
+            let other = self.expr(set.other.unwrap_or(Rules::NOTHING))?;
+            let separator = self.expr(set.separator)?;
+            return Ok(Orders::new(&mut self.terms, set, entries, other, separator).all());
+        }
         let loss = "a key may repeat, and a `required` one may be missing";
         self.lose("keys in any order (`key-order`)", loss, Some(set.place.clone()))?;
         let entries = self.each(set.members.iter().map(|member| member.entry).chain(set.other))?;

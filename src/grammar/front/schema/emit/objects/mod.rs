@@ -198,7 +198,7 @@ impl<'a> Emitter<'a> {
             }
             _ => {
                 let (separator, place) = (layout.comma, self.place(self.algebra.keyword_ref.node));
-                let keeps_required = self.key_order == KeyOrder::Required && required > 1;
+                let keeps_required = self.key_order == KeyOrder::Required;
                 let ordered = if keeps_required { entries.declared.len() } else { 0 };
                 let entries = Unordered { members, ordered, other, separator, min, max, place };
                 self.rules().add(Expr::Unordered(Box::new(entries)))
