@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 use tokenmask::testing::TextSampler;
-use tokenmask::{ErrorKind, Grammar, SchemaOptions};
+use tokenmask::{ErrorKind, Grammar, Matcher, SchemaOptions, Vocabulary};
 
 use crate::common::{
     Case, accepts, any_order, compile, field_reports, maskbench_share, matcher, rounds,
