@@ -3,6 +3,8 @@
 mod check;
 mod convert;
 #[cfg(feature = "llama")]
+mod eval;
+#[cfg(feature = "llama")]
 mod generate;
 #[cfg(feature = "hub")]
 mod hub;
@@ -46,6 +48,9 @@ enum Command {
     /// Serve a model over OpenAI's API
     #[cfg(feature = "serve")]
     Serve(Box<serve::Args>),
+    /// Score a model on requests that have expected answers
+    #[cfg(feature = "llama")]
+    Eval(Box<eval::Args>),
     /// Compile grammars, and report their faults
     Check(check::Args),
     /// Match a text against a grammar, and show where it departs
@@ -66,6 +71,8 @@ fn run(command: Command) -> Result<Answer, Failure> {
         Command::Generate(args) => generate::run(*args, &Cli::command().get_matches()),
         #[cfg(feature = "serve")]
         Command::Serve(args) => serve::run(*args),
+        #[cfg(feature = "llama")]
+        Command::Eval(args) => eval::run(*args, &Cli::command().get_matches()),
         Command::Check(args) => check::run(&args),
         Command::Match(args) => r#match::run(&args),
         Command::Test(args) => test::run(&args),

@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long = "template-var", value_name = "NAME=VALUE", value_parser = parse_variable, conflicts_with = "raw")]
     pub variables: Vec<(String, Value)>,
     /// Continue the prompt as it is, with no chat template
-    #[arg(long)]
+    #[arg(long, conflicts_with = "show_schema")]
     pub raw: bool,
     /// Print one JSON object at the end, in place of the stream
     #[arg(long)]
@@ -45,6 +45,11 @@ pub struct Args {
     /// Show for each token what the model wanted, and how much probability the mask removed
     #[arg(long, conflicts_with = "backend_sampling")]
     pub explain: bool,
+    /// Print the probability of each --choice as JSON, in place of sampling one
+    #[arg(long, requires = "choice", conflicts_with_all = [
+        "grammar", "SamplingArgs", "max_tokens", "explain", "trigger", "backend_sampling", "show_schema",
+    ])]
+    pub probabilities: bool,
 
     #[command(flatten)]
     pub output: OutputArgs,
@@ -69,19 +74,14 @@ pub struct OutputArgs {
     /// Write exactly one of these texts; repeat it for each
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, group = "constraint")]
     pub choice: Vec<String>,
-    /// Print the probability of each --choice as JSON, in place of sampling one
-    #[arg(long, requires = "choice", conflicts_with_all = [
-        "grammar", "SamplingArgs", "max_tokens", "explain", "trigger", "backend_sampling", "show_schema",
-    ])]
-    pub probabilities: bool,
     /// Show the JSON Schema to the model even if the prompt seems to have it, or has little room
-    #[arg(long, conflicts_with = "raw")]
+    #[arg(long)]
     pub show_schema: bool,
     /// Don't show the JSON Schema to the model
     #[arg(long, conflicts_with = "show_schema")]
     pub no_show_schema: bool,
     /// Give the model's own probability of each JSON value; implies --json
-    #[arg(long, conflicts_with = "backend_sampling")]
+    #[arg(long)]
     pub confidence: bool,
     /// Don't go back to repair a value that the mask has bent, or a loop
     #[arg(long)]
@@ -157,11 +157,11 @@ pub struct DecodingArgs {
     #[arg(long, value_name = "N", default_value_t = 4)]
     pub parallel: usize,
     /// Mask and sample inside llama.cpp's graph
-    #[arg(long)]
+    #[arg(long, conflicts_with = "confidence")]
     pub backend_sampling: bool,
 }
 
-fn parse_variable(setting: &str) -> Result<(String, Value), String> {
+pub fn parse_variable(setting: &str) -> Result<(String, Value), String> {
     let (name, value) = setting.split_once('=').ok_or("expected NAME=VALUE")?;
     if ["", "messages", "tools"].contains(&name) {
         return Err(format!("{name:?} is no variable that can be set"));

@@ -39,7 +39,7 @@ impl Early {
             let loaded = args.grammar_options.load(path)?;
             request = request.grammar(&loaded.grammar);
             files.push(("grammar", loaded.source.text));
-        } else if !output.choice.is_empty() && !output.probabilities {
+        } else if !output.choice.is_empty() && !args.probabilities {
             request = request.grammar(&Grammar::choice(&output.choice)?);
         }
         if let Some(path) = args.calls.tools.as_deref().filter(is_other_file) {

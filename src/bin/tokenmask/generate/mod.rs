@@ -1,9 +1,9 @@
 //! `tokenmask generate`
 
-mod args;
-mod batch;
+pub mod args;
+pub mod batch;
 mod ending;
-mod flags;
+pub mod flags;
 mod show;
 
 use std::io::{self, IsTerminal, Write};
@@ -27,11 +27,11 @@ use crate::load::without_line_end;
 use crate::report::{Answer, Failure, INTERRUPTED, Problem, note, printable};
 
 /// Lets Ctrl-C end the decoding in order, so that what has been generated is still written.
-struct Interrupt(Arc<AtomicBool>);
+pub struct Interrupt(Arc<AtomicBool>);
 
 impl Interrupt {
     /// A second signal ends the process at once.
-    fn watch() -> Result<Self, Problem> {
+    pub fn watch() -> Result<Self, Problem> {
         let seen = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
             flag::register_conditional_shutdown(signal, INTERRUPTED.into(), Arc::clone(&seen))
@@ -41,11 +41,11 @@ impl Interrupt {
         Ok(Self(seen))
     }
 
-    fn is_set(&self) -> bool {
+    pub fn is_set(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
 
-    fn check(&self) -> Result<(), Failure> {
+    pub fn check(&self) -> Result<(), Failure> {
         if self.is_set() { Err(Failure::Interrupted) } else { Ok(()) }
     }
 }
@@ -58,9 +58,9 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<Answer, Failure> {
     let files = [input, args.output.grammar.as_deref(), args.calls.tools.as_deref()];
     input::check_one_stdin(files.into_iter().flatten())?;
     let early = Early::read(&args)?;
-    match (&args.batch, matches.subcommand()) {
-        (Some(path), Some((_, matches))) => batch::run(&args, matches, early, path),
-        _ => run_one(&args, early),
+    match &args.batch {
+        Some(path) => batch::run(&args, matches, early, path),
+        None => run_one(&args, early),
     }
 }
 
@@ -84,7 +84,7 @@ fn run_one(args: &Args, early: Early) -> Result<Answer, Failure> {
         return Ok(Answer::Yes);
     }
     let mut generator = args.generator(&model, 1)?;
-    if args.output.probabilities {
+    if args.probabilities {
         writeln!(io::stdout(), "{}", rank(&mut generator, request, args)?)?;
         return Ok(Answer::Yes);
     }

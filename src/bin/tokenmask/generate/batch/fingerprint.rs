@@ -13,16 +13,22 @@ use crate::load::runtime::model_file;
 use crate::report::Problem;
 use crate::{Cli, generate::Args};
 
-/// The flags that say where and how fast a batch runs, or how much it may take. Any other counts.
-const FREE_TO_CHANGE: [&str; 10] = [
+/// The flags that say where and how fast a batch runs, how much it may take, or which cases `eval` runs and
+/// shows. Any other counts.
+const FREE_TO_CHANGE: [&str; 15] = [
     "batch",
+    "compare",
     "ctx-size",
     "engine",
     "gpu-layers",
     "json",
     "limit",
+    "mistakes",
     "output",
     "parallel",
+    "skip",
+    "take",
+    "task",
     "threads",
     "verbose",
 ];
@@ -40,7 +46,8 @@ pub fn checksum(text: &str) -> u32 {
     sum.sum()
 }
 
-/// `files` has the texts of the flags' files that have been read, since stdin can't be read again.
+/// `matches` is the whole command line. `files` has the texts of the flags' files that have been read, since
+/// stdin can't be read again.
 pub fn of_run(
     args: &Args,
     matches: &ArgMatches,
@@ -48,8 +55,9 @@ pub fn of_run(
 ) -> Result<Fingerprint, Problem> {
     let mut command = Cli::command();
     command.build();
+    let (subcommand, matches) = matches.subcommand().expect("clap requires one");
     let mut sums = Fingerprint::new();
-    for flag in command.find_subcommand("generate").into_iter().flat_map(|it| it.get_arguments()) {
+    for flag in command.find_subcommand(subcommand).into_iter().flat_map(|it| it.get_arguments()) {
         let Some(name) = flag.get_long().filter(|name| !FREE_TO_CHANGE.contains(name)) else {
             continue;
         };

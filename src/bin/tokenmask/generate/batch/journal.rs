@@ -105,6 +105,22 @@ impl Journal {
         Ok(serde_json::from_value(ending).ok())
     }
 
+    /// The results of earlier runs that stand, each with the number of its own line in the file.
+    pub fn earlier_results(&mut self) -> Result<Vec<Line>, Problem> {
+        let failed = |error| Problem::new(format!("can't read {}: {error}", self.path.display()));
+        self.file.rewind().map_err(failed)?;
+        let mut results = Vec::new();
+        for (number, bytes) in (1..).zip(raw_lines(&self.file)) {
+            let bytes = bytes.map_err(failed)?;
+            let text = String::from_utf8_lossy(&bytes);
+            let text = text.trim_start_matches('\u{FEFF}').trim_ascii();
+            if !text.is_empty() && !self.stale.contains(&number) {
+                results.push(Line { number, text: text.into() });
+            }
+        }
+        Ok(results)
+    }
+
     /// Checks that the whole input, in which `found` lines have results, leaves no result over.
     pub fn check_all_found(&self, found: usize) -> Result<(), Problem> {
         match self.answered.len() - found {

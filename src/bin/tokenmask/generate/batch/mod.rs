@@ -1,10 +1,10 @@
 //! `tokenmask generate --batch`
 
 mod envelope;
-mod feed;
-mod fingerprint;
-mod journal;
-mod progress;
+pub mod feed;
+pub mod fingerprint;
+pub mod journal;
+pub mod progress;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -51,7 +51,7 @@ pub fn run(
     let mut run = Run { args, reader, progress, interrupt };
     if args.print_prompt {
         run.answer_in_turn(|request| super::show_prompt(&request, &model))?;
-    } else if args.output.probabilities {
+    } else if args.probabilities {
         let mut generator = args.generator(&model, 1)?;
         run.answer_in_turn(|request| super::rank(&mut generator, request, args))?;
     } else {

@@ -36,20 +36,11 @@ impl Progress {
     ) -> Result<Self, Problem> {
         let (name, feed, journal) = (name_of(input), Feed::open(input)?, journal()?);
         let counts = feed::is_file(input).then(|| count(input, journal.as_ref())).transpose()?;
-        let (bar, template) = match counts {
+        let bar = match counts {
             Some((0, _)) => return Err(no_requests(&name)),
-            Some((total, left)) => {
-                if left < total {
-                    note(format!(
-                        "{} of {total} requests have their results already",
-                        total - left
-                    ));
-                }
-                (ProgressBar::new(left as u64), "{wide_bar} {pos}/{len} requests, {eta} left")
-            }
-            None => (ProgressBar::no_length(), "{pos} requests"),
+            Some((total, left)) => bar(total, left),
+            None => ProgressBar::no_length().with_style(style("{pos} requests")),
         };
-        bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
         let (endings, warned) = Default::default();
         Ok(Self { name, feed, journal, counts, read: 0, skipped: 0, endings, bar, warned })
     }
@@ -130,6 +121,18 @@ impl Progress {
         interrupt.check()?;
         Ok((complete + at_limit == total).into())
     }
+}
+
+/// A bar for the requests that are `left`. If that is not all of them, this says so first.
+pub fn bar(total: usize, left: usize) -> ProgressBar {
+    if left < total {
+        note(format!("{} of {total} requests have their results already", total - left));
+    }
+    ProgressBar::new(left as u64).with_style(style("{wide_bar} {pos}/{len} requests, {eta} left"))
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the template is valid")
 }
 
 /// How many requests a file has, and how many of them are unanswered.
