@@ -18,6 +18,7 @@ pages! {
     cli: "docs/cli.md",
     convert: "docs/convert.md",
     development: "docs/development.md",
+    eval: "docs/eval.md",
     explain: "docs/explain.md",
     extraction: "docs/extraction.md",
     gbnf: "docs/gbnf.md",

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "llama")]
 mod batch;
+#[cfg(feature = "llama")]
+mod eval;
 mod files;
 #[cfg(feature = "llama")]
 mod generate;

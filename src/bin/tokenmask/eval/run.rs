@@ -59,6 +59,12 @@ pub fn run(
 
     let (mut journal, mut outcomes) = (None, Vec::new());
     if let Some(path) = &args.results {
+        // A file with such a name would be unpacked when it is read for a report.
+        if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("gz")) {
+            return Err(
+                Problem::new("results are not packed, so their file can't be named .gz").into()
+            );
+        }
         let flags = fingerprint::of_run(args, matches, &early.files)?;
         outcomes = resume(journal.insert(Journal::open(path, flags)?), path, &all)?;
         outcomes.retain(|outcome| chosen.contains(&outcome.label.line));

@@ -13,6 +13,9 @@ const MAX_ROWS: usize = 12;
 const MAX_TEXT: usize = 160;
 const MAX_NAME: usize = 48;
 
+/// The row for all tasks, whose F1 is not over their summed pairs.
+const ALL_BY_MEAN: &str = "all (mean F1)";
+
 const SCORES: [&str; 4] = ["precision", "recall", "F1 (95%)", "exact (95%)"];
 
 pub fn report(summary: &Summary) -> String {
@@ -44,8 +47,10 @@ fn scores(summary: &Summary) -> String {
         let cases = [task.totals.cases.to_string()].into_iter();
         row(name, cases.chain(cells(&task.scores)).chain(auroc(&task.totals)))
     });
-    let mut all =
-        row("all", [&summary.totals.cases.to_string(), "", "", &interval(summary.mean_f1), ""]);
+    let mut all = row(
+        ALL_BY_MEAN,
+        [&summary.totals.cases.to_string(), "", "", &interval(summary.mean_f1), ""],
+    );
     all.extend(auroc(&summary.totals));
     let head = ["cases"].into_iter().chain(SCORES).chain(summary.totals.auroc.map(|_| "AUROC"));
     table(row("task", head), rows.chain([all]))
@@ -98,7 +103,7 @@ fn comparison(comparison: &Comparison) -> Vec<String> {
         line(name, task.cases, &task.f1, change(&task.accuracy), [task.better, task.worse])
     });
     let Comparison { cases, mean_f1, better, worse, .. } = comparison;
-    let all = line("all", *cases, mean_f1, Default::default(), [*better, *worse]);
+    let all = line(ALL_BY_MEAN, *cases, mean_f1, Default::default(), [*better, *worse]);
     let head = [
         "cases",
         "F1: other",
