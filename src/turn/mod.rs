@@ -393,6 +393,10 @@ impl Turn {
         self.trail.progress.result.prompt_tokens
     }
 
+    pub(crate) fn streams(&self) -> bool {
+        !self.trail.progress.plan.options.no_stream
+    }
+
     /// Whether the next logits can go to [`Self::pick`] and [`Self::take`], in place of [`Self::feed`].
     pub(crate) fn picks_one(&self) -> bool {
         self.repair.is_none() && self.drafted == 0

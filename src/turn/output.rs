@@ -204,7 +204,7 @@ pub struct ScoredToken {
 }
 
 /// Something that happened to one request. A [`Turn`](super::Turn) gives all but
-/// the first and the last kind, which come from whatever decodes for it.
+/// the first two kinds and the last, which come from whatever decodes for it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[allow(
@@ -220,6 +220,8 @@ pub enum Event {
         /// Tokens in all.
         total: usize,
     },
+    /// A decode of a batch has ended, and a request that doesn't [stream](super::Request::stream) goes on.
+    Decoded,
     /// More of [`Generation::reasoning`], in whole characters.
     Reasoning(String),
     /// More of [`Generation::text`], in whole characters.

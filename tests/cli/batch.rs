@@ -155,9 +155,12 @@ fn the_results_of_version_0_2_are_resumed() {
         .with("in.jsonl", include_str!("../cases/saved/requests.jsonl"))
         .with("out.jsonl", saved);
     let summary = generate(&folder, &RESUME, "").expect(1).stderr;
-    for part in
-        ["4 of 5 requests have their", "2 of 5 requests gave", "text of 2 of 5", "overruled 1 of 5"]
-    {
+    for part in [
+        "4 of 5 requests have their",
+        "2 of 5 requests gave",
+        "text of 2 of 5",
+        "1 of 5 requests were over",
+    ] {
         assert!(summary.contains(part), "{summary}");
     }
     let kept = saved.lines().filter(|line| !line.contains(r#""id":"failed""#));
@@ -201,7 +204,9 @@ fn openai_lines_get_results_in_openai_form() {
     let folder = Folder::new().with("in.jsonl", lines.concat());
     let args = [&RESUME[..], &["--temp", "0"]].concat();
     let outcome = generate(&folder, &args, "").expect(1);
-    assert!(outcome.stderr.contains("4 of 8") && outcome.stderr.contains("overruled 1 of 8"));
+    assert!(
+        outcome.stderr.contains("4 of 8") && outcome.stderr.contains("1 of 8 requests were over")
+    );
     let mut results: Vec<Value> = written(&folder).lines().map(|it| it.parse().unwrap()).collect();
     results.sort_by_key(|result| result["line"].as_u64());
     let summary = |one: &Value| {

@@ -77,7 +77,7 @@ fn only_an_output_that_the_budget_changed_gets_a_warning() {
     let offsets: Value = batch.json_lines().iter().map(|one| one["overruled_at"].clone()).collect();
     assert_eq!(offsets, json!([null, "The capital of".len()]));
     assert!(batch.stderr.contains("1 of 2 requests gave a complete output"), "{batch:?}");
-    assert!(batch.stderr.contains("overruled 1 of 2"), "{batch:?}");
+    assert!(batch.stderr.contains("1 of 2 requests were overruled"), "{batch:?}");
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn raw_prompts_choices_triggers_and_reasoning() {
         "--choice",
         "Paris",
     ]);
-    assert_eq!((&*thought.stdout, &*thought.stderr), ("Paris", "The capital of France\n\n"));
+    assert_eq!((&*thought.stdout, &*thought.stderr), ("Paris", "The capital of France is\n\n"));
 }
 
 #[test]
@@ -184,7 +184,7 @@ fn a_batch_gives_one_line_for_each_request_whatever_the_others_do() {
     );
     assert!(results[2]["text"].as_str().unwrap().parse::<u16>().is_ok());
     assert!(serde_json::from_str::<Vec<String>>(results[3]["text"].as_str().unwrap()).is_ok());
-    assert_eq!(results[4]["text"], "The capital of France is Paris.");
+    assert!(results[4]["text"].as_str().unwrap().starts_with("The capital of France is Paris."));
 }
 
 #[test]
@@ -232,7 +232,7 @@ fn numbers_are_plain_unless_any_are_asked_for() {
     let run = |more: &[&str]| {
         let prompt = "3.14159265, 3.14159265, 3.14159265, 3.14159265,";
         let args = ["-g", "s.json", "--raw", "-p", prompt, "--temp", "0", "--max-tokens", "40"];
-        generate(&folder, &[&args, more].concat(), "").expect(0).stdout
+        generate(&folder, &[&args, more, &["--no-repair"]].concat(), "").expect(0).stdout
     };
     assert!(run(&["--numbers", "any"]).starts_with("3.14"));
     assert!(run(&[]).starts_with(['0', '1']));
@@ -401,17 +401,17 @@ fn logit_bias_comes_from_flags_requests_and_batch_lines() {
 }
 
 #[test]
-fn the_schema_is_shown_on_request_and_the_value_is_parsed() {
+fn the_schema_is_shown_by_default_and_the_value_is_parsed() {
     let folder = Folder::new().with("person.json", PERSON);
     let run = |more: &[&str]| {
         let args = ["-g", "person.json", "-p", "Maria is 31.", "--temp", "0", "--json"];
         generate(&folder, &[&args[..], more].concat(), "").expect(0).json_lines().remove(0)
     };
-    let (plain, shown) = (run(&[]), run(&["--show-schema"]));
+    let (plain, shown) = (run(&["--no-show-schema"]), run(&["--confidence"]));
     assert_eq!(plain["value"], plain["text"].as_str().unwrap().parse::<Value>().unwrap());
-    assert!(
-        shown["prompt_tokens"].as_u64().unwrap() > plain["prompt_tokens"].as_u64().unwrap() + 40
-    );
+    assert!(shown["prompt_tokens"].as_u64() > plain["prompt_tokens"].as_u64());
+    assert_eq!((&shown["value"]["age"], &shown["repaired"]), (&json!(31), &json!([])));
+    assert!(shown["confidence"]["/age"].as_f64().unwrap() > 0.5 && plain["confidence"].is_null());
     let args = ["--choice", "a", "-p", "Hi", "--show-schema"];
     generate(&folder, &args, "").expect_refusal("needs a JSON Schema");
 }

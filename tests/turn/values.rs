@@ -151,6 +151,14 @@ fn a_value_with_no_plausible_form_is_overruled() {
 }
 
 #[test]
+fn a_value_that_the_schema_fixes_is_not_the_models_to_disagree_with() {
+    for (fixed, wanted) in [(json!(1), r#"{"a": 25}"#), (json!("v1"), r#"{"a": "other"}"#)] {
+        let (generation, _) = stream(&asking(&one_key(json!({"const": fixed}))), &[(wanted, 1.0)]);
+        assert_eq!((&value(&generation)["a"], generation.finish), (&fixed, Finish::Stop));
+    }
+}
+
+#[test]
 fn null_or_no_key_takes_the_place_of_a_value_if_the_model_allows_for_that() {
     let age = json!({"type": ["integer", "null"], "maximum": 120});
     let schema = json!({"properties": {"a": age, "b": {"type": "string"}}, "type": "object"});

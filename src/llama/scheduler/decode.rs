@@ -68,6 +68,10 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
                 self.report_prompt(&row);
             } else {
                 entry.timings.constraint += now - decoded_at;
+                // The caller of a batch can cancel only between two events.
+                if self.keeps_in_step && !row.turn.streams() {
+                    self.events.push((row.index, Event::Decoded));
+                }
             }
             match self.sampled(&mut row) {
                 Ok(Some(picked)) => self.advance(row, picked),

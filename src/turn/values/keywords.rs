@@ -40,7 +40,16 @@ impl<'a> Keywords<'a> {
 
     /// The keyword that keeps a string from being free text.
     pub(super) fn of_string(&self) -> Option<&'static str> {
-        self.first_of(&["enum", "const", "format", "pattern"])
+        self.first_of(&["enum", "const", "format", "pattern"]).filter(|_| !self.is_fixed())
+    }
+
+    /// Whether there is only one value, which the model is therefore not asked for.
+    pub(super) fn is_fixed(&self) -> bool {
+        let has_one = |schema: &&Json| {
+            schema.get("const").is_some() || schema["enum"].children().count() == 1
+        };
+        self.0.iter().copied().filter(has_one).count() == 1
+            && self.first_of(&["anyOf", "oneOf", "if"]).is_none()
     }
 
     /// The keyword that refuses a number.

@@ -142,7 +142,8 @@ pub(super) fn find_bend(trail: &mut Trail, logits: &[f32]) -> Result<Option<Bend
         _ => spot.is_bent(wanted, mask, vocabulary),
     };
     let is_clear = LogProbabilities::new(logits, None)?.of(wanted).exp() >= CLEAR_CHOICE;
-    Ok((is_bent && is_clear).then_some(Bend { site, wanted }))
+    let is_fixed = || keywords_at(&trail.progress, depth_of(&trail.progress)).is_fixed();
+    Ok((is_bent && is_clear && !is_fixed()).then_some(Bend { site, wanted }))
 }
 
 /// How far the model agrees with the next token, as a probability. It is 1 outside values.

@@ -111,11 +111,13 @@ impl Progress {
             "{overruled} of {total} requests were overruled: from `overruled_at` on, the output is \
              valid, but not what the model would have written"
         );
-        for (_, message) in
-            [(at_limit, cut), (overruled, changed)].into_iter().filter(|(n, _)| *n > 0)
-        {
-            Problem::new(message)
-                .with_hint("raise --max-tokens or --ctx-size, unless `overruled_by` names a value")
+        let hint = "raise --max-tokens or --ctx-size";
+        if at_limit > 0 {
+            Problem::new(cut).with_hint(hint).show_warning();
+        }
+        if overruled > 0 {
+            Problem::new(changed)
+                .with_hint(format!("{hint}, unless `overruled_by` names a value"))
                 .show_warning();
         }
         interrupt.check()?;
