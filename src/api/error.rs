@@ -52,7 +52,11 @@ impl ApiError {
             }
             _ => (500, "internal_error"),
         };
-        let (pointer, message) = locate(pointer, error.place(), error.message());
+        let (pointer, mut message) = locate(pointer, error.place(), error.message());
+        if error.kind() == ErrorKind::ContextFull {
+            // LiteLLM knows a full context only by these words.
+            message += "; the request exceeds the available context size";
+        }
         Self {
             status,
             code,

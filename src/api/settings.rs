@@ -16,17 +16,18 @@ const MAX_ALTERNATIVES: usize = 20;
 const MAX_STOPS: usize = 64;
 const MAX_STOP_BYTES: usize = 1024;
 
-/// These say who asks, or how a vendor is to bill, route or cache the request.
-const LABELS: [&str; 8] = [
+/// These say how a vendor is to bill, route or cache the request.
+const LABELS: [&str; 6] = [
     "model",
-    "user",
     "metadata",
-    "safety_identifier",
+    "client_metadata",
     "service_tier",
-    "prompt_cache_key",
     "prompt_cache_retention",
     "prompt_cache_options",
 ];
+
+/// These say who asks. Requests that differ in any of them reuse nothing of each other's prompts.
+const SALTS: [&str; 4] = ["cache_salt", "prompt_cache_key", "user", "safety_identifier"];
 
 type Setter<T> = fn(Sampling, T) -> Sampling;
 
@@ -57,7 +58,7 @@ impl Reading<'_> {
         options.schema_in_prompt = form.choose(by_flag, fields.value("show_schema")?);
         options.no_stream = !reply.is_stream && *form != Form::File;
         if let Some(limit) =
-            fields.take_any(&["max_completion_tokens", "max_output_tokens", "max_tokens"])?
+            fields.take_any(&["max_completion_tokens", "max_output_tokens", "max_tokens", "n_predict"])?
         {
             options.max_tokens = form.choose(options.max_tokens, limit.count_or_none()?);
             reply.limit_pointer = limit.pointer;
@@ -81,8 +82,15 @@ impl Reading<'_> {
 
     /// Reads what is about the reply, and not about the answer in it.
     fn read_delivery(&mut self) -> Result<()> {
-        let Self { form, fields, reply, .. } = self;
+        let Self { form, fields, options, reply, .. } = self;
         fields.skip(&LABELS);
+        let salts = SALTS.map(|name| fields.take(name).map(|field| field.value.to_string()));
+        if salts.iter().any(Option::is_some) {
+            options.cache_salt = format!("{:?}", (&options.cache_salt, salts)).into();
+        }
+        fields.refuse_unless("ignore_eos", &["false"], "an output ends where the model ends it")?;
+        // It counts only the calls of tools that a vendor runs.
+        fields.skip(&["max_tool_calls"]);
         fields.refuse_unless("cache_prompt", &["true"], "a shared prefix is always reused")?;
         if form.is_own() {
             fields.skip(&["id", "store", "stream", "stream_options"]);

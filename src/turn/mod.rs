@@ -393,6 +393,10 @@ impl Turn {
         self.trail.progress.result.prompt_tokens
     }
 
+    pub(crate) fn cache_salt(&self) -> &std::sync::Arc<str> {
+        &self.trail.progress.plan.options.cache_salt
+    }
+
     pub(crate) fn streams(&self) -> bool {
         !self.trail.progress.plan.options.no_stream
     }

@@ -1,5 +1,7 @@
 //! What to generate.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::prompt::Prompt;
@@ -61,6 +63,7 @@ pub(crate) struct Options {
     /// With log-probabilities, how many of the likeliest tokens are listed beside each.
     pub(crate) alternatives: Option<usize>,
     pub(crate) engine: Engine,
+    pub(crate) cache_salt: Arc<str>,
 }
 
 /// A prompt that goes through no chat template.
@@ -266,6 +269,12 @@ impl<G> Request<G> {
     /// tokens in its place. This needs each token's logits, so it turns fast-forward off.
     pub fn log_probabilities(self, alternatives: usize) -> Self {
         self.with(|options| options.alternatives = Some(alternatives))
+    }
+
+    /// Only requests with the same salt reuse each other's prompts. Give each user their own, since how much
+    /// of a prompt was reused tells whether someone has sent it before. Default: the empty one.
+    pub fn cache_salt(self, salt: &str) -> Self {
+        self.with(|options| options.cache_salt = salt.into())
     }
 
     /// What computes the masks. Default: [`Engine::Auto`].

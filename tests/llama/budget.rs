@@ -17,7 +17,7 @@ fn every_output_validates_under_every_budget() {
     let mut runs = Vec::new();
     for (schema, index) in schemas.iter().zip(0..) {
         let grammar = Grammar::json_schema(schema).unwrap();
-        let least = shortest(&grammar);
+        let least = shortest(&grammar.for_generating().unwrap());
         for budget in [least, least + 1, least + 6, least + 20, 200 - 8 * index as usize] {
             let request = Request::prompt("Write JSON.").grammar(&grammar).max_tokens(budget);
             runs.push((schema, budget, request.sampling(wild(index + budget as u32))));

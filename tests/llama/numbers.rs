@@ -11,6 +11,7 @@ fn with_each_default(request: Request) -> [Request; 3] {
     let request = request
         .sampling(Sampling::default().temperature(0.0))
         .max_tokens(24)
+        .repair(false)
         .accept_overruled(true);
     let any = Grammar::builder().schema_options(SchemaOptions::default().numbers(NumberStyle::Any));
     let unchosen = request.clone().grammar_options(Grammar::builder());

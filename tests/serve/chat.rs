@@ -35,6 +35,21 @@ fn seeded_choices_differ_repeat_and_stream_alike() {
 }
 
 #[test]
+fn only_requests_of_one_user_share_their_prompts() {
+    let server = start(&[]);
+    let cached = |fields: Value| {
+        let fields = merged(json!({"max_tokens": 1, "ignore_eos": false}), fields);
+        let usage = server.post(CHAT, &ask(fields)).json()["usage"].take();
+        usage["prompt_tokens_details"]["cached_tokens"].as_u64().unwrap()
+    };
+    assert_eq!(cached(json!({})), 0);
+    for name in ["cache_salt", "prompt_cache_key", "user", "safety_identifier"] {
+        let [first, again, other] = ["a", "a", "b"].map(|salt| cached(json!({name: salt})));
+        assert!(first == 0 && again > 10 && other == 0, "{name}: {first} {again} {other}");
+    }
+}
+
+#[test]
 fn each_tool_choice_holds() {
     let server = start(&[]);
     let named = json!({"type": "function", "function": {"name": "second"}});

@@ -25,6 +25,8 @@ pub(in crate::llama) struct Context {
     batch: LlamaBatch<'static>,
     /// Each slot's tokens: those decoded, then those in `batch`.
     slots: Vec<Vec<TokenId>>,
+    /// For each slot, the salt of the requests that may reuse its tokens.
+    salts: Vec<Arc<str>>,
 }
 
 pub(in crate::llama) struct Shape {
@@ -62,7 +64,8 @@ impl Context {
         .map_err(|cause| Error::new(ErrorKind::Model, format!("can't make a context: {cause}")))?;
         let batch = LlamaBatch::new(llama.n_batch() as usize, 1);
         let slots = vec![Vec::new(); shape.slots as usize];
-        Ok(Self { llama, memory: Memory::of(&model), _model: model, batch, slots })
+        let salts = vec![Arc::default(); slots.len()];
+        Ok(Self { llama, memory: Memory::of(&model), _model: model, batch, slots, salts })
     }
 
     pub(in crate::llama) fn llama(&self) -> &LlamaContext<'_> {
@@ -89,7 +92,10 @@ impl Context {
 
     /// How many of `tokens` need no decoding if they go into this slot as it is. That never
     /// includes the last one, whose logits are wanted.
-    pub(in crate::llama) fn shared(&self, slot: usize, tokens: &[TokenId]) -> usize {
+    pub(in crate::llama) fn shared(&self, slot: usize, tokens: &[TokenId], salt: &str) -> usize {
+        if *self.salts[slot] != *salt {
+            return 0;
+        }
         let wanted = &tokens[..tokens.len() - 1];
         let len = self.slots[slot].iter().zip(wanted).take_while(|(held, new)| held == new).count();
         if self.can_resume(slot, len) { len } else { 0 }
@@ -112,14 +118,15 @@ impl Context {
     }
 
     /// Leaves `slot` with the longest start of `tokens` that any slot can give it.
-    pub(in crate::llama) fn reuse(&mut self, slot: usize, tokens: &[TokenId]) {
+    pub(in crate::llama) fn reuse(&mut self, slot: usize, tokens: &[TokenId], salt: &Arc<str>) {
         let source = match self.memory {
             Memory::Recurrent => slot,
             _ => (0..self.slots())
-                .max_by_key(|&other| (self.shared(other, tokens), other == slot))
+                .max_by_key(|&other| (self.shared(other, tokens, salt), other == slot))
                 .unwrap_or(slot),
         };
-        let len = self.shared(source, tokens);
+        let len = self.shared(source, tokens, salt);
+        self.salts[slot] = Arc::clone(salt);
         if source == slot {
             return self.truncate(slot, len);
         }

@@ -118,7 +118,7 @@ impl Generator {
         let mut ranking =
             Ranking::new(&request.options, self.model.tokenizer(), self.context_size, &choices)?;
         while let Some(tokens) = ranking.tokens() {
-            self.context.reuse(0, &tokens);
+            self.context.reuse(0, &tokens, &request.options.cache_salt);
             let output = self.context.add(0, &tokens, 1);
             self.context.decode()?;
             if let Some(output) = output {

@@ -14,7 +14,6 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::llama::Generator;
 use crate::llama::generator::samplers::host_chooser;
 use crate::turn::Turn;
-use crate::vocab::TokenId;
 
 /// Each request that is slow to prepare takes a thread, and may take much memory. Behind this many, the
 /// others wait.
@@ -43,7 +42,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             }
             self.take_back(index, true);
             match self.entries.get(&index).and_then(Entry::turn) {
-                Some(turn) if self.gains_by_waiting(turn.tokens()) => break,
+                Some(turn) if self.gains_by_waiting(turn) => break,
                 Some(_) => self.give_slot(index),
                 None => {}
             }
@@ -108,15 +107,17 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
     }
 
     /// Whether a prompt shares much more with one that is still to be decoded than with any that has been.
-    fn gains_by_waiting(&self, prompt: &[TokenId]) -> bool {
+    fn gains_by_waiting(&self, turn: &Turn) -> bool {
+        let (prompt, salt) = (turn.tokens(), turn.cache_salt());
         let context = &self.generator.borrow().context;
         let coming = self.active().filter(|(_, it)| it.slot.is_some() && it.first_logits.is_none());
         let shared =
             |turn: &Turn| turn.tokens().iter().zip(prompt).take_while(|(a, b)| a == b).count();
-        let Some(later) = coming.filter_map(|(_, it)| it.turn()).map(shared).max() else {
+        let coming = coming.filter_map(|(_, it)| it.turn()).filter(|it| it.cache_salt() == salt);
+        let Some(later) = coming.map(shared).max() else {
             return false;
         };
-        let now = (0..context.slots()).map(|slot| context.shared(slot, prompt)).max();
+        let now = (0..context.slots()).map(|slot| context.shared(slot, prompt, salt)).max();
         context.can_copy() && later >= now.unwrap_or(0) + WORTH_WAITING_FOR
     }
 
@@ -127,12 +128,12 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         let Some(entry) = self.entries.get_mut(&index) else { return };
         let State::Ready(turn) = &entry.state else { return };
         let cost = |&slot: &usize| {
-            let shared = context.shared(slot, turn.tokens());
+            let shared = context.shared(slot, turn.tokens(), turn.cache_salt());
             (context.held(slot) - shared, Reverse(shared))
         };
         let free = (0..context.slots()).filter(|slot| !taken.contains(slot));
         let Some(slot) = free.min_by_key(cost) else { return };
-        context.reuse(slot, turn.tokens());
+        context.reuse(slot, turn.tokens(), turn.cache_salt());
         (entry.slot, entry.grammar_time) = (Some(slot), Duration::ZERO);
         if entry.started.is_none() {
             entry.started = Some((self.clock)());
