@@ -86,6 +86,7 @@ class Decoder:
 
     def _finish_alone(self, turn: Turn) -> None:
         cache: Any = None
+        name = ""
         cached: list[int] = []
         while not turn.is_finished():
             # The last token is always decoded, since the logits after it are wanted.
@@ -95,9 +96,11 @@ class Decoder:
             if shared and _can_be_cropped(cache):
                 if (surplus := cache.get_seq_length() - shared) > 0:
                     cache.crop(-surplus)
-                options = {"past_key_values": cache, "cache_implementation": None}
+                options = {name: cache, "cache_implementation": None}
             output = self._call_model([turn], **options)
-            cache, cached = getattr(output, "past_key_values", None), output.sequences[0].tolist()
+            # Older versions of transformers have only the second name.
+            name = "cache" if "cache" in output.keys() else "past_key_values"
+            cache, cached = output.get(name), output.sequences[0].tolist()
 
     def _call_model(self, turns: list[Turn], **options: Any) -> Any:
         """Runs until each turn is finished, goes back, or has a row that fills the context."""
