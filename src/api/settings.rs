@@ -57,9 +57,12 @@ impl Reading<'_> {
         let by_flag = options.schema_in_prompt.filter(|_| *form != Form::Completions);
         options.schema_in_prompt = form.choose(by_flag, fields.value("show_schema")?);
         options.no_stream = !reply.is_stream && *form != Form::File;
-        if let Some(limit) =
-            fields.take_any(&["max_completion_tokens", "max_output_tokens", "max_tokens", "n_predict"])?
-        {
+        if let Some(limit) = fields.take_any(&[
+            "max_completion_tokens",
+            "max_output_tokens",
+            "max_tokens",
+            "n_predict",
+        ])? {
             options.max_tokens = form.choose(options.max_tokens, limit.count_or_none()?);
             reply.limit_pointer = limit.pointer;
         }

@@ -186,9 +186,9 @@ impl Turn {
         if let Some(mask) = self.trail.progress.mask_before_budget()?.filter(|_| !is_forced) {
             self.overrules(likeliest(logits, &mask)?)?;
         }
-        let Progress { plan, constraint, chooser, result, score, .. } = &mut self.trail.progress;
+        let token = scripted.map_or_else(|| self.choose(logits), Ok)?;
+        let Progress { plan, constraint, result, score, .. } = &mut self.trail.progress;
         let mask = constraint.mask(&plan.tokenizer)?;
-        let token = scripted.map_or_else(|| chooser.pick(logits, mask.as_deref()), Ok)?;
         if plan.options.explain {
             result.steps.push(Step::new(logits, mask.as_deref(), token));
         }
@@ -201,6 +201,12 @@ impl Turn {
             self.agreement = values::agreement(&self.trail.progress, logits, token)?;
         }
         Ok(token)
+    }
+
+    fn choose(&mut self, logits: &[f32]) -> Result<TokenId> {
+        let Progress { plan, constraint, chooser, .. } = &mut self.trail.progress;
+        let picked = chooser.pick(logits, constraint.mask(&plan.tokenizer)?.as_deref())?;
+        values::as_meant(&mut self.trail.progress, logits, picked)
     }
 
     /// Takes the token that has been picked, or begins a repair.

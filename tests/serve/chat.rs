@@ -51,7 +51,8 @@ fn only_requests_of_one_user_share_their_prompts() {
 
 #[test]
 fn each_tool_choice_holds() {
-    let server = start(&[]);
+    // Random weights have no plausible values.
+    let server = start(&["--no-repair"]);
     let named = json!({"type": "function", "function": {"name": "second"}});
     let allowed =
         json!({"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [named]}});
@@ -129,7 +130,10 @@ fn reasoning_is_apart_from_the_answer() {
     }
     let request = merged(base, json!({"thinking_token_budget": 5, "stream": true}));
     let events = plain.post(CHAT, &request).events();
-    assert!((1..=15).contains(&joined(&events, "/choices/0/delta/reasoning_content").len()));
+    let whole = plain.post(CHAT, &merged(request, json!({"stream": false}))).json();
+    let reasoning = joined(&events, "/choices/0/delta/reasoning_content");
+    assert_eq!(whole["choices"][0]["message"]["reasoning_content"], reasoning);
+    assert_eq!(whole["usage"]["completion_tokens_details"]["reasoning_tokens"], 5);
     assert_valid(&schema(), &joined(&events, "/choices/0/delta/content"));
 }
 
@@ -141,8 +145,9 @@ fn log_probabilities_cover_the_answer_and_follow_the_mask() {
     let request = ask(merged(more, json!({"thinking_token_budget": 3})));
     let response = server.post(CHAT, &request).json();
     let entries = response["choices"][0]["logprobs"]["content"].as_array().unwrap();
-    assert_eq!(joined(entries, "/token"), content(&response));
-    for (entry, allowed) in entries.iter().zip([1, 3, 3, 3, 3]) {
+    // Healing allows a space first.
+    assert_eq!(joined(entries, "/token").trim_start(), content(&response));
+    for (entry, allowed) in entries.iter().rev().zip([3; 4]) {
         let others = entry["top_logprobs"].as_array().unwrap();
         let total: f64 = others.iter().map(|one| one["logprob"].as_f64().unwrap().exp()).sum();
         assert!(others.len() == allowed && (total - 1.0).abs() < 1e-4, "{entry}");
@@ -152,8 +157,8 @@ fn log_probabilities_cover_the_answer_and_follow_the_mask() {
     }
     let events = server.post(CHAT, &merged(request, json!({"stream": true}))).events();
     assert_eq!(
-        joined(&events, "/choices/0/logprobs/content/0/token"),
-        joined(&events, "/choices/0/delta/content")
+        joined(&events, "/choices/0/logprobs/content/0/token").trim_start_matches([' ', '=']),
+        &joined(&events, "/choices/0/delta/content")[1..]
     );
 }
 

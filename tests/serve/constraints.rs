@@ -119,10 +119,31 @@ fn what_has_no_effect_gets_a_warning() {
 }
 
 #[test]
-fn the_model_sees_the_schema_only_after_a_flag() {
+fn the_model_sees_the_schema_unless_a_flag_or_the_request_hides_it() {
     let request = ask(json!({"response_format": format_of(schema())}));
-    let [plain, shown] = [&[][..], &["--show-schema"]].map(|flags| {
-        start(flags).post(CHAT, &request).json()["usage"]["prompt_tokens"].as_u64().unwrap()
+    let [by_default, hiding] = [&[][..], &["--no-show-schema"]].map(|flags| {
+        let server = start(flags);
+        [json!({}), json!({"show_schema": true}), json!({"show_schema": false})].map(|more| {
+            let usage = server.post(CHAT, &merged(request.clone(), more)).json()["usage"].take();
+            usage["prompt_tokens"].as_u64().unwrap() > 100
+        })
     });
-    assert!(plain < 50 && shown > plain + 200, "{plain} and {shown}");
+    assert_eq!([by_default, hiding], [[true, true, false], [false, true, false]]);
+}
+
+#[test]
+fn a_request_sets_its_layout_and_gets_confidences() {
+    let server = start(&[]);
+    let more = json!({"response_format": format_of(schema()), "whitespace": "compact", "confidence": true});
+    let response = server.post(CHAT, &ask(more.clone())).json();
+    assert!(!content(&response).contains(char::is_whitespace), "{response}");
+    let confidence = response["choices"][0]["confidence"].as_object().unwrap();
+    assert!(["/code", "/tags/1", "/size"].iter().all(|it| confidence.contains_key(*it)));
+    assert!(confidence.values().all(|it| (0.0..=1.0).contains(&it.as_f64().unwrap())));
+
+    let events = server.post(CHAT, &ask(merged(more, json!({"stream": true})))).events();
+    assert!(events.last().unwrap()["choices"][0]["confidence"]["/size"].is_number());
+    for refused in [json!({"confidence": true}), json!({"key_order": "sorted"})] {
+        assert_eq!(server.post(CHAT, &ask(refused)).status, 400);
+    }
 }

@@ -90,7 +90,11 @@ fn the_same_bodies_give_the_same_prompt_grammar_and_text() {
             assert_eq!(got, expected, "{body}");
         }
         for (printed, status) in by_command(&body, &["--print-prompt"]) {
-            assert_eq!((&printed["prompt_tokens"], status), (&expected["prompt_tokens"], 0));
+            // A model that thinks first is then asked again, and only its first prompt is printed.
+            let is_whole = printed["prompt_tokens"] == expected["prompt_tokens"];
+            let thinks =
+                ["reasoning_effort", "chat_template_kwargs"].iter().any(|it| !body[it].is_null());
+            assert_eq!((is_whole, status), (!thinks, 0));
             assert!(printed["prompt"].as_str().unwrap().contains("Hi."));
         }
     }

@@ -151,6 +151,18 @@ fn a_value_with_no_plausible_form_is_overruled() {
 }
 
 #[test]
+fn a_value_ends_where_the_model_ends_it_whatever_it_wants_next() {
+    for (schema, wanted, longer, expected) in [
+        (json!({"type": "string"}), r#"{"a": "Ann", "b": 1}"#, r#"{"a": "Anna"}"#, json!("Ann")),
+        (json!({"type": "integer"}), r#"{"a": 7, "b": 1}"#, r#"{"a": 77}"#, json!(7)),
+        (json!({"type": "integer"}), r#"{"a": 7. That is it"#, r#"{"a": 77}"#, json!(7)),
+    ] {
+        let (generation, _) = stream(&asking(&one_key(schema)), &[(wanted, 0.9), (longer, 0.1)]);
+        assert_eq!((&value(&generation)["a"], generation.finish), (&expected, Finish::Stop));
+    }
+}
+
+#[test]
 fn a_value_that_the_schema_fixes_is_not_the_models_to_disagree_with() {
     for (fixed, wanted) in [(json!(1), r#"{"a": 25}"#), (json!("v1"), r#"{"a": "other"}"#)] {
         let (generation, _) = stream(&asking(&one_key(json!({"const": fixed}))), &[(wanted, 1.0)]);
@@ -264,7 +276,7 @@ fn a_loop_is_taken_back_unless_it_has_been_streamed() {
         let (streamed, _) = stream(&asking(&schema), &[(&looping, 1.0)]);
         assert!(jsonschema::is_valid(&schema, &value(&streamed)));
         assert_eq!((streamed.finish, faults(&streamed)[0].1), (Finish::Overruled, None));
-        assert!(streamed.tokens.len() < 400, "{}", streamed.text);
+        assert!(streamed.overruled_at < Some(400), "{}", streamed.text);
     }
 }
 

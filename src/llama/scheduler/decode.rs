@@ -95,7 +95,10 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             let Generator { context, backend_masks, .. } = self.generator.borrow_mut();
             // The turn may have gone back, or want the logits of its last token again.
             let (tokens, rows) = (turn.tokens(), turn.wanted());
-            context.truncate(slot, context.shared(slot, &tokens[..=tokens.len() - rows], turn.cache_salt()));
+            context.truncate(
+                slot,
+                context.shared(slot, &tokens[..=tokens.len() - rows], turn.cache_salt()),
+            );
             let (output, mut picked) = (context.add(slot, tokens, rows), Ok(None));
             if let (Some(input), Some(_)) = (backend_masks.get(slot), &output) {
                 // The graph reads its inputs first, so this mask can't overlap the decode.

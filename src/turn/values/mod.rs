@@ -146,6 +146,41 @@ pub(super) fn find_bend(trail: &mut Trail, logits: &[f32]) -> Result<Option<Bend
     Ok((is_bent && is_clear && !is_fixed()).then_some(Bend { site, wanted }))
 }
 
+/// The token to take in place of one that was picked. If the grammar refuses the model's clear choice only for
+/// what follows the value, as with `",` after the last key, the likeliest allowed token may go on with the
+/// value. One that ends it as the model meant to is taken instead.
+pub(super) fn as_meant(
+    progress: &mut Progress,
+    logits: &[f32],
+    picked: TokenId,
+) -> Result<TokenId> {
+    let spot = spot_of(progress);
+    let Progress { plan, constraint, .. } = progress;
+    if !matches!(spot, Spot::String | Spot::Number) || !plan.options.repairs() {
+        return Ok(picked);
+    }
+    let (mask, wanted) = (constraint.mask(&plan.tokenizer)?, crate::sampling::favourite(logits));
+    let Some((mask, wanted)) = mask.zip(wanted).filter(|(mask, it)| !mask.is_allowed(*it)) else {
+        return Ok(picked);
+    };
+    let content = |token| spot.content(plan.tokenizer.vocabulary().text_bytes(token));
+    // A number that the model wants to go on with has been a bend, or has turned out to end here.
+    let meant = if spot == Spot::Number { &[] } else { content(wanted) };
+    if content(picked) == meant
+        || LogProbabilities::new(logits, None)?.of(wanted).exp() < CLEAR_CHOICE
+    {
+        return Ok(picked);
+    }
+    let is_unwanted =
+        |token| plan.options.logit_bias.iter().any(|&(it, bias)| it == token && bias < 0.0);
+    let same = mask.iter().filter(|&token| content(token) == meant && !is_unwanted(token));
+    let logit = |token: &TokenId| logits[*token as usize];
+    Ok(same
+        .filter(|it| logit(it).is_finite())
+        .max_by(|a, b| logit(a).total_cmp(&logit(b)))
+        .unwrap_or(picked))
+}
+
 /// How far the model agrees with the next token, as a probability. It is 1 outside values.
 pub(super) fn agreement(progress: &Progress, logits: &[f32], token: TokenId) -> Result<f32> {
     if !progress.transcript.outline.is_at_value() || progress.constraint.is_before_answer() {

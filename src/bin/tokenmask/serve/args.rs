@@ -44,6 +44,9 @@ pub struct Args {
     /// Don't show a request's schema to the model, unless the request asks for that
     #[arg(long, conflicts_with = "show_schema")]
     pub no_show_schema: bool,
+    /// Don't go back to repair a bent value or a loop, unless a request asks for that
+    #[arg(long)]
+    pub no_repair: bool,
     /// A built-in format's name, or a JSON file with one [default: the chat template's]
     #[arg(long, value_name = "FORMAT")]
     pub tool_format: Option<String>,

@@ -82,6 +82,8 @@ fn load(args: &Args) -> Result<(Model, Flags), Problem> {
     request = set(request, args.max_tokens, Request::max_tokens);
     let model = args.runtime.load_model(false)?;
     let shows_schema = (args.show_schema || args.no_show_schema).then_some(args.show_schema);
-    let request = set(request, shows_schema, Request::schema_in_prompt).think(args.reasoning);
+    let request = set(request, shows_schema, Request::schema_in_prompt)
+        .think(args.reasoning)
+        .repair(!args.no_repair);
     Ok((model, Flags { request, ..Flags::default() }))
 }
