@@ -33,6 +33,7 @@ mod progress;
 mod prompt;
 mod request;
 mod shown;
+mod step;
 mod thinking;
 mod trail;
 mod transcript;
@@ -50,13 +51,12 @@ use self::progress::{Forward, Progress};
 pub use self::request::Request;
 pub(crate) use self::request::{Options, Raw};
 use self::trail::Trail;
-use self::values::{Bend, Outcome, Repair};
+use self::values::{Bend, Repair};
 use crate::chat::Tokenizer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::mask::TokenMask;
 use crate::sampling::chooser::Chooser;
 use crate::sampling::stages::Settings;
-use crate::sampling::{LogProbabilities, likeliest};
 use crate::vocab::TokenId;
 
 /// A request while it runs; see [the module](self).
@@ -74,16 +74,13 @@ pub struct Turn {
     is_script_forced: bool,
     /// While it is under way, the logits are for this.
     repair: Option<Box<Repair>>,
-    /// What [`Self::pick`] has seen for [`Self::take`].
+    /// What [`Self::pick`] has seen for [`Self::step`].
     bend: Option<Bend>,
     agreement: f32,
     /// No bend and no loop is looked for until the output has so many tokens.
     next_bend: usize,
     next_loop: usize,
 }
-
-/// The most rows of logits that a turn asks for by itself.
-const MOST_ROWS: usize = 16;
 
 impl Turn {
     /// Renders and tokenises the prompt, and compiles what is still to be compiled. The prompt and the
@@ -170,120 +167,6 @@ impl Turn {
         }
         self.draft_script();
         Ok(())
-    }
-
-    /// The half of [`Self::feed`] that needs the logits. The grammar's work is in [`Self::take`].
-    pub(crate) fn pick(&mut self, logits: &[f32]) -> Result<TokenId> {
-        self.trail.progress.check_is_running()?;
-        let scripted = self.script.front().copied();
-        let is_forced = scripted.is_some() && self.is_script_forced;
-        if (scripted.is_none() || is_forced) && self.output_tokens() >= self.next_bend {
-            self.bend = values::find_bend(&mut self.trail, logits)?;
-        }
-        if let Some(bend) = &self.bend {
-            return Ok(bend.wanted);
-        }
-        if let Some(mask) = self.trail.progress.mask_before_budget()?.filter(|_| !is_forced) {
-            self.overrules(likeliest(logits, &mask)?)?;
-        }
-        let token = scripted.map_or_else(|| self.choose(logits), Ok)?;
-        let Progress { plan, constraint, result, score, .. } = &mut self.trail.progress;
-        let mask = constraint.mask(&plan.tokenizer)?;
-        if plan.options.explain {
-            result.steps.push(Step::new(logits, mask.as_deref(), token));
-        }
-        if let Some(count) = plan.options.alternatives {
-            let all = LogProbabilities::new(logits, mask.as_deref())?;
-            let likeliest = all.likeliest(count.min(logits.len()));
-            *score = Some(ScoredToken { token, log_probability: all.of(token), likeliest });
-        }
-        if plan.options.confidence {
-            self.agreement = values::agreement(&self.trail.progress, logits, token)?;
-        }
-        Ok(token)
-    }
-
-    fn choose(&mut self, logits: &[f32]) -> Result<TokenId> {
-        let Progress { plan, constraint, chooser, .. } = &mut self.trail.progress;
-        let picked = chooser.pick(logits, constraint.mask(&plan.tokenizer)?.as_deref())?;
-        values::as_meant(&mut self.trail.progress, logits, picked)
-    }
-
-    /// Takes the token that has been picked, or begins a repair.
-    fn step(&mut self, token: TokenId) -> Result<()> {
-        if let Some(bend) = self.bend.take() {
-            return self.act_on(Repair::of_bend(&self.trail, bend));
-        }
-        let is_forced = self.script.pop_front().is_some() && self.is_script_forced;
-        let repairs = self.trail.progress.plan.options.repairs();
-        let forward = match self.script.is_empty() {
-            false => Forward::None,
-            true if repairs || self.trail.progress.plan.options.confidence => Forward::Watched,
-            true => Forward::All,
-        };
-        self.trail.progress.result.forced_tokens += usize::from(is_forced);
-        self.trail.accept(token, forward, std::mem::replace(&mut self.agreement, 1.0))?;
-        let is_own = !self.is_finished() && self.trail.progress.result.overruled_at.is_none();
-        if repairs
-            && is_own
-            && self.script.is_empty()
-            && self.output_tokens() >= self.next_loop
-            && let Some(outcome) = Repair::of_loop(&self.trail).transpose()
-        {
-            return self.act_on(outcome);
-        }
-        self.script_forced_tokens();
-        Ok(())
-    }
-
-    fn act_on(&mut self, outcome: Result<Outcome>) -> Result<()> {
-        let acted = outcome.and_then(|outcome| {
-            match outcome {
-                Outcome::Wait(repair) => self.repair = Some(repair),
-                Outcome::Resume { tokens, note } => {
-                    self.next_bend = self.output_tokens() + 1;
-                    self.next_loop = self.next_loop.max(self.output_tokens() + tokens);
-                    note.into_iter().for_each(|note| self.trail.add_note(note));
-                }
-                Outcome::Rewrite { kept, tokens, note } => {
-                    self.trail.go_back(kept)?;
-                    self.trail.add_note(note);
-                    (self.script, self.is_script_forced) = (tokens.into(), false);
-                    (self.next_bend, self.next_loop) = (0, 0);
-                }
-            }
-            Ok(())
-        });
-        acted.inspect_err(|error| self.trail.progress.end = Some(Err(error.clone())))
-    }
-
-    fn output_tokens(&self) -> usize {
-        self.trail.progress.result.tokens.len()
-    }
-
-    fn script_forced_tokens(&mut self) {
-        if !self.trail.progress.forced.is_empty() {
-            self.script = std::mem::take(&mut self.trail.progress.forced).into();
-            self.is_script_forced = true;
-        }
-    }
-
-    fn draft_script(&mut self) {
-        let Progress { plan, tokens, end, .. } = &mut self.trail.progress;
-        if self.repair.is_none() && end.is_none() {
-            let rows = plan.options.most_rows.map_or(MOST_ROWS, |rows| rows.min(MOST_ROWS));
-            let end_tokens = plan.tokenizer.vocabulary().end_tokens();
-            let output = self.script.iter().take_while(|token| !end_tokens.contains(token));
-            self.drafted = output.take(rows - 1).map(|&token| tokens.push(token)).count();
-        }
-    }
-
-    /// Gives up a repair and a script, for a caller that samples by itself and so gives no logits for them.
-    fn stop_repairing(&mut self) {
-        if self.repair.take().is_some() || !self.script.is_empty() {
-            self.take_draft();
-            self.script.clear();
-        }
     }
 
     /// The tokens that may come next, for an engine that samples by itself. `None` allows all.
