@@ -13,6 +13,8 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
+
 use super::request::Options;
 use crate::chat::Message;
 use crate::error::Result;
@@ -28,6 +30,9 @@ const MOST_BYTES_AT_END: usize = 2000;
 
 /// Deeper parts are shown as `any`.
 const MOST_DEPTH: usize = 24;
+
+/// Given more strings than this in the form, a small model copies the first. So they are listed before it.
+const MOST_MEMBERS_IN_FORM: usize = 12;
 
 /// An enum with more members is shown as its type, since a part of the list would mislead.
 const MOST_MEMBERS: usize = 500;
@@ -63,7 +68,7 @@ pub(super) fn schema<'a>(options: &'a Options, messages: &[Message]) -> Result<O
 
 /// Whether it is more than "any JSON" or "any object", which the prompt must describe by itself.
 fn says_something(schema: &Json) -> bool {
-    !["any", "object"].contains(&&*Sketch::new(schema, Detail::Full).whole())
+    !["any", "object"].contains(&&*Sketch::new(schema, Detail::Full).whole().1)
 }
 
 /// The conversation with the sketch in it. `None` if that is too long.
@@ -73,14 +78,17 @@ pub(super) fn add(
     options: &Options,
     messages: &[Message],
 ) -> Option<Vec<Message>> {
-    let sketch = Some(Sketch::new(schema, detail).whole()).filter(|it| it.len() <= MOST_BYTES)?;
+    let (lists, form) = Sketch::new(schema, detail).whole();
     let opening = if options.tools.is_some() { "Unless you call a tool, answer" } else { "Answer" };
-    let paragraph = format!("{opening} with JSON of this form:\n{sketch}");
+    let paragraph = format!("{lists}{opening} with JSON of this form:\n{form}");
+    if paragraph.len() > MOST_BYTES {
+        return None;
+    }
     let mut messages = messages.to_vec();
     let is_described =
-        detail == Detail::Full && Sketch::new(schema, Detail::Brief).whole() != sketch;
+        detail == Detail::Full && Sketch::new(schema, Detail::Brief).whole().1 != form;
     // After the model has thought first, all that comes before the last message is in the cache.
-    let is_at_end = options.thinks || is_described && sketch.len() <= MOST_BYTES_AT_END;
+    let is_at_end = options.thinks || is_described && paragraph.len() <= MOST_BYTES_AT_END;
     let place = match messages.last() {
         Some(last) if is_at_end && last.role() == "user" => messages.last_mut(),
         _ => messages.first_mut().filter(|first| ["system", "developer"].contains(&first.role())),
@@ -98,7 +106,11 @@ struct Sketch<'a> {
     /// How often each reference is in the schema. One that comes once is written in its place.
     uses: HashMap<&'a str, usize>,
     /// The others, which are written by name, and defined at the end.
-    named: Vec<(&'a str, &'a Json)>,
+    named: IndexMap<&'a str, &'a Json>,
+    /// The latest key or name, as it is written.
+    key: String,
+    /// The paragraphs that list long enums.
+    lists: String,
 }
 
 impl<'a> Sketch<'a> {
@@ -108,24 +120,33 @@ impl<'a> Sketch<'a> {
             pending.extend(part.children());
             part["$ref"].as_str().into_iter().for_each(|it| *uses.entry(it).or_default() += 1);
         }
-        Self { root, detail, uses, named: Vec::new() }
+        Self {
+            root,
+            detail,
+            uses,
+            named: IndexMap::new(),
+            key: "the answer".into(),
+            lists: String::new(),
+        }
     }
 
-    fn whole(mut self) -> String {
+    /// The lists, and the form.
+    fn whole(mut self) -> (String, String) {
         let mut text = self.value(self.root, 0, 0);
         if let Some(description) = self.description(self.root) {
             text = format!("// {description}\n{text}");
         }
         let mut next = 0;
-        while let Some(&(reference, schema)) =
-            self.named.get(next).filter(|_| text.len() <= MOST_BYTES)
+        while let Some((&reference, &schema)) =
+            self.named.get_index(next).filter(|_| text.len() <= MOST_BYTES)
         {
+            self.key = name_of(reference);
             let form =
                 if reference == "#" { "all of that".into() } else { self.value(schema, 0, 0) };
             text += &format!("\nwhere {} is {form}", name_of(reference));
             next += 1;
         }
-        text
+        (self.lists, text)
     }
 
     fn target(&self, schema: &Json) -> Option<&'a Json> {
@@ -148,7 +169,7 @@ impl<'a> Sketch<'a> {
         if let Some(members) =
             schema.get("const").map(std::slice::from_ref).or(members.map(|it| &it[..]))
         {
-            return Vec::from_iter(members.iter().map(Json::to_string)).join(" | ");
+            return self.members(members);
         }
         let types = match &schema["type"] {
             Json::Array(types) => Vec::from_iter(types.iter().filter_map(Json::as_str)),
@@ -161,8 +182,8 @@ impl<'a> Sketch<'a> {
         let mut parts = vec![own.join(" | ")];
         if let Some((reference, target)) = schema["$ref"].as_str().zip(self.target(schema)) {
             let is_named = self.uses[reference] > 1;
-            if is_named && self.named.iter().all(|(other, _)| *other != reference) {
-                self.named.push((reference, target));
+            if is_named {
+                self.named.insert(reference, target);
             }
             parts.push(if is_named {
                 name_of(reference)
@@ -182,6 +203,19 @@ impl<'a> Sketch<'a> {
             parts.remove(0);
         }
         if parts.is_empty() { "any".into() } else { parts.join(" & ") }
+    }
+
+    fn members(&mut self, members: &[Json]) -> String {
+        let (strings, others): (Vec<_>, Vec<_>) = members.iter().partition(|it| it.is_string());
+        if strings.len() <= MOST_MEMBERS_IN_FORM {
+            return Vec::from_iter(members.iter().map(Json::to_string)).join(" | ");
+        }
+        let is_plain = |text: &&str| !text.is_empty() && !text.contains([',', '\n', '"']);
+        let word =
+            |it: &&Json| it.as_str().filter(is_plain).map_or_else(|| it.to_string(), String::from);
+        let list = Vec::from_iter(strings.iter().map(word)).join(", ");
+        self.lists += &format!("Possible values of {}: {list}\n\n", self.key);
+        others.iter().fold("string".into(), |form, other| format!("{form} | {other}"))
     }
 
     fn of_type(&mut self, name: &str, schema: &'a Json, indent: usize, depth: usize) -> String {
@@ -225,6 +259,7 @@ impl<'a> Sketch<'a> {
         let (margin, mut text) = ("  ".repeat(indent), String::new());
         for (index, (key, value)) in entries.iter().enumerate() {
             let comma = if index + 1 < entries.len() { "," } else { "" };
+            self.key.clone_from(key);
             let form = self.value(value, indent + 1, depth);
             text += &match self.description(value) {
                 Some(it) if form.contains('\n') => {

@@ -47,6 +47,19 @@ where Place is {
 }
 
 #[test]
+fn a_long_enum_is_listed_before_the_form() {
+    let members = Value::from_iter(
+        "abcdefghijkl".chars().map(|it| json!(it)).chain([json!("x, y"), json!(null)]),
+    );
+    let shown = prompt(&asking("Which?", &json!({"properties": {"k": {"enum": members}}})));
+    assert!(
+        shown.contains("values of \"k\": a, b, c, d, e, f, g, h, i, j, k, l, \"x, y\"\n"),
+        "{shown}"
+    );
+    assert!(shown.contains("\"k\": string | null\n"), "{shown}");
+}
+
+#[test]
 fn it_is_not_shown_where_it_would_say_nothing_new() {
     let schema = json!({"properties": {"city": {"type": "string"}}});
     let is_shown = |request: Request| prompt(&request).contains("Answer with JSON");

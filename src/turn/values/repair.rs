@@ -12,8 +12,10 @@ use crate::turn::trail::{Note, Trail, Verdict};
 use crate::vocab::TokenId;
 
 /// A value is plausible if the model gives it this much, beside its favourite. Another number is another
-/// fact, while another string is mostly another spelling, and an enum's member may be all that was meant.
+/// fact, though an integer may be a fraction in another unit, as 3 is for 0.03. Another string is mostly another
+/// spelling, and an enum's member may be all that was meant.
 const LEAST_FOR_NUMBER: f32 = 0.1;
+const LEAST_FOR_INTEGER: f32 = 0.03;
 const LEAST_FOR_STRING: f32 = 1e-3;
 const LEAST_FOR_MEMBER: f32 = 1e-5;
 
@@ -227,8 +229,12 @@ fn can_end_here(trail: &Trail, site: &Site) -> Result<bool> {
 fn replace_number(trail: &Trail, pointer: String, site: Site, written: &str) -> Result<Outcome> {
     let number = plain(written).and_then(|number| number.parse().ok()).unwrap_or(f64::NAN);
     let keyword = keywords_at(&trail.progress, depth_of(&trail.progress)).against(number);
-    // The digits before a comma would pass for a number that the model has ended.
-    let least = if written.contains(',') { f32::INFINITY } else { LEAST_FOR_NUMBER };
+    let least = match keyword {
+        // The digits before a comma would pass for a number that the model has ended.
+        _ if written.contains(',') => f32::INFINITY,
+        "type" => LEAST_FOR_INTEGER,
+        _ => LEAST_FOR_NUMBER,
+    };
     replace(trail, pointer, site, keyword, least)
 }
 
