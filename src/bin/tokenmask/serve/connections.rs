@@ -35,7 +35,8 @@ pub fn start(listener: std::net::TcpListener, router: Router, timeout: Duration)
         note("stopping when the running requests have ended; a second signal stops at once");
         stop.send_replace(true);
         signals.next().await;
-        std::process::exit(INTERRUPTED.into());
+        // An ordinary exit would destroy llama.cpp's globals while the main thread decodes.
+        signal_hook::low_level::exit(INTERRUPTED.into());
     });
     Ok(())
 }
