@@ -6,6 +6,9 @@ use crate::error::{Error, ErrorKind, Result};
 /// JSON's types, in the order of [`Tags::betweens`].
 pub(super) const TYPES: [&str; 6] = ["string", "number", "boolean", "null", "array", "object"];
 
+/// What a key with no quotes can't have after its first colon, since a value could.
+pub(super) const KEY_PART_ENDS: &str = ":,{}[]\" \t\r\n";
+
 const PLACEHOLDERS: [(&str, Part); 5] = [
     ("{name}", Part::Name),
     ("{name_json}", Part::NameJson),
@@ -261,6 +264,15 @@ impl Tags {
     /// What comes after the value of the argument `name`.
     pub(super) fn after(&self, name: &str) -> String {
         self.after.replace("{name}", name)
+    }
+
+    /// Whether only a value's text can tell a string from the other types.
+    pub(super) fn is_untyped(&self) -> bool {
+        let is_bare =
+            |form: &StringForm| matches!(form, StringForm::Raw { open, .. } if open.is_empty());
+        self.strings.iter().any(is_bare)
+            && !self.strings.contains(&StringForm::Quoted)
+            && self.betweens.iter().all(|between| *between == self.betweens[0])
     }
 
     pub(super) fn repeats_name(&self) -> bool {

@@ -21,13 +21,30 @@ pub(super) fn derive(turns: Turns<'_>) -> Option<ToolFormat> {
     let hard = [json!({}), nested];
     let misses = |format| hard.iter().filter(|one| !reads_back(turns, format, one)).count();
     let (misses, format) = formats.iter().map(|one| (misses(one), one)).min_by_key(|&(n, _)| n)?;
-    let mut format = format.clone();
+    let mut format = with_python_quotes(format.clone());
     if misses > 0 {
         let message = "the chat template writes some arguments in a way that no tool format \
                        describes, so the model has to write lists and objects as JSON";
         format.notes.0.push(Warning::new(message, None));
     }
     Some(format)
+}
+
+/// A model that writes a call as Python does, as `f(a="b", c=1)`, puts quotes around its strings
+/// and nothing else. Some templates write earlier calls with no quotes, or with quotes around
+/// every value. Taken at their word, they would keep the quotes in a string, or refuse a number.
+fn with_python_quotes(mut format: ToolFormat) -> ToolFormat {
+    let is_python = format.calls.iter().all(|call| call.contains("{name}({arguments})"));
+    let value = format.argument.as_deref().and_then(|argument| argument.strip_prefix("{name}="));
+    let strings: &[&str] = match value.filter(|_| is_python && format.strings.is_empty()) {
+        Some("{value}") => &["{quoted}", "{text}"],
+        Some("\"{value}\"" | "'{value}'") => &["{quoted}"],
+        _ => return format,
+    };
+    format.strings = strings.iter().map(|&form| form.into()).collect();
+    format.argument = Some("{name}={value}".into());
+    format.python = format.quote.is_none();
+    format
 }
 
 /// Whether the format reads the template's rendering of calls with these arguments.

@@ -5,10 +5,15 @@ use crate::error::{Result, Warning};
 use crate::grammar::front::markers::Markers;
 use crate::grammar::front::schema::{self, Input, Whitespace};
 use crate::grammar::ir::rules::ExprId;
-use crate::tools::layout::{Notation, Style};
+use crate::tools::layout::{KEY_PART_ENDS, Notation, Style};
 
-/// The keys that need no quotes, where keys have none. They end at the first colon.
-const BARE_KEY: &str = r#"[^:"}\s]([^:]*[^:\s])?"#;
+/// A pattern for the keys that need no quotes, where keys have none. After a colon they have only
+/// words, as in `dc:title`, and `quote` could be the start of a value there.
+fn bare_keys(quote: &str) -> String {
+    let ends = KEY_PART_ENDS.chars().chain(quote.chars().take(1));
+    let ends: String = ends.map(|end| format!(r"\x{{{:x}}}", u32::from(end))).collect();
+    format!(r#"[^:"}}\s]([^:]*[^:\s])?(:[^{ends}]*)*"#)
+}
 
 impl Style {
     pub(super) fn lower(
@@ -24,7 +29,8 @@ impl Style {
             Notation::Delimited(quote) => {
                 // Whitespace beside a key with no quotes would be a part of it.
                 options = options.whitespace(Whitespace::Compact);
-                let keys = markers.rules.regexes.parse(BARE_KEY, &mut markers.rules.fuel)?;
+                let keys =
+                    markers.rules.regexes.parse(&bare_keys(quote), &mut markers.rules.fuel)?;
                 let first = quote.chars().take(1).collect::<String>();
                 schema::Notation::Delimited {
                     quote: markers.exact(quote)?,

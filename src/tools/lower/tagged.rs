@@ -8,7 +8,6 @@ use crate::grammar::front::tagged::{
 };
 use crate::grammar::ir::regex::Rx;
 use crate::grammar::ir::rules::{ExprId, Member, Rules};
-use crate::json::WORDS;
 use crate::tools::kinds::{Kinds, KindsByName};
 use crate::tools::layout::{Notation, StringForm, TYPES, Tags};
 
@@ -38,11 +37,15 @@ pub(super) fn lower(
         separator: markers.exact(&tags.separator)?,
         names: names(markers, tags),
         raw_forms: raw_forms(markers, tags, notation)?,
-        kinds: KindsByName::of(shapes),
+        kinds: KindsByName::of(shapes, markers.rules, tags)?,
         tags,
         markers,
     };
-    let shapes: Vec<_> = shapes.iter().map(|shape| lowering.shape(shape)).collect::<Result<_>>()?;
+    let shapes: Vec<_> = shapes
+        .iter()
+        .enumerate()
+        .map(|(index, shape)| lowering.shape(index, shape))
+        .collect::<Result<_>>()?;
     match markers.rules.alt(shapes) {
         Rules::NOTHING => {
             let message = "this tool format can't write any arguments that the schema allows";
@@ -111,7 +114,7 @@ struct TagLowering<'a, 'b> {
 }
 
 impl TagLowering<'_, '_> {
-    fn shape(&mut self, shape: &Arguments) -> Result<ExprId> {
+    fn shape(&mut self, index: usize, shape: &Arguments) -> Result<ExprId> {
         let mut members = Vec::new();
         for argument in &shape.declared {
             let name = &argument.name;
@@ -123,7 +126,7 @@ impl TagLowering<'_, '_> {
             }
             let after = self.tags.lower_after(self.markers, name, self.after)?;
             let literal = self.markers.rules.literal(name);
-            match self.entry(literal, &argument.values, self.kinds.get(name), after)? {
+            match self.entry(literal, &argument.values, self.kinds.in_shape(index, name), after)? {
                 Rules::NOTHING if argument.required => return Ok(Rules::NOTHING),
                 Rules::NOTHING => {}
                 entry => members.push(Member { entry, required: argument.required }),
@@ -166,10 +169,8 @@ impl TagLowering<'_, '_> {
     ) -> Result<ExprId> {
         let strings = self.strings(values, kinds.after(&self.tags.betweens[0], self.tags))?;
         let rules = &mut *self.markers.rules;
-        let [booleans, nulls] = booleans_and_nulls(rules, &values.words, |word| {
-            let spellings = WORDS.into_iter().filter(move |&(json, _)| json == word);
-            spellings.flat_map(|(json, python)| [json, python])
-        });
+        let [booleans, nulls] =
+            booleans_and_nulls(rules, &values.words, |word| kinds.spellings_of(word));
         let by_type = [strings, values.numbers, booleans, nulls, values.arrays, values.objects];
         let mut ways = Vec::new();
         for (first, value) in group_by_marker(rules, &self.tags.betweens, &by_type) {

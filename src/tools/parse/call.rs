@@ -72,9 +72,9 @@ impl OpenCall {
         let (tool, found, ways) = best.ok_or(Stall::Malformed)?;
         let arguments = match layout.style.tags {
             None => Reader::Object(ValueReader::default()),
-            Some(_) => {
+            Some(ref tags) => {
                 if !kinds.contains_key(&tool.name) {
-                    let own = KindsByName::of_schema(&tool.parameters);
+                    let own = KindsByName::of_schema(&tool.parameters, tags);
                     kinds.insert(tool.name.clone(), own.map_err(|_| Stall::Malformed)?.into());
                 }
                 Reader::Tagged(TaggedReader::new(Arc::clone(&kinds[&tool.name])))
@@ -91,7 +91,7 @@ impl OpenCall {
         match (&mut self.arguments, tags) {
             (Reader::Object(reader), _) => reader.read(input, notation, &mut self.json)?,
             (Reader::Tagged(reader), Some(tags)) => {
-                reader.read(input, tags, notation, &mut self.json)?;
+                reader.read(input, tags, notation, &self.tool.parameters, &mut self.json)?;
             }
             _ => {}
         }

@@ -6,6 +6,7 @@
 //! [`call`] reads one call, and [`tagged`] and [`value`] turn its arguments into JSON.
 
 mod call;
+mod doubts;
 mod input;
 mod tagged;
 mod value;

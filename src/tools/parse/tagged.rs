@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use super::doubts::{Doubt, settle};
 use super::input::{Cursor, Input, Stall, Step};
 use super::value::ValueReader;
+use crate::json::Json;
 use crate::tools::kinds::{Kinds, KindsByName};
 use crate::tools::layout::{Notation, StringForm, Tags};
 
@@ -13,6 +15,9 @@ pub(super) struct TaggedReader {
     /// The name of the latest argument.
     name: Option<String>,
     state: State,
+    doubts: Vec<Doubt>,
+    /// The JSON from the first doubt on, which is kept back until the arguments end.
+    held: String,
 }
 
 #[derive(Clone, Debug)]
@@ -31,11 +36,39 @@ enum State {
 
 impl TaggedReader {
     pub(super) fn new(kinds: Arc<KindsByName>) -> Self {
-        Self { kinds, name: None, state: State::BetweenArguments }
+        Self {
+            kinds,
+            name: None,
+            state: State::BetweenArguments,
+            doubts: Vec::new(),
+            held: String::new(),
+        }
     }
 
     /// Reads to the end of the arguments. After a stall, another call goes on where this stopped.
     pub(super) fn read(
+        &mut self,
+        input: &mut Input,
+        tags: &Tags,
+        notation: &Notation,
+        schema: &Json,
+        json: &mut String,
+    ) -> Step<()> {
+        json.push_str(&std::mem::take(&mut self.held));
+        let step = self.read_arguments(input, tags, notation, json);
+        match (self.doubts.first(), step) {
+            (None, _) => {}
+            (Some(first), Err(_)) => self.held = json.split_off(first.range.start),
+            (Some(_), Ok(())) => {
+                if let Some(settled) = settle(json, &self.doubts, &self.kinds, schema) {
+                    *json = settled;
+                }
+            }
+        }
+        step
+    }
+
+    fn read_arguments(
         &mut self,
         input: &mut Input,
         tags: &Tags,
@@ -55,7 +88,17 @@ impl TaggedReader {
                     State::Name
                 }
                 State::Name => self.read_name(input, tags, json)?,
-                State::Value(kinds) => begin_value(input, tags, notation, *kinds, json)?,
+                State::Value(kinds) => {
+                    let (from, start) = (input.at, json.len());
+                    let state = begin_value(input, tags, notation, *kinds, json)?;
+                    let (name, text) =
+                        (self.name.as_deref().unwrap_or_default(), &input.text[from..input.at]);
+                    if matches!(state, State::AfterValue) && self.kinds.may_be_string(name, text) {
+                        let range = start..json.len();
+                        self.doubts.push(Doubt { name: name.into(), text: text.into(), range });
+                    }
+                    state
+                }
                 State::Raw { close } => {
                     input.copy_raw(&tags.value_ends(close), json)?;
                     input.expect(close)?;

@@ -1,8 +1,8 @@
 //! Turns a list, an object or a quoted string in any notation into compact JSON, as it arrives.
 
-use super::input::{Input, Stall, Step, push_escaped};
+use super::input::{Cursor, Input, Stall, Step, push_escaped};
 use crate::json::WORDS;
-use crate::tools::layout::Notation;
+use crate::tools::layout::{KEY_PART_ENDS, Notation};
 
 /// It leaves the syntax to be checked by whoever parses the JSON.
 #[derive(Clone, Debug, Default)]
@@ -66,7 +66,7 @@ impl ValueReader {
                 json.push('"');
                 return Ok(());
             } else if self.expects_key && !"\"}:".contains(next) && !next.is_whitespace() {
-                let key = input.cursor().run(|symbol| symbol != ':')?;
+                let key = bare_key(input.cursor(), quote)?;
                 json.push_str(&serde_json::Value::from(key).to_string());
                 input.at += key.len();
                 return Ok(());
@@ -102,6 +102,20 @@ impl ValueReader {
         }
         input.at += 1;
         Ok(())
+    }
+}
+
+/// A key with no quotes. It ends at a colon, unless a word and another colon follow, as in
+/// `dc:title:`. No value is followed by a colon.
+fn bare_key<'a>(cursor: Cursor<'a>, quote: &str) -> Step<&'a str> {
+    let in_part = |symbol: char| !KEY_PART_ENDS.contains(symbol) && !quote.starts_with(symbol);
+    let mut length = cursor.run(|symbol| symbol != ':')?.len();
+    loop {
+        let end = length + 1 + cursor.skip(length + 1).run(in_part)?.len();
+        if !cursor.rest[end..].starts_with(':') {
+            return Ok(&cursor.rest[..length]);
+        }
+        length = end;
     }
 }
 

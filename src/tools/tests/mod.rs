@@ -1,5 +1,6 @@
 mod requests;
 mod styles;
+mod values;
 
 use serde_json::{Value, json};
 

@@ -24,6 +24,11 @@ pub(super) fn formats() -> Vec<ToolFormat> {
             "argument": "{name}={value}", "argument_separator": ", ", "python": true,
             "strings": ["'{text}'", "{quoted}"],
         },
+        {
+            "start": "<py>[", "calls": ["{name}({arguments})"], "separator": ", ", "end": "]",
+            "argument": "{name}={value}", "argument_separator": ", ", "python": true,
+            "strings": ["{quoted}", "{text}"],
+        },
         {"start": "<x>", "calls": ["{name}|{arguments}</x>"], "argument": "<{name}>{value}</{name}>"},
         {
             "calls": ["{name}\n{arguments}"], "separator": ">>>", "python": true,
@@ -76,6 +81,10 @@ fn samples_are_valid_and_stream_as_they_parse() {
                 "additionalProperties": {"type": "string", "maxLength": 3},
             }},
         },
+        "f3": {"type": "object", "oneOf": [
+            {"properties": {"k": {"const": "a"}, "v": {"anyOf": [small, {"type": "null"}]}}, "required": ["k", "v"]},
+            {"properties": {"k": {"const": "b"}, "v": {"enum": ["1", "None", "true", null]}}, "required": ["k", "v"]},
+        ]},
         "f2": {
             "properties": {"set": {"type": "array", "items": {"enum": ["x", "y]", 1]}, "uniqueItems": true}},
             "additionalProperties": {"anyOf": [small, {"type": "string", "maxLength": 3}]},
@@ -132,7 +141,10 @@ fn python_and_gemma_values_become_json() {
         (python(r"'\ud800'"), None),
         (python("word"), None),
         (gemma("`a\"\\n\n`"), Some(json!("a\"\\n\n"))),
-        (gemma("{a b:[``,None,null],`c:d`:{}}"), Some(json!({"a b": ["", null, null], "c:d": {}}))),
+        (
+            gemma("{a b:[``,None,null],`c: d`:{}}"),
+            Some(json!({"a b": ["", null, null], "c: d": {}})),
+        ),
         (gemma("\"json\""), None),
     ] {
         let turn = read(&tools, &ToolFormat::named(name).unwrap(), &output);
@@ -198,7 +210,7 @@ fn a_format_that_could_be_misread_is_refused() {
             Grammar::tools(&tools, &serde_json::from_value(format).unwrap(), &Vocabulary::bytes());
         assert_eq!(grammar.unwrap_err().kind(), ErrorKind::InvalidArgument, "{fault}");
     }
-    let addressed = &formats()[ToolFormat::NAMES.len() + 4];
+    let addressed = &formats()[ToolFormat::NAMES.len() + 5];
     let all = Tools::from_json(&json!([{"name": "all"}])).unwrap();
     let error = Grammar::tools(&all, addressed, &Vocabulary::bytes()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
