@@ -12,8 +12,9 @@ use crate::chat::Tokenizer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::vocab::{TokenId, Vocabulary, is_marker, is_spare};
 
-/// The longest run of one kind of character that the stack is sized for.
-const MAX_WORD_BYTES: usize = 1 << 20;
+/// Some tokenizers split with `std::regex`, which recurses for each character of a word. A
+/// [`Tokenizer`] passes about 32 KiB at most, so the stack stays near 64 MiB.
+const STACK_PER_BYTE: usize = 2 << 10;
 
 pub(super) fn read_vocabulary(model: &LlamaModel) -> Result<Vocabulary> {
     // A model without a tokenizer aborts the process when asked about a token.
@@ -91,8 +92,7 @@ fn encode(model: &LlamaModel, vocabulary: &Vocabulary, text: &str) -> Vec<TokenI
     // llama.cpp would search the text once for each special token, and there may be thousands.
     let has_special =
         text.char_indices().any(|(at, _)| vocabulary.special_at(&text[at..]).is_some());
-    // Some tokenizers split with `std::regex`, which recurses for each character of a word.
-    let stack = text.len().min(MAX_WORD_BYTES) * 1024 + (128 << 10);
+    let stack = text.len() * STACK_PER_BYTE + (128 << 10);
     let tokenize = || model.vocab().tokenize(text.as_bytes(), false, has_special);
     let tokens = stacker::maybe_grow(stack, stack, tokenize);
     tokens.into_iter().map(|LlamaToken(id)| id as TokenId).collect()

@@ -68,7 +68,11 @@ impl Prompt {
                 ));
             }
         };
-        let render = |messages: &[Message]| tokenize(tokenizer, options, messages, format);
+        if let Some((text, reasoning)) = begun {
+            tokenizer.check_room(&[text, reasoning.unwrap_or_default()], context_size)?;
+        }
+        let render =
+            |messages: &[Message]| tokenize(tokenizer, options, messages, format, context_size);
         let (tokens, warning) = with_schema(options, messages, context_size, render)?;
         let mut prompt = Self { tokens, warning, ..Self::default() };
         let style = options.raw.is_none().then(|| tokenizer.turn_style()).flatten();
@@ -185,8 +189,12 @@ fn with_schema(
     let Some(schema) = shown::schema(options, messages)? else {
         return Ok((render(messages)?, None));
     };
-    let with =
-        |detail| shown::add(schema, detail, options, messages).map(|all| render(&all)).transpose();
+    let is_demanded = options.schema_in_prompt == Some(true) || options.shown_schema.is_some();
+    let with = |detail| match shown::add(schema, detail, options, messages).map(|all| render(&all))
+    {
+        Some(Err(error)) if error.kind() == ErrorKind::ContextFull && !is_demanded => Ok(None),
+        tokens => tokens.transpose(),
+    };
     let for_output = options.max_tokens.unwrap_or(usize::MAX).min(context_size / 4);
     let full = with(Detail::Full)?;
     if let Some(full) = full.clone().filter(|full| full.len() + for_output <= context_size) {
@@ -194,7 +202,6 @@ fn with_schema(
     }
     let bare = render(messages)?;
     let fits = |tokens: &Vec<TokenId>| tokens.len() <= bare.len().midpoint(context_size);
-    let is_demanded = options.schema_in_prompt == Some(true) || options.shown_schema.is_some();
     if let Some(full) = full.filter(|full| is_demanded || fits(full)) {
         return Ok((full, None));
     }
@@ -211,6 +218,7 @@ fn tokenize(
     options: &Options,
     messages: &[Message],
     format: Option<&ToolFormat>,
+    context_size: usize,
 ) -> Result<Vec<TokenId>> {
     let tokens = match &options.raw {
         Some(_) if !messages.is_empty() || !options.variables.is_empty() => {
@@ -221,7 +229,7 @@ fn tokenize(
         Some(_) if options.shown_schema.is_some() || options.schema_in_prompt == Some(true) => {
             return Err(invalid("a raw prompt has no message to show a schema in"));
         }
-        Some(Raw::Text(text)) => tokenizer.tokenize(text)?,
+        Some(Raw::Text(text)) => tokenizer.tokenize_within(text, context_size)?,
         Some(Raw::Tokens(tokens)) => tokens.clone(),
         None if messages.is_empty() => return Err(invalid("there are no messages")),
         None => {
@@ -232,7 +240,8 @@ fn tokenize(
             let mut variables = options.variables.clone();
             variables.entry("enable_thinking".into()).or_insert(reasons.into());
             let tools = options.tools.as_ref().zip(format);
-            tokenizer.tokenize_chat(&Chat { messages: messages.to_vec(), tools, variables })?
+            let chat = Chat { messages: messages.to_vec(), tools, variables };
+            tokenizer.tokenize_chat(&chat, context_size)?
         }
     };
     match tokens.iter().max() {

@@ -9,6 +9,7 @@ mod families;
 mod forward;
 mod generator;
 mod heal;
+mod long_prompts;
 mod models;
 mod numbers;
 mod overruled;

@@ -1,8 +1,12 @@
 //! [`Tokenizer`]: from texts and conversations to a model's tokens.
 
+mod pieces;
+mod room;
+
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use self::room::Room;
 use super::suppression::Suppression;
 use super::{Chat, Renderer, Template, TurnStyle};
 use crate::error::{Error, ErrorKind, Result};
@@ -11,7 +15,7 @@ use crate::matcher::forward::ANCHOR;
 use crate::tools::ToolFormat;
 use crate::vocab::{TokenId, Vocabulary};
 
-/// Past any model's context, and well below the 2 GiB at which llama-cpp-2 panics.
+/// Past any model's context.
 const MAX_TEXT_BYTES: usize = 256 << 20;
 
 type Encode = dyn Fn(&str) -> Result<Vec<TokenId>, String> + Send + Sync;
@@ -25,11 +29,20 @@ pub struct Tokenizer {
     pub(crate) template: Option<Template>,
     pub(crate) suppression: Suppression,
     encode: Arc<Encode>,
-    /// The tokens for [`ANCHOR`], if the tokenizer puts a space before whatever it is given.
-    anchor: Arc<OnceLock<Option<Vec<TokenId>>>>,
+    lead: Arc<OnceLock<Lead>>,
     bos: Option<TokenId>,
     eos: Option<TokenId>,
     adds_bos: bool,
+}
+
+/// What a tokenizer puts before whatever it is given.
+enum Lead {
+    Nothing,
+    /// A space, as SentencePiece does. [`ANCHOR`], a control character that merges with nothing,
+    /// takes that space if it stands first, and these are the tokens for the two.
+    Anchored(Vec<TokenId>),
+    /// A space, and it has no token for the anchor.
+    Space,
 }
 
 impl Tokenizer {
@@ -37,6 +50,7 @@ impl Tokenizer {
     ///
     /// `encode` gives a text's tokens, or says why it can't. It must turn the names of special tokens
     /// into those tokens, and add no start or end token. It may put a space first, as SentencePiece does.
+    /// It gets a text of over 4 KiB in pieces.
     pub fn new(
         vocabulary: &Vocabulary,
         encode: impl Fn(&str) -> Result<Vec<TokenId>, String> + Send + Sync + 'static,
@@ -46,7 +60,7 @@ impl Tokenizer {
             template: None,
             suppression: Suppression::default(),
             encode: Arc::new(encode),
-            anchor: Arc::default(),
+            lead: Arc::default(),
             bos: None,
             eos: vocabulary.end_tokens().first().copied(),
             adds_bos: false,
@@ -102,23 +116,54 @@ impl Tokenizer {
     /// [`ErrorKind::ContextFull`] for a text over 256 MiB, and [`ErrorKind::Vocabulary`] for one
     /// that the tokenizer can't spell.
     pub fn tokenize(&self, prompt: &str) -> Result<Vec<TokenId>> {
-        self.tokenize_parts(&[prompt])
+        self.tokenize_parts(&[prompt], Room::UNLIMITED)
+    }
+
+    /// [`Self::tokenize`], which refuses a prompt as soon as it is plainly too long. One that passes
+    /// may still not fit.
+    pub(crate) fn tokenize_within(
+        &self,
+        prompt: &str,
+        context_size: usize,
+    ) -> Result<Vec<TokenId>> {
+        self.tokenize_parts(&[prompt], Room(context_size))
+    }
+
+    /// Refuses texts that are plainly too long for the context, without tokenising them.
+    pub(crate) fn check_room(&self, texts: &[&str], context_size: usize) -> Result<()> {
+        Room(context_size).check_texts(texts.iter().copied(), &self.vocabulary)
     }
 
     pub(crate) fn turn_style(&self) -> Option<&TurnStyle> {
         self.renderer().ok().map(|renderer| renderer.turn_style())
     }
 
-    /// Renders a conversation up to the start of the model's next turn, and tokenises it.
-    pub(crate) fn tokenize_chat(&self, chat: &Chat<'_>) -> Result<Vec<TokenId>> {
-        self.tokenize_parts(&self.renderer()?.render(chat)?)
+    /// Renders a conversation up to the start of the model's next turn, and tokenises it. Like
+    /// [`Self::tokenize_within`], it refuses one that is plainly too long.
+    pub(crate) fn tokenize_chat(
+        &self,
+        chat: &Chat<'_>,
+        context_size: usize,
+    ) -> Result<Vec<TokenId>> {
+        let (renderer, room) = (self.renderer()?, Room(context_size));
+        // A template may remove the reasoning from the model's own text, so only a token of that
+        // is certain to stay.
+        let entries = chat.messages.iter().flat_map(|message| &message.entries);
+        let kept =
+            entries.map(|entry| match (entry.standard_role(), entry.content().trim_start()) {
+                ("assistant", text) => &text[..text.chars().next().map_or(0, char::len_utf8)],
+                (_, text) => text,
+            });
+        room.check_texts(kept, &self.vocabulary)?;
+        self.tokenize_parts(&renderer.render(chat)?, room)
     }
 
     /// Tokenises a prompt so that no token spans two parts.
-    fn tokenize_parts(&self, parts: &[impl AsRef<str>]) -> Result<Vec<TokenId>> {
+    fn tokenize_parts(&self, parts: &[impl AsRef<str>], room: Room) -> Result<Vec<TokenId>> {
+        room.check_texts(parts.iter().map(AsRef::as_ref), &self.vocabulary)?;
         let mut tokens = Vec::new();
         for (index, part) in parts.iter().map(AsRef::as_ref).enumerate() {
-            tokens.extend(if index == 0 { self.encode(part)? } else { self.encode_markup(part)? });
+            self.encode_onto(&mut tokens, part, index == 0, room)?;
         }
         // Most chat templates write the start token themselves, and two of them harm the model.
         let start = self.bos.filter(|start| self.adds_bos && tokens.first() != Some(start));
@@ -127,21 +172,10 @@ impl Tokenizer {
     }
 
     /// Tokenises text from the middle of a prompt. The names of special tokens become those tokens.
-    ///
-    /// SentencePiece puts a space before whatever it is given. A control character in front, which
-    /// merges with nothing, takes that space and is dropped with it.
     pub(crate) fn encode_markup(&self, text: &str) -> Result<Vec<TokenId>> {
-        let anchor = self.anchor.get_or_init(|| {
-            self.vocabulary.token_named(ANCHOR)?;
-            let tokens = self.encode(ANCHOR).ok()?;
-            self.vocabulary.text_bytes(*tokens.first()?).starts_with(b" ").then_some(tokens)
-        });
-        if let Some(anchor) = anchor
-            && let Some(rest) = self.encode(&format!("{ANCHOR}{text}"))?.strip_prefix(&anchor[..])
-        {
-            return Ok(rest.to_vec());
-        }
-        self.encode(text)
+        let mut tokens = Vec::new();
+        self.encode_onto(&mut tokens, text, false, Room::UNLIMITED)?;
+        Ok(tokens)
     }
 
     /// The same for a user's text, in which such names stay text. A tokenizer may normalise its
@@ -174,12 +208,59 @@ impl Tokenizer {
         String::from_utf8_lossy(&bytes.concat()).into_owned()
     }
 
-    fn encode(&self, text: &str) -> Result<Vec<TokenId>> {
+    /// Adds a text's tokens, piece by piece. `is_start` says whether the prompt begins with it.
+    fn encode_onto(
+        &self,
+        tokens: &mut Vec<TokenId>,
+        text: &str,
+        is_start: bool,
+        room: Room,
+    ) -> Result<()> {
         if text.len() > MAX_TEXT_BYTES {
             let message = format!("the prompt is over {} MiB", MAX_TEXT_BYTES >> 20);
             return Err(Error::new(ErrorKind::ContextFull, message));
         }
-        (self.encode)(text).map_err(|cause| Error::new(ErrorKind::Vocabulary, cause))
+        let mut at = 0;
+        while at < text.len() {
+            room.check_start(tokens.len())?;
+            let piece = &text[at..at + pieces::first_length(&text[at..], &self.vocabulary)];
+            tokens.extend(match at {
+                0 if is_start => self.encode(piece)?,
+                _ => self.encode_later(piece)?,
+            });
+            at += piece.len();
+        }
+        Ok(())
+    }
+
+    /// Tokenises a piece that follows another, so that no space comes between the two.
+    fn encode_later(&self, piece: &str) -> Result<Vec<TokenId>> {
+        match self.lead.get_or_init(|| self.find_lead()) {
+            Lead::Nothing => self.encode(piece),
+            Lead::Space => self
+                .encode(piece.strip_prefix(' ').filter(|rest| !rest.is_empty()).unwrap_or(piece)),
+            Lead::Anchored(anchor) => {
+                let tokens = self.encode(&format!("{ANCHOR}{piece}"))?;
+                tokens
+                    .strip_prefix(&anchor[..])
+                    .map_or_else(|| self.encode(piece), |rest| Ok(rest.to_vec()))
+            }
+        }
+    }
+
+    fn find_lead(&self) -> Lead {
+        let with_space = |text: &str| {
+            let tokens = self.encode(text).ok()?;
+            self.vocabulary.text_bytes(*tokens.first()?).starts_with(b" ").then_some(tokens)
+        };
+        match self.vocabulary.token_named(ANCHOR) {
+            Some(_) => with_space(ANCHOR).map_or(Lead::Nothing, Lead::Anchored),
+            None => with_space("a").map_or(Lead::Nothing, |_| Lead::Space),
+        }
+    }
+
+    fn encode(&self, piece: &str) -> Result<Vec<TokenId>> {
+        (self.encode)(piece).map_err(|cause| Error::new(ErrorKind::Vocabulary, cause))
     }
 
     fn renderer(&self) -> Result<Renderer<'_>> {
