@@ -7,6 +7,9 @@ use crate::error::{Error, ErrorKind};
 use crate::json::{Json, object};
 use crate::tools::ToolCall;
 
+/// The fields in which clients and templates keep a message's reasoning.
+pub(super) const REASONING_FIELDS: [&str; 3] = ["reasoning_content", "reasoning", "thinking"];
+
 /// One turn of a conversation.
 ///
 /// It deserialises from a message in the form of OpenAI (Chat Completions or Responses), Anthropic,
@@ -156,7 +159,7 @@ impl Entry {
     }
 
     pub(super) fn reasoning(&self) -> Option<&str> {
-        let fields = ["reasoning_content", "reasoning", "thinking"].into_iter();
+        let fields = REASONING_FIELDS.into_iter();
         fields.filter_map(|field| self.0[field].as_str()).find(|text| !text.trim().is_empty())
     }
 
@@ -169,7 +172,10 @@ impl Entry {
     }
 
     pub(super) fn append(&mut self, paragraph: &str) {
-        self.set_content(format!("{}\n\n{paragraph}", self.content()));
+        match &mut self.0["content"] {
+            Json::String(text) => text.extend(["\n\n", paragraph]),
+            other => *other = paragraph.into(),
+        }
     }
 
     pub(super) fn has_calls(&self) -> bool {

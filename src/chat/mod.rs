@@ -9,14 +9,15 @@
 //!    take, and step 1 runs again. When no form is left, the error names the message.
 //! 3. The conversation itself is rendered in the form that passed.
 //!
-//! `render` runs these steps. `escape_special` keeps the names of special tokens in the
+//! `render` runs these steps, after it has found a form for each tool's schema in the same way.
+//! `escape_special` keeps the names of special tokens in the
 //! conversation from becoming those tokens. `derive` finds out how the model writes its own turns.
 
 mod adapt;
 mod audit;
+mod config;
 mod derive;
 mod escape_special;
-mod ids;
 mod jinja;
 mod message;
 mod read;
@@ -25,6 +26,7 @@ mod suppression;
 mod template;
 mod tokenizer;
 
+pub(crate) use self::config::Sources;
 pub(crate) use self::derive::TurnStyle;
 pub use self::message::Message;
 pub(crate) use self::render::Chat;

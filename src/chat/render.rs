@@ -1,12 +1,13 @@
 //! Renders a conversation in the first form of which the template shows every part.
 
-use super::adapt::{Aspect, Conversation, Form, SystemForm};
-use super::audit::Audit;
+use super::adapt::lead_in::LeadIns;
+use super::adapt::{Aspect, Conversation, Form, SystemForm, ids, results};
+use super::audit::{Audit, ToolAudit};
 use super::escape_special::Escape;
 use super::jinja::MAX_DEPTH;
 use super::message::Entry;
 use super::template::{Failure, template_error};
-use super::{Message, Renderer, ids};
+use super::{Message, Renderer};
 use crate::error::{Error, Place, Result};
 use crate::json::{Json, Map};
 use crate::tools::{ToolFormat, Tools};
@@ -35,14 +36,20 @@ struct Rendering<'a> {
     escape: Escape,
     /// How calls are written if the template doesn't write them.
     format: ToolFormat,
+    /// The marker that opens calls, if we have to put the text beside them in front of it.
+    lead_in_before: Option<String>,
 }
 
 impl Renderer<'_> {
     /// The prompt up to the start of the model's next turn. No token may span two of its parts.
     pub(crate) fn render(&self, chat: &Chat<'_>) -> Result<Vec<String>> {
-        let rendering = Rendering::new(self, chat)?;
+        let mut rendering = Rendering::new(self, chat)?;
         rendering.check_fields()?;
-        let form = rendering.find_form()?;
+        rendering.check_results()?;
+        let mut form = rendering.first_form();
+        rendering.adapt_tools(&mut form)?;
+        rendering.place_lead_ins(&mut form);
+        let form = rendering.find_form(form)?;
         let rendered = rendering.render(&rendering.conversation, form);
         let rendered = rendered.map_err(|failure| rendering.explain(&failure, form))?;
         Ok(rendering.escape.cut(&rendered))
@@ -67,11 +74,27 @@ impl<'a> Rendering<'a> {
         let sources = [false, true].map(|has_tools| renderer.template.source(has_tools));
         let escape = Escape::apply(inputs, &sources, renderer.vocabulary)?;
         let format = chat.tools.map_or_else(ToolFormat::hermes, |(_, format)| format.clone());
-        Ok(Self { renderer, messages: &chat.messages, conversation, variables, escape, format })
+        Ok(Self {
+            renderer,
+            messages: &chat.messages,
+            conversation,
+            variables,
+            escape,
+            format,
+            lead_in_before: None,
+        })
     }
 
     fn render(&self, conversation: &Conversation, form: Form) -> Result<String, Failure> {
-        let Conversation { entries, tools } = form.apply(conversation, &self.format);
+        let Some(start) = self.lead_in_before.as_ref().filter(|_| form.passes_calls()) else {
+            return self.run(form.apply(conversation, &self.format));
+        };
+        let mut adapted = form.apply(conversation, &self.format);
+        let lead_ins = LeadIns::take(&mut adapted.entries, &self.escape);
+        Ok(lead_ins.put_back(&self.run(adapted)?, start))
+    }
+
+    fn run(&self, Conversation { entries, tools }: Conversation) -> Result<String, Failure> {
         let messages = entries.into_iter().map(|entry| entry.0).collect();
         let variables = self.variables.as_object().cloned().unwrap_or_default();
         self.renderer.run(messages, tools, variables, &self.escape, FUEL)
@@ -118,6 +141,41 @@ impl<'a> Rendering<'a> {
         Ok(())
     }
 
+    /// Refuses a result that the model could take for that of the wrong call.
+    fn check_results(&self) -> Result<()> {
+        let Some(index) = results::first_stray(&self.conversation.entries) else { return Ok(()) };
+        let id = self.conversation.entries[index].0["tool_call_id"].to_string();
+        let cause = format!("no call before it has the id {}", self.escape.unmark(&id));
+        Err(self.error_in(index, &cause).with_hint("give a result the id of its call"))
+    }
+
+    /// Gives each tool a schema that the template shows, or else has the tools listed as text.
+    fn adapt_tools(&mut self, form: &mut Form) -> Result<()> {
+        if let Some(tools) = &mut self.conversation.tools
+            && let Ok(Some(messages)) = self.renderer.messages_that_show_tools()
+        {
+            let (renderer, escape) = (self.renderer, &self.escape);
+            match (ToolAudit { renderer, escape, messages, fuel: FUEL }).adapt(tools)? {
+                Some(adapted) => *tools = adapted,
+                None => form.tools_as_text = true,
+            }
+        }
+        Ok(())
+    }
+
+    /// Sees to it that the text beside a call comes before that call. If the model's format has no
+    /// marker that text can stand before, the text becomes a message of its own.
+    fn place_lead_ins(&mut self, form: &mut Form) {
+        let Conversation { entries, tools } = &self.conversation;
+        if LeadIns::are_in(entries) && self.renderer.misplaces_text(tools.is_some()) {
+            let format = self.renderer.tool_format().ok().filter(|own| {
+                own.answer.is_empty() && !own.start.trim().is_empty() && own.warnings().is_empty()
+            });
+            self.lead_in_before = format.map(|own| own.start);
+            form.misplaces_text = self.lead_in_before.is_none();
+        }
+    }
+
     /// The form to try first.
     fn first_form(&self) -> Form {
         let mut form = Form::default();
@@ -132,6 +190,10 @@ impl<'a> Rendering<'a> {
                 form = form.with_tools_as_text(!self.renderer.writes_calls());
             }
         }
+        if self.has_entry(|entry| entry.0["tool_calls"].get(1).is_some()) {
+            form.one_call_at_a_time =
+                self.renderer.takes_one_call(self.conversation.tools.is_some());
+        }
         if self.has_entry(|entry| entry.reasoning().is_some()) {
             let markers = self.renderer.turn_style().reasoning.as_ref();
             form.reasoning_field = markers.and_then(|markers| markers.field);
@@ -141,9 +203,8 @@ impl<'a> Rendering<'a> {
 
     /// Tries forms until the template shows every part. Each round moves one aspect to its next
     /// form, and there are about a dozen in all.
-    fn find_form(&self) -> Result<Form> {
+    fn find_form(&self, mut form: Form) -> Result<Form> {
         let audit = Audit::new(&self.conversation);
-        let mut form = self.first_form();
         let has_other_roles = self.has_entry(|entry| entry.role() != entry.standard_role());
         let has_other_ids = ids::has_other_ids(&self.conversation.entries);
         // A template may refuse a second system message. Joining them is harmless if none moves.

@@ -95,7 +95,9 @@ impl Template {
 
     fn render(&self, variables: &Map, escape: &Escape, fuel: u64) -> Result<String, Failure> {
         match &self.kind {
-            Kind::Jinja { for_tools: Some(for_tools), .. } if variables["tools"].is_array() => {
+            Kind::Jinja { for_tools: Some(for_tools), .. }
+                if variables.get("tools").is_some_and(Json::is_array) =>
+            {
                 for_tools.render(variables, escape, fuel)
             }
             Kind::Jinja { plain, .. } => plain.render(variables, escape, fuel),
@@ -138,7 +140,23 @@ impl Renderer<'_> {
         variables.append(&mut given);
         variables.insert("messages".into(), messages.into());
         variables.insert("tools".into(), tools.into());
-        self.template.render(&variables, escape, fuel)
+        let outcome = self.template.render(&variables, escape, fuel);
+        if !matches!(outcome, Err(Failure::Faulted(_))) {
+            return outcome;
+        }
+        // Transformers passes `none` for a list that is absent, and llama.cpp leaves it undefined.
+        // A template that was written for the latter may take the length of whatever is defined.
+        let (count, source) =
+            (variables.len(), self.template.source(variables["tools"].is_array()));
+        variables.retain(|name, value| {
+            !(["tools", "documents"].contains(&&name[..])
+                && value.is_null()
+                && source.contains(name))
+        });
+        if variables.len() == count {
+            return outcome;
+        }
+        self.template.render(&variables, escape, fuel).or(outcome)
     }
 }
 

@@ -13,7 +13,7 @@ use super::gguf::Metadata;
 use super::template::parse_template;
 use super::tokenizer::{read_tokenizer, read_vocabulary};
 use super::{interop, log, preflight};
-use crate::chat::Tokenizer;
+use crate::chat::{Sources, Tokenizer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Reasoning;
 use crate::matcher::Matcher;
@@ -103,8 +103,9 @@ impl ModelBuilder {
         self
     }
 
-    /// A chat template to use in place of the model's own: Jinja source, or the name of one of
-    /// llama.cpp's built-in templates, such as `chatml`.
+    /// A chat template to use in place of the model's own: Jinja source, the text of a
+    /// `tokenizer_config.json` that holds it, or the name of one of llama.cpp's built-in templates,
+    /// such as `chatml`.
     pub fn chat_template(mut self, source: impl Into<String>) -> Self {
         self.chat_template = Some(source.into());
         self
@@ -121,12 +122,14 @@ impl ModelBuilder {
     /// # Errors
     ///
     /// [`ErrorKind::Model`] with the reason if the file is unreadable, cut short, malformed or
-    /// not GGUF, and [`ErrorKind::Vocabulary`] if the model has no end token.
+    /// not GGUF, [`ErrorKind::Vocabulary`] if the model has no end token, and
+    /// [`ErrorKind::Template`] if the chat template is JSON that holds no template.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Model> {
         let path = path.as_ref();
         let refuse = |cause: &dyn fmt::Display| {
             Error::new(ErrorKind::Model, format!("can't load {}: {cause}", path.display()))
         };
+        let template = self.chat_template.as_deref().map(Sources::read).transpose()?;
         let mut magic = Vec::new();
         let read = File::open(path).and_then(|file| file.take(4).read_to_end(&mut magic));
         read.map_err(|error| refuse(&error))?;
@@ -151,8 +154,8 @@ impl ModelBuilder {
 
         let llama = Arc::new(llama);
         let mut tokenizer = read_tokenizer(&llama, &read_vocabulary(&llama)?);
-        if let Some(source) = &self.chat_template {
-            tokenizer.template = Some(parse_template(&llama, source, None));
+        if let Some(Sources { plain, for_tools }) = template {
+            tokenizer.template = Some(parse_template(&llama, &plain, for_tools.as_deref()));
         }
         if let Some(bytes) = self.cache_limit {
             tokenizer.vocabulary = tokenizer.vocabulary.with_cache_limit(bytes);

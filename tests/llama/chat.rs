@@ -337,3 +337,53 @@ fn a_template_gets_json_as_it_was_written() {
     let error = call_with(&nested(9000)).tokenize(&model).unwrap_err();
     assert!(error.message().contains("deeper than 256 levels"), "{error}");
 }
+
+#[test]
+fn a_tokenizer_config_gives_its_template() {
+    let plain = "{% for m in messages %}\"{{ m.content }}\"\n{% endfor %}";
+    let for_tools = format!("{{{{ tools | tojson }}}}{plain}");
+    let named = json!([
+        {"name": "rag", "template": "{{ documents }}"},
+        {"name": "tool_use", "template": for_tools},
+        {"name": "default", "template": plain},
+    ]);
+    let config =
+        |templates: &Value| json!({"eos_token": "</s>", "chat_template": templates}).to_string();
+    let tools = Tools::from_json(&json!([{"name": "f"}])).unwrap();
+    let (request, with_tools) = (Request::prompt("Hi"), Request::prompt("Hi").tools(&tools));
+    assert_eq!(render(&tiny_with_template(&config(&json!(plain))), &request), "\"Hi\"\n");
+    for source in [
+        config(&named),
+        named.to_string(),
+        config(&json!({"default": plain, "tool_use": for_tools})),
+    ] {
+        let model = tiny_with_template(&source);
+        assert_eq!(render(&model, &request), "\"Hi\"\n");
+        assert_eq!(
+            render(&model, &with_tools),
+            render(&tiny_with_template(&for_tools), &with_tools)
+        );
+    }
+
+    let glm = real_template("GLM-4.7-Flash");
+    let format = |source: &str| {
+        tokenmask::ToolFormat::from_template(source, &tokenmask::Vocabulary::bytes())
+    };
+    assert_eq!(format(&config(&json!(glm))).unwrap(), format(&glm).unwrap());
+
+    for (source, cause, place) in [
+        (config(&Value::Null), "no `chat_template`", None),
+        (config(&json!(7)), "neither", Some("/chat_template")),
+        (config(&json!([named[0]])), "[\"rag\"]", Some("/chat_template")),
+        (config(&json!([named[2], named[2]])), "two templates", Some("/chat_template/1")),
+        (config(&json!([{"name": "default"}])), "needs", Some("/chat_template/0")),
+        (config(&named)[..60].to_owned(), "faulty JSON", None),
+    ] {
+        let error = Model::builder()
+            .chat_template(source)
+            .load(support::tiny_model_path("full"))
+            .unwrap_err();
+        assert!(error.kind() == ErrorKind::Template && error.message().contains(cause), "{error}");
+        assert!(place.is_none_or(|place| error.place().unwrap().to_string() == place));
+    }
+}

@@ -124,7 +124,7 @@ fn inputs(tools: &Value, calls: &[ToolCall]) -> [Value; 4] {
     })
 }
 
-fn spaced(value: &Value) -> String {
+pub fn spaced(value: &Value) -> String {
     let lines = serde_json::to_string_pretty(value).unwrap();
     let lines = lines.lines().map(str::trim_start);
     lines.map(|line| if line.ends_with(',') { format!("{line} ") } else { line.into() }).collect()

@@ -1,11 +1,13 @@
 //! Every real chat template, against Python's Jinja2.
 
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 use tokenmask::llama::{Message, Model, Request};
 use tokenmask::{ErrorKind, Place, Result, ToolFormat, Tools};
 
+use crate::families::spaced;
 use crate::{spell, support};
 
 /// Each text that must reach the prompt holds a word of its own that starts with this.
@@ -148,7 +150,7 @@ fn inputs() -> Vec<Value> {
 ///   which turns the quotes in Functionary's tools into `&#34;`. We leave them as they are.
 /// - `schema.items` becomes `schema['items']`. Jinja2 gives the dictionary's method for it, so
 ///   Command R+ shows every list as `List[Union[]]`. We give the field, as its author meant.
-fn templates() -> Vec<(String, String)> {
+pub fn templates() -> Vec<(String, String)> {
     let mut templates = Vec::new();
     for entry in std::fs::read_dir(support::templates_path()).unwrap() {
         let path = entry.unwrap().path();
@@ -178,12 +180,12 @@ pub fn jinja2(sources: &[&str], inputs: &[Value]) -> Vec<Vec<Value>> {
 }
 
 /// In this vocabulary `<think>`, `</think>` and a few more markers are special tokens.
-fn load(source: &str) -> Model {
+pub fn load(source: &str) -> Model {
     let builder = Model::builder().vocabulary_only(true).chat_template(source);
     builder.load(support::tiny_model_path("full")).unwrap()
 }
 
-fn render(model: &Model, input: &Value) -> Result<String> {
+pub fn render(model: &Model, input: &Value) -> Result<String> {
     let messages: Vec<Message> = serde_json::from_value(input["messages"].clone()).unwrap();
     let mut request = Request::messages(messages);
     for (name, value) in input.as_object().unwrap() {
@@ -202,6 +204,16 @@ fn render(model: &Model, input: &Value) -> Result<String> {
 fn shows_everything(prompt: &str, input: &Value) -> bool {
     let input = input.to_string();
     input.match_indices(KEPT).all(|(at, _)| prompt.contains(&input[at..at + KEPT.len() + 2]))
+}
+
+/// A prompt without the schemas that were added to descriptions; see `parameters.rs`.
+fn without_schemas(prompt: String) -> String {
+    static ADDED: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let schema = |tool: &Value| spaced(&tool["function"]["parameters"]);
+        let added = |tool| format!(" Parameters, as JSON Schema: {}", schema(tool));
+        tools().as_array().unwrap().iter().map(added).collect()
+    });
+    ADDED.iter().fold(prompt, |prompt, added| prompt.replace(added, ""))
 }
 
 fn has_role(input: &Value, role: &str) -> bool {
@@ -225,8 +237,12 @@ fn every_template_renders_as_jinja2_does_and_drops_nothing() {
         let reference = if knows_developer { &as_given[row] } else { &as_system[row] };
         for (column, (input, expected)) in inputs.iter().zip(reference).enumerate() {
             let complete = expected["text"].as_str().filter(|text| shows_everything(text, input));
+            // Gemma 4's would write the text beside a call behind it; see `histories.rs`.
+            let complete = complete.filter(|text| {
+                text.find("KEEP13") < text.find("KEEP07") || !text.contains("KEEP13")
+            });
             let may_refuse = expected["refused"].is_string() || has_role(input, "narrator");
-            match (render(&model, input), complete) {
+            match (render(&model, input).map(without_schemas), complete) {
                 (Ok(prompt), Some(text)) if prompt == text => equal += 1,
                 (Ok(prompt), None) if shows_everything(&prompt, input) => adapted += 1,
                 (Err(error), None)

@@ -19,17 +19,18 @@ mod reasoning;
 mod turn;
 mod units;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use self::probe::{Probe, QUESTION, TOOL, say};
+use self::probe::{ANSWER, Probe, QUESTION, TOOL, say};
 pub(crate) use self::reasoning::ReasoningMarkers;
 pub(crate) use self::turn::Frame;
 use self::turn::Turns;
 use super::adapt::CALL_FORMS;
 use super::jinja::spaced_json;
 use super::template::template_error;
-use super::{Renderer, Template};
+use super::{Renderer, Sources, Template};
 use crate::error::{Result, Warning};
+use crate::json::Json;
 use crate::tools::{ToolCall, ToolFormat};
 use crate::vocab::Vocabulary;
 
@@ -51,6 +52,7 @@ impl ToolFormat {
     /// rendering calls that differ in one thing each. A template that writes no calls gets
     /// [`ToolFormat::hermes`], with one of the [`warnings`](Self::warnings).
     ///
+    /// `source` may also be the text of a `tokenizer_config.json` that holds the template.
     /// The vocabulary says which markers end a turn. With [`Vocabulary::bytes`], they are guessed.
     ///
     /// ```
@@ -70,7 +72,9 @@ impl ToolFormat {
     /// calls in a way that no format describes.
     pub fn from_template(source: &str, vocabulary: &Vocabulary) -> Result<Self> {
         let end = vocabulary.token_bytes(vocabulary.end_tokens()[0]).unwrap_or_default();
-        let (template, eos_token) = (&Template::jinja(source, None), String::from_utf8_lossy(end));
+        let Sources { plain, for_tools } = Sources::read(source)?;
+        let template = &Template::jinja(&plain, for_tools.as_deref());
+        let eos_token = String::from_utf8_lossy(end);
         Renderer { template, vocabulary, bos_token: String::new(), eos_token: eos_token.into() }
             .tool_format()
     }
@@ -133,7 +137,49 @@ impl<'a> Renderer<'a> {
     }
 
     pub(super) fn shows_tools(&self) -> Result<bool> {
-        Ok(self.probe(true).render_all(vec![say("user", QUESTION)], true)?.contains(TOOL))
+        Ok(self.messages_that_show_tools()?.is_some())
+    }
+
+    /// A short conversation with which the template shows the tools. Some need a system message.
+    pub(super) fn messages_that_show_tools(&self) -> Result<Option<Vec<Json>>> {
+        let shows = |messages: &[Value]| {
+            self.probe(true).render_all(messages.to_vec(), true).map(|text| text.contains(TOOL))
+        };
+        let both = [say("system", "Be brief."), say("user", QUESTION)];
+        let messages = match shows(&both[1..])? {
+            true => Some(&both[1..]),
+            false => shows(&both).unwrap_or(false).then_some(&both[..]),
+        };
+        Ok(messages.map(|messages| messages.iter().map(Json::from).collect()))
+    }
+
+    /// A message with this text and a call for each of `keys`, rendered in the first form in which
+    /// the template writes a single call. `None` if there is no such form, and empty if it fails.
+    fn render_calls(&self, has_tools: bool, text: &str, keys: &[&str]) -> Option<String> {
+        let render = |probe: Probe<'_>, text: &str, keys: &[&str]| {
+            let arguments = Vec::from_iter(keys.iter().map(|&key| json!({key: 1})));
+            let message = probe.calling(text, &Vec::from_iter(&arguments));
+            probe.render(&[message], false).unwrap_or_default()
+        };
+        let mut probes = CALL_FORMS.into_iter().map(|form| Probe { form, ..self.probe(has_tools) });
+        let probe = probes.find(|&probe| render(probe, "", &keys[..1]).contains(keys[0]))?;
+        Some(render(probe, text, keys))
+    }
+
+    /// Whether the template writes a message's only call, but skips or refuses a second.
+    pub(super) fn takes_one_call(&self, has_tools: bool) -> bool {
+        let rendered = self.render_calls(has_tools, "", &arguments::KEYS);
+        rendered.is_some_and(|text| !arguments::KEYS.iter().all(|key| text.contains(key)))
+    }
+
+    /// Whether the template writes the text beside a call behind that call.
+    pub(super) fn misplaces_text(&self, has_tools: bool) -> bool {
+        let rendered = self.render_calls(has_tools, ANSWER, &arguments::KEYS[..1]);
+        let rendered = rendered.unwrap_or_default();
+        rendered
+            .find(ANSWER)
+            .zip(rendered.find(arguments::KEYS[0]))
+            .is_some_and(|(text, call)| text > call)
     }
 
     pub(super) fn shows_system_message(&self) -> bool {

@@ -23,7 +23,7 @@ pub struct RuntimeArgs {
     /// Layers on the GPU, in a build that has one [default: all]
     #[arg(long, value_name = "N")]
     gpu_layers: Option<u32>,
-    /// A Jinja file, or a name of llama.cpp's such as chatml, in place of the model's template
+    /// A Jinja file, a tokenizer_config.json, or a name of llama.cpp's such as chatml, in place of the model's template
     #[arg(long, value_name = "FILE")]
     chat_template: Option<PathBuf>,
     /// Show llama.cpp's log, and the timings

@@ -32,7 +32,7 @@ pub struct SubjectArgs {
     pub options: GrammarArgs,
     #[command(flatten)]
     pub calls: ToolArgs,
-    /// The Jinja chat template to take the tool format from
+    /// The Jinja chat template or tokenizer_config.json to take the tool format from
     #[arg(long, value_name = "FILE", requires = "tools", conflicts_with = "tool_format")]
     chat_template: Option<PathBuf>,
     /// A model, whose template gives the tool format; `check` also tests its vocabulary

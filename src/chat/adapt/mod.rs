@@ -1,6 +1,10 @@
 //! Rewrites a conversation for a template that would leave out a part of it.
 
-use super::ids;
+pub(super) mod ids;
+pub(super) mod lead_in;
+pub(super) mod results;
+pub(super) mod schema;
+
 use super::jinja::spaced_json;
 use super::message::Entry;
 use crate::json::Json;
@@ -33,8 +37,12 @@ pub(super) struct Form {
     pub(super) system: SystemForm,
     /// An index into [`CALL_FORMS`]. Past its end, calls are plain text, and one further so are results.
     calls: usize,
+    /// Whether each call gets a message of its own, which its result follows.
+    pub(super) one_call_at_a_time: bool,
+    /// Whether the template writes the text beside a call behind that call.
+    pub(super) misplaces_text: bool,
     /// Whether the tools are listed in a message, and not passed to the template.
-    tools_as_text: bool,
+    pub(super) tools_as_text: bool,
     /// Whether that list goes into the first message whatever its role.
     pub(super) lacks_system_role: bool,
     /// Whether the template takes tools, and so may write results even if it writes no calls.
@@ -85,6 +93,11 @@ impl Form {
         Self { tools_as_text: true, calls: if calls_too { CALL_FORMS.len() } else { 0 }, ..self }
     }
 
+    /// Whether the template gets the calls as calls, and not as plain text.
+    pub(super) fn passes_calls(self) -> bool {
+        self.calls < CALL_FORMS.len()
+    }
+
     /// The next form to try for one aspect, if there is one.
     pub(super) fn next(self, aspect: Aspect) -> Option<Self> {
         match aspect {
@@ -119,12 +132,16 @@ impl Form {
                 entry.0[field] = reasoning.to_owned().into();
             }
         }
+        entries = results::order(entries, self.one_call_at_a_time && self.passes_calls());
         if self.short_ids {
             ids::shorten(&mut entries);
         }
         ids::number(&mut entries, format);
         entries = match CALL_FORMS.get(self.calls) {
-            Some(&form) => calls_in_form(entries, form),
+            Some(&form) => {
+                let text_apart = form.text_apart || self.misplaces_text;
+                calls_in_form(entries, CallForm { text_apart, ..form })
+            }
             None if self.knows_tools && self.calls == CALL_FORMS.len() => {
                 calls_as_text(entries, format)
             }

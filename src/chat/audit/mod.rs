@@ -4,8 +4,11 @@
 //! text, and a short text such as "ok" may be in the prompt anyway. So a copy of the conversation
 //! is rendered in which each part has a *tag*, a number that survives all of those changes.
 
+mod parameters;
+
 use std::collections::HashSet;
 
+pub(super) use self::parameters::ToolAudit;
 use super::adapt::{Aspect, Conversation};
 use super::message::Entry;
 use crate::json::Json;

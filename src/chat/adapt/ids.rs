@@ -1,8 +1,8 @@
 //! Gives calls and their results the ids that a template demands.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
-use super::message::Entry;
+use crate::chat::message::Entry;
 use crate::json::Json;
 use crate::tools::{ID_LENGTH, ToolFormat};
 
@@ -11,7 +11,7 @@ fn is_short(id: &str) -> bool {
 }
 
 /// Whether some call or result has an id that Mistral's templates would refuse, or has none.
-pub(super) fn has_other_ids(entries: &[Entry]) -> bool {
+pub(in crate::chat) fn has_other_ids(entries: &[Entry]) -> bool {
     entries.iter().any(|entry| {
         let result_id = entry.0["tool_call_id"].as_str().unwrap_or_default();
         entry.standard_role() == "tool" && !is_short(result_id)
@@ -45,7 +45,7 @@ pub(super) fn number(entries: &mut [Entry], format: &ToolFormat) {
 fn translate(entries: &mut [Entry], mut new_id: impl FnMut(&str, &str, usize) -> String) {
     // The new ids of the calls that have no result yet, by their old one. Gemini's calls have no
     // ids at all, and their results come in the same order.
-    let mut unanswered: HashMap<String, Vec<String>> = HashMap::new();
+    let mut unanswered: HashMap<String, VecDeque<String>> = HashMap::new();
     let text = |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     for entry in entries {
         if let Some(calls) = entry.0.get_mut("tool_calls").and_then(Json::as_array_mut) {
@@ -53,11 +53,11 @@ fn translate(entries: &mut [Entry], mut new_id: impl FnMut(&str, &str, usize) ->
                 let old = text(&call["id"]);
                 let new = new_id(&old, &text(&call["function"]["name"]), index);
                 call["id"] = new.as_str().into();
-                unanswered.entry(old).or_default().insert(0, new);
+                unanswered.entry(old).or_default().push_back(new);
             }
         } else if entry.standard_role() == "tool"
             && let Some(new) =
-                unanswered.get_mut(&text(&entry.0["tool_call_id"])).and_then(Vec::pop)
+                unanswered.get_mut(&text(&entry.0["tool_call_id"])).and_then(VecDeque::pop_front)
         {
             entry.0["tool_call_id"] = new.into();
         }
