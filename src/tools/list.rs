@@ -80,7 +80,7 @@ impl Tools {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::InvalidArgument`], with the place, for a malformed list, a tool of an unknown
+    /// [`ErrorKind::InvalidArgument`](crate::ErrorKind), with the place, for a malformed list, a tool of an unknown
     /// shape or a repeated name; and the errors of a custom tool's grammar.
     pub fn from_json(json: &Value) -> Result<Self> {
         Self::try_from(&Json::from(json))

@@ -58,11 +58,8 @@ impl Room {
     }
 
     fn exceeded_by(self, tokens: usize) -> Error {
-        let message = format!(
-            "the prompt exceeds the available context size: it takes at least {tokens} tokens, \
-             and the context holds {}",
-            self.0
-        );
+        let message =
+            format!("the prompt takes at least {tokens} tokens, and the context holds {}", self.0);
         Error::new(ErrorKind::ContextFull, message)
             .with_hint("shorten the prompt, or use a larger context")
     }

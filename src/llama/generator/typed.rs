@@ -19,7 +19,7 @@ impl Generator {
     ///
     /// # Errors
     ///
-    /// Those of [`Grammar::for_type`] and [`Generator::generate`]; [`ErrorKind::Budget`] if
+    /// Those of [`Grammar::for_type`](crate::Grammar::for_type) and [`Generator::generate`]; [`ErrorKind::Budget`] if
     /// tokens ran out before the model had finished, unless [`Request::accept_overruled`] is
     /// set; and [`ErrorKind::InvalidArgument`] if `T` refuses a value that its schema allows.
     /// With the last two, [`Error::output`] holds the text.
