@@ -51,8 +51,7 @@ fn only_requests_of_one_user_share_their_prompts() {
 
 #[test]
 fn each_tool_choice_holds() {
-    // Random weights have no plausible values.
-    let server = start(&["--no-repair"]);
+    let server = start(&[]);
     let named = json!({"type": "function", "function": {"name": "second"}});
     let allowed =
         json!({"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [named]}});

@@ -19,7 +19,8 @@ use self::server::Server;
 
 fn start(flags: &[&str]) -> Server {
     let mut command = server::command(&support::tiny_model_path("full"), &["--ctx-size", "2048"]);
-    Server::start(command.args(flags))
+    // Random weights have no plausible values, so a request must ask for repairs.
+    Server::start(command.arg("--no-repair").args(flags))
 }
 
 fn merged(mut body: Value, more: Value) -> Value {

@@ -80,8 +80,10 @@ fn the_same_bodies_give_the_same_prompt_grammar_and_text() {
         json!({"guided_regex": "[a-c]*", "stop": "ab"}),
     ];
     for more in bodies {
-        let body =
-            merged(ask(json!({"max_tokens": 150, "logprobs": true, "top_logprobs": 1})), more);
+        let body = merged(
+            ask(json!({"max_tokens": 150, "repair": true, "logprobs": true, "top_logprobs": 1})),
+            more,
+        );
         // A server of its own has no prefix to reuse, which would change the logits slightly.
         let expected = of_completion(&start(&["--parallel", "1"]).post(CHAT, &body).json());
         assert!(expected["logprobs"][0]["logprob"].is_number(), "{expected}");
