@@ -47,8 +47,10 @@ mod manual;
 mod mask;
 mod matcher;
 mod memory;
+mod quotes;
 mod sampling;
 pub mod testing;
+mod text_index;
 mod threads;
 mod tools;
 #[cfg(feature = "chat")]
@@ -67,4 +69,6 @@ pub use mask::TokenMask;
 pub use matcher::{Engine, Matcher, MatcherBuilder};
 pub use sampling::{LogProbabilities, Picker, Sampling};
 pub use tools::{ToolCall, ToolChoice, ToolEvent, ToolFormat, ToolParser, Tools};
+#[cfg(feature = "schemars")]
+pub use typed::Quote;
 pub use vocab::{TokenId, Vocabulary, VocabularyBuilder};

@@ -25,6 +25,10 @@ pub enum Limit {
     CompileWork,
     /// Steps of work for one mask or one token. Default: 30,000,000.
     MaskWork,
+    /// Bytes of the sources that a schema's `x-quote` takes from, together. Default: 16 MiB.
+    QuotedBytes,
+    /// Bytes of a list of choices, and one more for each. Default: 256 MiB.
+    ChoiceBytes,
 }
 
 impl Limit {
@@ -37,6 +41,8 @@ impl Limit {
         Self::RegexSize,
         Self::CompileWork,
         Self::MaskWork,
+        Self::QuotedBytes,
+        Self::ChoiceBytes,
     ];
 
     /// The name in messages and on the command line, such as `compile-work`.
@@ -49,12 +55,15 @@ impl Limit {
             Self::RegexSize => "regex-size",
             Self::CompileWork => "compile-work",
             Self::MaskWork => "mask-work",
+            Self::QuotedBytes => "quoted-bytes",
+            Self::ChoiceBytes => "choice-bytes",
         }
     }
 
     fn default_value(self) -> u64 {
         match self {
-            Self::SourceBytes => 16 << 20,
+            Self::SourceBytes | Self::QuotedBytes => 16 << 20,
+            Self::ChoiceBytes => 256 << 20,
             Self::Nesting => 5_000,
             Self::Rules => 500_000,
             Self::Repetition => 1_000_000,
@@ -95,10 +104,12 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// These limits, with one changed.
+    /// These limits, with one changed. Those on quoted sources and on choices go no higher than 2 GiB.
     #[must_use]
     pub fn with(mut self, limit: Limit, value: u64) -> Self {
-        self.0[limit as usize] = value;
+        // An index has offsets of 32 bits, and a byte after each source.
+        let is_indexed = matches!(limit, Limit::QuotedBytes | Limit::ChoiceBytes);
+        self.0[limit as usize] = if is_indexed { value.min(2 << 30) } else { value };
         self
     }
 

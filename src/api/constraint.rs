@@ -2,7 +2,7 @@
 
 use super::fields::{Field, Fields};
 use super::{ApiError, Reading, Result};
-use crate::grammar::{Grammar, GrammarKind, SchemaOptions, Whitespace};
+use crate::grammar::{GrammarKind, SchemaOptions, Whitespace};
 use crate::json::object;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -111,7 +111,7 @@ impl<'a> Reading<'a> {
                 TAG if !field.value.is_string() => builder.parsed_structural_tag(field.value),
                 Kind::Known(kind) => builder.compile(kind, field.text()?),
                 Kind::GbnfOrLark => builder.parse(field.text()?),
-                Kind::Choice => Grammar::choice(field.parse::<Vec<String>>()?),
+                Kind::Choice => builder.choice(field.parse::<Vec<String>>()?),
             };
             let grammar =
                 grammar.map_err(|error| ApiError::from_library(&field.pointer, &error))?;

@@ -106,7 +106,7 @@ pub(super) fn locate(
 fn as_param(pointer: &str) -> String {
     let step = |(at, key): (usize, &str)| match key.parse::<usize>() {
         Ok(_) if at > 0 => format!("[{key}]"),
-        _ => [if at > 0 { "." } else { "" }, &key.replace("~1", "/").replace("~0", "~")].concat(),
+        _ => [if at > 0 { "." } else { "" }, &crate::json::unescape_key(key)].concat(),
     };
     pointer.split('/').skip(1).enumerate().map(step).collect()
 }

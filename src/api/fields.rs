@@ -75,7 +75,7 @@ impl<'a> Field<'a> {
 
 impl<'a> Fields<'a> {
     fn pointer_to(&self, name: &str) -> String {
-        format!("{}/{}", self.pointer, name.replace('~', "~0").replace('/', "~1"))
+        crate::json::pointer_to(&self.pointer, name)
     }
 
     pub(super) fn has(&self, name: &str) -> bool {

@@ -45,15 +45,13 @@ impl Sources {
                 .map(|(index, one)| (index.to_string(), one["name"].as_str(), &one["template"]))
                 .collect(),
             Json::Object(fields) => (fields.iter())
-                .map(|(name, source)| {
-                    (name.replace('~', "~0").replace('/', "~1"), Some(&name[..]), source)
-                })
+                .map(|(name, source)| (name.clone(), Some(&name[..]), source))
                 .collect(),
             _ => return Err(fault(pointer, "its `chat_template` is neither a string nor a list")),
         };
         let mut sources = indexmap::IndexMap::new();
         for (step, name, source) in named {
-            let pointer = format!("{pointer}/{step}");
+            let pointer = crate::json::pointer_to(pointer, &step);
             let (name, source) = name.zip(source.as_str()).ok_or_else(|| {
                 fault(&pointer, "each template in it needs a `name` and a `template`, as strings")
             })?;

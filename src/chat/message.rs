@@ -107,6 +107,12 @@ impl Message {
         self.entries.iter().map(Entry::content)
     }
 
+    /// What the user or a tool says in it.
+    pub(crate) fn texts_for_the_model(&self) -> impl Iterator<Item = &str> {
+        let is_given = |entry: &&Entry| ["user", "tool"].contains(&entry.standard_role());
+        self.entries.iter().filter(is_given).map(Entry::content)
+    }
+
     pub(crate) fn role(&self) -> &str {
         self.entries.last().map_or("", Entry::role)
     }

@@ -12,9 +12,10 @@ use super::front::{gbnf, structural_tag};
 use super::intern::{self, Source};
 use super::ir::rules::Rules;
 use super::{Grammar, GrammarKind};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::json::Json;
 use crate::limits::{Limit, Limits};
+use crate::quotes::{SOURCE, Sources};
 
 /// Compiles grammars with options; see [`Grammar::builder`]. Each method that makes a grammar
 /// is described under the same name on [`Grammar`].
@@ -66,6 +67,12 @@ impl GrammarBuilder {
         Self { schema_options: self.schema_options.for_generating(), ..self }
     }
 
+    /// The same, with a request's messages for any `x-quote` that has no other source.
+    pub(super) fn for_request(mut self, messages: &Sources) -> Self {
+        self.schema_options.messages = messages.clone();
+        self.for_generating()
+    }
+
     /// See [`Grammar::compile`].
     pub fn compile(&self, kind: GrammarKind, source: &str) -> Result<Grammar> {
         match kind {
@@ -107,7 +114,12 @@ impl GrammarBuilder {
         // Indentation doesn't count, as it doesn't in a schema that comes parsed.
         if self.limits.check(Limit::SourceBytes, text.len()).is_err() {
             let size = text.bytes().filter(|byte| !byte.is_ascii_whitespace()).count();
-            self.limits.check(Limit::SourceBytes, size)?;
+            // How much of it is an `x-source` is known only once it is parsed. Escapes may double that.
+            let has_source = text.contains(&format!("\"{SOURCE}\""));
+            let quoted = if has_source { 2 * self.limits.get(Limit::QuotedBytes) } else { 0 };
+            let fault = if has_source { Limit::QuotedBytes } else { Limit::SourceBytes };
+            (self.limits.check(Limit::SourceBytes, size.saturating_sub(quoted as usize)))
+                .map_err(|_| fault.exceeded(self.limits.get(fault)))?;
         }
         let text = text.strip_prefix('\u{FEFF}').unwrap_or(text);
         Json::parse(text, &self.limits).map_err(Error::in_grammar)
@@ -164,13 +176,18 @@ impl GrammarBuilder {
             Json::from(uri).write_key(&mut key);
             document.write_key(&mut key);
         }
-        self.limits.check(Limit::SourceBytes, key.len() - start)?;
+        if self.limits.check(Limit::SourceBytes, key.len() - start).is_err() {
+            let quoted = schema.source_bytes();
+            self.limits.check(Limit::SourceBytes, key.len() - start - quoted)?;
+            self.limits.check(Limit::QuotedBytes, quoted / 2)?;
+        }
+        self.schema_options.sources().write_key(&mut key);
         key.shrink_to_fit();
         Ok(Source::Schema { key, spelling: self.schema_options.spelling() })
     }
 
     fn compile_schema(&self, input: Input<'_>) -> Result<Grammar> {
-        let (mut rules, mut warnings) = (Rules::new(self.limits), Vec::new());
+        let (mut rules, mut warnings) = (Rules::with_recipe(self.limits), Vec::new());
         let may_reopen = input.options.spelling().objects == schema::Objects::ClosedIfPossible;
         rules.start = match schema::lower_into(&mut rules, input, &mut warnings) {
             Err(error) if may_reopen && error.kind() == ErrorKind::Unsatisfiable => {
@@ -179,6 +196,10 @@ impl GrammarBuilder {
             }
             start => start?,
         };
+        let has_own = schema::schema_inside(input.schema)?.get(SOURCE).is_some();
+        if !input.options.sources.is_empty() && rules.given_sources.is_empty() && !has_own {
+            warnings.push(Warning::new("no value has `x-quote`, so no source is used", None));
+        }
         if rules.rules().is_empty() {
             // The lints take a grammar with no named rule for a regex, so a schema needs one.
             rules.start = rules.named("schema", None, rules.start);

@@ -3,12 +3,16 @@
 use serde_json::Value;
 
 use crate::json::{Json, Number};
+use crate::quotes::SOURCE;
 
 pub(crate) trait CacheKey {
     /// Appends an encoding that is about as long as the JSON text. Two values get the same bytes
     /// only if they are equal and have their keys in the same order. A `Value` gets those of the
     /// `Json` that it converts to, so its grammar can be found without converting it.
     fn write_key(&self, out: &mut Vec<u8>);
+
+    /// How many of those bytes are for an `x-source`, which has a limit of its own.
+    fn source_bytes(&self) -> usize;
 }
 
 /// `$has_text` tells a float that was read from text from one that may have been rounded.
@@ -36,6 +40,21 @@ macro_rules! cache_key {
                         Some(scalar) => write(out, 5, &scalar.to_string()),
                     }
                 }
+            }
+
+            fn source_bytes(&self) -> usize {
+                let (mut pending, mut sources) = (vec![self], Vec::new());
+                while let Some(value) = pending.pop() {
+                    pending.extend(value.as_array().into_iter().flatten());
+                    for (name, field) in value.as_object().into_iter().flatten() {
+                        if name == SOURCE {
+                            field.write_key(&mut sources)
+                        } else {
+                            pending.push(field)
+                        }
+                    }
+                }
+                sources.len()
             }
         }
     };

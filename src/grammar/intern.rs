@@ -39,7 +39,7 @@ pub(crate) enum Source {
         key: Vec<u8>,
         spelling: Spelling,
     },
-    Choice(Vec<String>),
+    Choice(Arc<Vec<u8>>),
     /// Tools, reasoning and the like, whose markers may be special tokens.
     WithMarkers {
         what: &'static str,
@@ -151,7 +151,7 @@ impl Source {
                 Self::WithMarkers { key, inner, .. } => {
                     key.len() + inner.iter().map(Inner::bytes).sum::<usize>()
                 }
-                Self::Choice(options) => options.iter().map(|it| size_of_val(it) + it.len()).sum(),
+                Self::Choice(list) => list.len(),
             }
     }
 }

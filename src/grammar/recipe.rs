@@ -1,19 +1,23 @@
-//! Compiling a grammar again, with the defaults for generating.
+//! Compiling a grammar again, with the defaults for generating and with a request's sources.
 
 use std::sync::Arc;
 
 use super::front::schema::SchemaOptions;
+use super::ir::rules::no_source;
 use super::structural_tag::TagSource;
 use super::{Grammar, GrammarBuilder};
 use crate::error::Result;
 use crate::json::Json;
+use crate::quotes::Sources;
+
+type Compile = dyn Fn(&Sources) -> Result<Grammar> + Send + Sync;
 
 pub(super) enum Recipe {
     /// Its [`Grammar::schema`], with these options.
     Schema(GrammarBuilder),
     Tag(TagSource),
     /// For tools and for grammars around another: this gives the one for generating.
-    Composed(Box<dyn Fn() -> Result<Grammar> + Send + Sync>),
+    Composed(Box<Compile>),
 }
 
 impl Grammar {
@@ -37,12 +41,29 @@ impl Grammar {
     ///
     /// Those of compiling it.
     pub fn for_generating(&self) -> Result<Self> {
+        self.for_request(&Sources::default())
+    }
+
+    /// Whether it has an `x-quote` with no source. A request then takes its messages for the sources, but
+    /// a [`Matcher`](crate::Matcher) or an export refuses it.
+    pub fn needs_source(&self) -> bool {
+        self.check_has_sources().is_err()
+    }
+
+    pub(crate) fn check_has_sources(&self) -> Result<()> {
+        let place = self.rules().and_then(|rules| rules.unsourced.clone());
+        place.map_or(Ok(()), |place| Err(no_source(place)))
+    }
+
+    /// [`Self::for_generating`], with a request's messages if it [needs a source](Self::needs_source).
+    pub(crate) fn for_request(&self, messages: &Sources) -> Result<Self> {
+        let messages = if self.needs_source() { messages } else { &Sources::default() };
         match (self.recipe.as_deref(), &self.schema) {
             (Some(Recipe::Schema(builder)), Some(schema)) => {
-                builder.clone().for_generating().shared_schema(schema)
+                builder.clone().for_request(messages).shared_schema(schema)
             }
-            (Some(Recipe::Tag(source)), _) => source.for_generating(),
-            (Some(Recipe::Composed(compile)), _) => compile(),
+            (Some(Recipe::Tag(source)), _) => source.for_request(messages),
+            (Some(Recipe::Composed(compile)), _) => compile(messages),
             _ => Ok(self.clone()),
         }
     }
@@ -50,14 +71,15 @@ impl Grammar {
     /// Notes the options that a schema was compiled with, unless generating would leave them as they are.
     pub(super) fn with_schema_options(self, builder: &GrammarBuilder) -> Self {
         let options: &SchemaOptions = &builder.schema_options;
-        let recipe = (!options.is_for_generating).then(|| Recipe::Schema(builder.clone()).into());
+        let may_change = !options.is_for_generating || self.needs_source();
+        let recipe = may_change.then(|| Recipe::Schema(builder.clone()).into());
         Self { recipe, ..self }
     }
 
     /// Says how to make this grammar for generating.
     pub(crate) fn with_recipe(
         self,
-        compile: impl Fn() -> Result<Self> + Send + Sync + 'static,
+        compile: impl Fn(&Sources) -> Result<Self> + Send + Sync + 'static,
     ) -> Self {
         Self { recipe: Some(Arc::new(Recipe::Composed(Box::new(compile)))), ..self }
     }

@@ -15,6 +15,7 @@ use super::{Grammar, GrammarBuilder, Recipe};
 use crate::error::Result;
 use crate::json::Json;
 use crate::limits::Limit;
+use crate::quotes::Sources;
 use crate::vocab::Vocabulary;
 
 /// A structural tag, with the options that it was compiled with.
@@ -40,8 +41,8 @@ impl GrammarBuilder {
 }
 
 impl TagSource {
-    pub(super) fn for_generating(&self) -> Result<Grammar> {
-        self.builder.clone().for_generating().parsed_structural_tag(&self.tag)
+    pub(super) fn for_request(&self, messages: &Sources) -> Result<Grammar> {
+        self.builder.clone().for_request(messages).parsed_structural_tag(&self.tag)
     }
 
     /// The special tokens that the markers name, each with whether it is an end token. The rules
@@ -63,7 +64,7 @@ impl TagSource {
         self.builder.with_documents(|documents| {
             let key = format!("{special:?}").into_bytes();
             intern::find_or(self.builder.schema_source(&self.tag, key, documents)?, limits, || {
-                let (mut rules, mut warnings) = (Rules::new(limits), Vec::new());
+                let (mut rules, mut warnings) = (Rules::with_recipe(limits), Vec::new());
                 let markers = Markers { rules: &mut rules, vocabulary };
                 let mut lowering = Lowering::new(markers, schema_options, documents, &mut warnings);
                 rules.start = lowering.whole(&self.tag)?;

@@ -74,7 +74,7 @@ impl Json {
             Self::Array(items) => {
                 items.get(step.parse().ok().filter(|n: &usize| n.to_string() == step)?)
             }
-            _ if step.contains('~') => value.get(step.replace("~1", "/").replace("~0", "~")),
+            _ if step.contains('~') => value.get(unescape_key(step)),
             _ => value.get(step),
         })
     }
@@ -112,6 +112,27 @@ impl Json {
         }
         None
     }
+}
+
+/// The JSON pointer to a field of the object at `pointer`.
+pub fn pointer_to(pointer: &str, key: &str) -> String {
+    let mut inner = pointer.to_owned();
+    push_key(&mut inner, key);
+    inner
+}
+
+pub(crate) fn push_key(pointer: &mut String, key: &str) {
+    pointer.push('/');
+    if key.contains(['~', '/']) {
+        pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
+    } else {
+        pointer.push_str(key);
+    }
+}
+
+/// The key that one step of a JSON pointer stands for.
+pub(crate) fn unescape_key(step: &str) -> String {
+    step.replace("~1", "/").replace("~0", "~")
 }
 
 /// What indexes a [`Json`]: a string for a field, or a `usize` for an item.

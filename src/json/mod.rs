@@ -11,7 +11,8 @@ use std::ops::{Deref, DerefMut};
 
 use indexmap::IndexMap;
 
-pub use self::access::Key;
+pub use self::access::{Key, pointer_to};
+pub(crate) use self::access::{push_key, unescape_key};
 pub use self::number::Number;
 pub(crate) use self::parse::split_json;
 use crate::limits::deeper;

@@ -57,6 +57,7 @@ impl MatcherBuilder<'_> {
         let own = self.end_tokens.map(|tokens| self.vocabulary.with_end_tokens(&tokens));
         let own = own.transpose()?;
         let vocabulary = own.as_ref().unwrap_or(self.vocabulary);
+        self.grammar.check_has_sources()?;
         let grammar = self.grammar.for_vocabulary(vocabulary)?;
         let engines = Engines::new(vocabulary, &grammar, self.engine == Engine::Llguidance)?;
         Matcher::with_engines(vocabulary, engines)

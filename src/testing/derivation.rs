@@ -224,9 +224,11 @@ impl Derivation {
                 let chance = if max == Some(1) { 50 } else { self.eagerness };
                 self.unwritten.push(Unwritten::Text(item, count(min, max, chance, entropy)));
             }
-            Node::And(_) | Node::Minus(..) | Node::Multiple(_) | Node::Table(_) => {
-                self.step(rx, 0, entropy)?
-            }
+            Node::And(_)
+            | Node::Minus(..)
+            | Node::Multiple(_)
+            | Node::Table(_)
+            | Node::Indexed(_) => self.step(rx, 0, entropy)?,
         }
         Ok(())
     }

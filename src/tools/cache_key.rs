@@ -14,7 +14,7 @@ pub(super) fn source(
     options: &SchemaOptions,
     vocabulary: &Vocabulary,
 ) -> Source {
-    let Tools { list, choice, allowed, parallel, answer, warnings } = tools;
+    let Tools { list, choice, allowed, parallel, answer, sources, warnings } = tools;
     let spelling = options.spelling();
     let settings = (format, spelling, choice, allowed, parallel, answer.is_some(), warnings);
     let (mut key, mut inner) = (format!("{settings:?}").into_bytes(), Vec::from_iter(answer));
@@ -34,5 +34,6 @@ pub(super) fn source(
         parameters.write_key(&mut key);
         inner.extend(grammar);
     }
+    sources.write_key(&mut key);
     Source::with_markers("tools", key, vocabulary, &inner)
 }

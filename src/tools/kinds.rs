@@ -18,6 +18,7 @@ use crate::grammar::ir::rules::Rules;
 use crate::json::Json;
 use crate::json::WORDS;
 use crate::limits::{Limit, Limits};
+use crate::quotes::Sources;
 
 /// Which types other than string an argument can have, in any of the schema's shapes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,6 +37,8 @@ pub(super) struct KindsByName {
     /// For each shape, the kinds of its declared arguments that can be strings. It has none if the
     /// format has quotes or says the type.
     shapes: Vec<HashMap<String, Kinds>>,
+    /// What its quotes were taken from, for the parser to compile the schema again.
+    pub(super) sources: Sources,
 }
 
 impl KindsByName {
@@ -58,14 +61,14 @@ impl KindsByName {
         Ok(kinds)
     }
 
-    pub(super) fn of_schema(schema: &Json, tags: &Tags) -> Result<Self> {
+    pub(super) fn of_schema(schema: &Json, tags: &Tags, sources: &Sources) -> Result<Self> {
         // The grammar has been compiled from this schema, under whatever limits it needed.
         let limits =
             Limit::ALL.iter().fold(Limits::default(), |all, &one| all.with(one, u32::MAX.into()));
-        let input = Input { schema, documents: &[], options: &super::argument_options() };
+        let input = Input { schema, documents: &[], options: &super::argument_options(sources) };
         let rules = &mut Rules::new(limits);
         let shapes = schema::arguments_into(rules, input, Notation::Json, &mut Vec::new())?;
-        Self::of(&shapes, rules, tags)
+        Ok(Self { sources: sources.clone(), ..Self::of(&shapes, rules, tags)? })
     }
 
     pub(super) fn get(&self, name: &str) -> Kinds {

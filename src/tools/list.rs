@@ -11,6 +11,7 @@ use super::read::read_list;
 use crate::error::{Error, Result, Warning};
 use crate::grammar::Grammar;
 use crate::json::Json;
+use crate::quotes::{self, SOURCE, Sources};
 
 /// A list of tools, and the rules for calling them. A clone is cheap, and the default is empty.
 ///
@@ -37,6 +38,7 @@ pub struct Tools {
     pub(super) allowed: Option<Arc<HashSet<String>>>,
     pub(super) parallel: bool,
     pub(super) answer: Option<Grammar>,
+    pub(crate) sources: Sources,
     pub(super) warnings: Arc<[Warning]>,
 }
 
@@ -67,6 +69,7 @@ impl Default for Tools {
             allowed: None,
             parallel: true,
             answer: None,
+            sources: Sources::default(),
             warnings: Arc::default(),
         }
     }
@@ -100,6 +103,26 @@ impl Tools {
     /// before calls. Default: the answer is free text.
     pub fn answer(self, grammar: &Grammar) -> Self {
         Self { answer: Some(grammar.clone()), ..self }
+    }
+
+    /// Adds a text that the arguments with `x-quote` are taken from, as
+    /// [`SchemaOptions::source`](crate::SchemaOptions::source) does. The parser then has it too.
+    pub fn source(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.sources.push(name.into(), text.into());
+        self
+    }
+
+    /// Whether an argument is a quote, and has no source.
+    pub(crate) fn needs_source(&self) -> bool {
+        let needs_one = |schema: &Json| schema.get(SOURCE).is_none() && quotes::is_in(schema);
+        self.sources.is_empty() && self.schemas().any(needs_one)
+    }
+
+    /// Takes these sources, if it needs some.
+    pub(crate) fn take_sources(&mut self, sources: &Sources) {
+        if !sources.is_empty() && self.needs_source() {
+            self.sources = sources.clone();
+        }
     }
 
     /// What was noticed while reading the list. A grammar for it has these warnings too.
@@ -143,7 +166,9 @@ impl Tools {
 
         self.list.iter().map(|tool| {
             let Tool { name, description, .. } = &**tool;
-            let parameters = tool.shown.as_ref().unwrap_or(&tool.parameters).clone();
+            let mut parameters = tool.shown.as_ref().unwrap_or(&tool.parameters).clone();
+            // The model reads that text in the prompt.
+            parameters.as_object_mut().map(|fields| fields.shift_remove(SOURCE));
             let function =
                 object! {"name": &**name, "description": &**description, "parameters": parameters};
             object! {"type": "function", "function": function}
@@ -157,10 +182,18 @@ impl Tools {
         self.list.iter().any(|tool| tool.is_custom && tool.name == name)
     }
 
-    /// The same tools, with the answer's grammar [as for generating](Grammar::for_generating).
-    pub(crate) fn for_generating(&self) -> Result<Self> {
-        let answer = self.answer.as_ref().map(Grammar::for_generating).transpose()?;
-        Ok(Self { answer, ..self.clone() })
+    /// The same tools, with a request's messages for any quotes, and the answer's grammar [as for
+    /// generating](Grammar::for_generating).
+    pub(crate) fn for_request(&self, messages: &Sources) -> Result<Self> {
+        let answer = self.answer.as_ref().map(|it| it.for_request(messages)).transpose()?;
+        let mut tools = Self { answer, ..self.clone() };
+        tools.take_sources(messages);
+        Ok(tools)
+    }
+
+    /// The schemas of the arguments.
+    pub(crate) fn schemas(&self) -> impl Iterator<Item = &Json> {
+        self.list.iter().map(|tool| &tool.parameters)
     }
 
     /// The schema of a tool's arguments.

@@ -28,6 +28,7 @@ use crate::grammar::front::schema::{KeyOrder, SchemaOptions, Spelling};
 use crate::grammar::ir::rules::Rules;
 use crate::grammar::{Grammar, GrammarBuilder, intern};
 use crate::matcher::Matcher;
+use crate::quotes::Sources;
 use crate::vocab::Vocabulary;
 
 /// Mistral's templates refuse an id of any other length.
@@ -57,7 +58,7 @@ impl Grammar {
 }
 
 impl GrammarBuilder {
-    /// [`Grammar::tools`], with this builder's limits, whitespace and number style.
+    /// [`Grammar::tools`], with this builder's limits, whitespace, number style and sources.
     ///
     /// # Errors
     ///
@@ -68,13 +69,17 @@ impl GrammarBuilder {
         format: &ToolFormat,
         vocabulary: &Vocabulary,
     ) -> Result<Grammar> {
+        let mut tools = tools.clone();
+        tools.take_sources(self.schema_options.sources());
+        let tools = &tools;
         let source = cache_key::source(tools, format, &self.schema_options, vocabulary);
         let grammar =
             intern::find_or(source, self.limits, || self.compile_tools(tools, format, vocabulary))?;
         let (builder, tools, format, vocabulary) =
             (self.clone().for_generating(), tools.clone(), format.clone(), vocabulary.clone());
-        Ok(grammar
-            .with_recipe(move || builder.tools(&tools.for_generating()?, &format, &vocabulary)))
+        Ok(grammar.with_recipe(move |messages| {
+            builder.tools(&tools.for_request(messages)?, &format, &vocabulary)
+        }))
     }
 
     fn compile_tools(
@@ -83,14 +88,14 @@ impl GrammarBuilder {
         format: &ToolFormat,
         vocabulary: &Vocabulary,
     ) -> Result<Grammar> {
-        let mut rules = Rules::new(self.limits);
+        let mut rules = Rules::with_recipe(self.limits);
         let mut warnings = [format.warnings(), tools.warnings()].concat();
         let Spelling { whitespace, numbers, .. } = self.schema_options.spelling();
         let mut lowering = Lowering {
             markers: Markers { rules: &mut rules, vocabulary },
             format,
             layout: &Layout::of(format)?,
-            options: argument_options().whitespace(whitespace).numbers(numbers),
+            options: argument_options(&tools.sources).whitespace(whitespace).numbers(numbers),
             warnings: &mut warnings,
         };
         rules.start = lowering.turn(tools)?;
@@ -105,6 +110,7 @@ pub(crate) fn matches(grammar: &Grammar, text: &str) -> bool {
     })
 }
 
-fn argument_options() -> SchemaOptions {
-    SchemaOptions::default().key_order(KeyOrder::Any).strict(true)
+fn argument_options(sources: &Sources) -> SchemaOptions {
+    let options = SchemaOptions { messages: sources.clone(), ..SchemaOptions::default() };
+    options.key_order(KeyOrder::Any).strict(true)
 }

@@ -33,6 +33,7 @@ mod progress;
 mod prompt;
 mod request;
 mod shown;
+mod sources;
 mod step;
 mod thinking;
 mod trail;
@@ -55,6 +56,7 @@ use self::values::{Bend, Repair};
 use crate::chat::Tokenizer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::mask::TokenMask;
+pub use crate::quotes::Span;
 use crate::sampling::chooser::Chooser;
 use crate::sampling::stages::Settings;
 use crate::vocab::TokenId;
@@ -154,13 +156,14 @@ impl Turn {
             let outcome = repair.feed(&self.trail, rows[0].as_ref());
             return self.act_on(outcome).map(|()| self.draft_script());
         }
-        let (draft, known) = (self.take_draft(), self.tokens().to_vec());
+        let (draft, known, restarts) =
+            (self.take_draft(), self.tokens().len(), self.trail.restarts);
         let mut row = 0;
         loop {
             let token = self.pick(rows[row].as_ref())?;
             self.step(token)?;
-            let added = self.tokens().strip_prefix(&known[..]).filter(|it| it.len() > row);
-            match added.filter(|added| draft.starts_with(added)) {
+            let added = self.tokens().get(known..).filter(|_| self.trail.restarts == restarts);
+            match added.filter(|added| added.len() > row && draft.starts_with(added)) {
                 Some(added) if !self.is_finished() && self.repair.is_none() => row = added.len(),
                 _ => break,
             }

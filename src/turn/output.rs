@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::chat::Message;
 use crate::error::{Result, Warning};
 use crate::mask::TokenMask;
+use crate::quotes::Span;
 use crate::tools::ToolCall;
 use crate::vocab::TokenId;
 
@@ -48,6 +49,9 @@ pub struct Generation {
     /// number, boolean and `null`, by its pointer.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub confidence: BTreeMap<String, f32>,
+    /// Where each value with `x-quote` is in its source, by its pointer.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub quotes: BTreeMap<String, Span>,
     /// The whole output, without the end token. After [healing](super::Request::heal), the first
     /// token may begin with a space or with the end of the prompt, which are not in `text`.
     pub tokens: Vec<TokenId>,
@@ -95,6 +99,7 @@ struct Saved {
     overruled_by: Vec<Overruling>,
     repaired: Vec<String>,
     confidence: BTreeMap<String, f32>,
+    quotes: BTreeMap<String, Span>,
     tokens: Vec<TokenId>,
     forced_tokens: usize,
     reasoning_tokens: usize,

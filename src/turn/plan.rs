@@ -5,11 +5,12 @@ use std::sync::OnceLock;
 use super::constraint::Constraint;
 use super::prompt::Prompt;
 use super::request::Options;
-use super::{Finish, Generation, thinking};
+use super::{Finish, Generation, sources, thinking};
 use crate::chat::Tokenizer;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::grammar::Grammar;
 use crate::json::Json;
+use crate::quotes;
 use crate::tools::{self, ToolParser, Tools};
 
 pub(super) struct Plan {
@@ -21,6 +22,8 @@ pub(super) struct Plan {
     /// With tools, a parser that has read nothing.
     pub(super) parser: Option<ToolParser>,
     pub(super) warnings: Vec<Warning>,
+    /// Whether a schema of the answer or of a tool has an `x-quote`.
+    pub(super) has_quotes: bool,
     /// The most tokens of output.
     pub(super) limit: usize,
     pub(super) context_size: usize,
@@ -40,8 +43,7 @@ impl Plan {
         if options.stops.iter().any(String::is_empty) {
             return Err(Error::new(ErrorKind::InvalidArgument, "a stop string is empty"));
         }
-        options.grammar = options.grammar.as_ref().map(Grammar::for_generating).transpose()?;
-        options.tools = options.tools.as_ref().map(Tools::for_generating).transpose()?;
+        sources::complete_grammars(&mut options, tokenizer)?;
         let has_json = options.answer_grammar().is_some_and(|it| it.schema().is_some());
         if options.confidence && !has_json && options.tools.is_none() {
             let message =
@@ -85,7 +87,11 @@ impl Plan {
         }
         warnings.extend(prompt.warning.take());
         let room = context_size.saturating_sub(prompt.tokens.len());
+        let own = options.answer_grammar().and_then(Grammar::schema);
+        let has_quotes =
+            !is_free && options.tools.iter().flat_map(Tools::schemas).chain(own).any(quotes::is_in);
         let plan = Self {
+            has_quotes,
             tokenizer: tokenizer.clone(),
             limit: options.max_tokens.map_or(room, |asked| asked.min(room)),
             options,

@@ -46,7 +46,7 @@ pub(super) struct Progress {
     backed_up: Option<TokenId>,
     /// How many bytes before the answer's text have been left out of it.
     skipped_bytes: usize,
-    stream: Utf8Stream,
+    pub(super) stream: Utf8Stream,
 }
 
 impl Progress {

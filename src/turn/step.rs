@@ -1,7 +1,7 @@
 //! One step of a turn that is fed logits: picking a token and taking it, or else beginning a repair.
 
 use super::progress::{Forward, Progress};
-use super::values::{self, Outcome, Repair};
+use super::values::{self, Outcome, Repair, Wish};
 use super::{ScoredToken, Step, Turn};
 use crate::error::Result;
 use crate::sampling::{LogProbabilities, likeliest};
@@ -14,10 +14,10 @@ impl Turn {
     /// The half of [`Self::feed`] that needs the logits. The grammar's work is in [`Self::step`].
     pub(crate) fn pick(&mut self, logits: &[f32]) -> Result<TokenId> {
         self.trail.progress.check_is_running()?;
-        let scripted = self.script.front().copied();
+        let (scripted, wish) = (self.script.front().copied(), Wish::new(logits));
         let is_forced = scripted.is_some() && self.is_script_forced;
         if (scripted.is_none() || is_forced) && self.output_tokens() >= self.next_bend {
-            self.bend = values::find_bend(&mut self.trail, logits)?;
+            self.bend = values::find_bend(&mut self.trail, &wish)?;
         }
         if let Some(bend) = &self.bend {
             return Ok(bend.wanted);
@@ -25,7 +25,7 @@ impl Turn {
         if let Some(mask) = self.trail.progress.mask_before_budget()?.filter(|_| !is_forced) {
             self.overrules(likeliest(logits, &mask)?)?;
         }
-        let token = scripted.map_or_else(|| self.choose(logits), Ok)?;
+        let token = scripted.map_or_else(|| self.choose(logits, &wish), Ok)?;
         let Progress { plan, constraint, result, score, .. } = &mut self.trail.progress;
         let mask = constraint.mask(&plan.tokenizer)?;
         if plan.options.explain {
@@ -42,10 +42,10 @@ impl Turn {
         Ok(token)
     }
 
-    fn choose(&mut self, logits: &[f32]) -> Result<TokenId> {
+    fn choose(&mut self, logits: &[f32], wish: &Wish<'_>) -> Result<TokenId> {
         let Progress { plan, constraint, chooser, .. } = &mut self.trail.progress;
         let picked = chooser.pick(logits, constraint.mask(&plan.tokenizer)?.as_deref())?;
-        values::as_meant(&mut self.trail.progress, logits, picked)
+        values::as_meant(&mut self.trail.progress, wish, picked)
     }
 
     /// Takes the token that has been picked, or begins a repair.
@@ -84,9 +84,9 @@ impl Turn {
                     self.next_loop = self.next_loop.max(self.output_tokens() + tokens);
                     note.into_iter().for_each(|note| self.trail.add_note(note));
                 }
-                Outcome::Rewrite { kept, tokens, note } => {
+                Outcome::Rewrite { kept, tokens, notes } => {
                     self.trail.go_back(kept)?;
-                    self.trail.add_note(note);
+                    notes.into_iter().for_each(|note| self.trail.add_note(note));
                     (self.script, self.is_script_forced) = (tokens.into(), false);
                     (self.next_bend, self.next_loop) = (0, 0);
                 }

@@ -24,6 +24,8 @@ pub(super) struct Trail {
     notes: Vec<(Note, usize, usize)>,
     /// How many loops it has gone back for.
     pub(super) loops: usize,
+    /// How often its tokens have changed other than by growing.
+    pub(super) restarts: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -72,8 +74,15 @@ impl Trail {
     pub(super) fn start(plan: Plan, chooser: Box<dyn Chooser>) -> Result<Self> {
         let progress = Progress::start(plan.into(), chooser)?;
         let (history, notes) = (Vec::new(), Vec::new());
-        let mut trail =
-            Self { progress, history, thinking: None, events_taken: 0, notes, loops: 0 };
+        let mut trail = Self {
+            progress,
+            history,
+            thinking: None,
+            events_taken: 0,
+            notes,
+            loops: 0,
+            restarts: 0,
+        };
         trail.answer_after_thinking().map(|()| trail)
     }
 
@@ -108,7 +117,7 @@ impl Trail {
             self.thinking = Some((Arc::clone(plan), self.history.len()));
             let mut progress = self.restart(next.into())?;
             progress.events.splice(..0, std::mem::take(&mut self.progress.events));
-            self.progress = progress;
+            (self.progress, self.restarts) = (progress, self.restarts + 1);
         }
         Ok(())
     }
@@ -187,7 +196,7 @@ impl Trail {
         self.events_taken = self.events_taken.min(events);
         progress.events = std::mem::take(&mut self.progress.events);
         progress.events.truncate(events - self.events_taken);
-        self.progress = progress;
+        (self.progress, self.restarts) = (progress, self.restarts + 1);
         self.history.truncate(index);
         self.thinking.take_if(|(_, choices)| index < *choices);
         self.notes.retain(|(note, at, _)| {
@@ -232,6 +241,7 @@ impl Trail {
                 generation.repaired.push(pointer.clone());
             }
         }
+        generation.quotes = self.progress.quotes();
         generation.finish = Finish::given(generation.finish, generation.overruled_at);
         Ok(generation)
     }

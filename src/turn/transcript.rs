@@ -29,6 +29,7 @@ pub(super) struct Transcript {
     /// Whether the answer is a schema's JSON, and whether it is all reasoning.
     is_json: bool,
     is_thinking: bool,
+    has_confidence: bool,
 }
 
 /// How far a free answer is through reasoning that the model has begun by itself.
@@ -65,7 +66,8 @@ impl Transcript {
             reasoning_cutter: for_reasoning,
             unasked,
             parser: parser.clone(),
-            outline: Outline::new(is_json, options.confidence),
+            outline: Outline::new(is_json, options.confidence || plan.has_quotes),
+            has_confidence: options.confidence,
             is_json,
             is_thinking: plan.is_thinking(),
             cutter: Cutter::default(),
@@ -203,7 +205,8 @@ impl Transcript {
         result.overruled_at = result.overruled_at.map(|at| at.min(self.text.len()));
         (result.raw, result.text) = (self.raw.clone(), self.text.clone());
         result.reasoning.clone_from(&self.reasoning);
-        result.confidence = self.outline.leaves().iter().cloned().collect();
+        let leaves = self.outline.leaves().iter().filter(|_| self.has_confidence);
+        result.confidence = leaves.map(|leaf| (leaf.pointer.clone(), leaf.probability)).collect();
     }
 
     fn add(&mut self, events: Vec<ToolEvent>) {

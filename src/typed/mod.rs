@@ -6,6 +6,7 @@
 mod formats;
 mod keys;
 mod probe;
+mod quote;
 #[cfg(test)]
 mod tests;
 mod tool;
@@ -16,13 +17,14 @@ use serde_json::{Map, Value, json};
 
 use self::formats::LARGEST_F64;
 use self::probe::{MARKER, Probe, Reader};
+pub use self::quote::Quote;
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::grammar::{Grammar, GrammarBuilder, GrammarKind, KeyOrder};
 
 /// The definition that stands in for a value of any type.
 const ANY: &str = "tokenmask.any";
 
-/// Where a subschema keeps its `format` once that is replaced. Compiling ignores `x-` keys.
+/// Where a subschema keeps its `format` once that is replaced. Compiling ignores this key.
 const FORMAT: &str = "x-format";
 
 impl Grammar {

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 use super::ANY;
 use super::formats::to_text;
 use crate::grammar::{GrammarBuilder, GrammarKind};
+use crate::json::pointer_to;
 use crate::matcher::Matcher;
 use crate::vocab::Vocabulary;
 
@@ -88,10 +89,9 @@ fn steps(schema: &Value) -> Vec<Step> {
 
 impl Step {
     fn after(&self, pointer: &str) -> String {
-        let escape = |key: &str| key.replace('~', "~0").replace('/', "~1");
         match self {
-            Self::Property(key) => format!("{pointer}/properties/{}", escape(key)),
-            Self::PatternProperty(key) => format!("{pointer}/patternProperties/{}", escape(key)),
+            Self::Property(key) => pointer_to(&format!("{pointer}/properties"), key),
+            Self::PatternProperty(key) => pointer_to(&format!("{pointer}/patternProperties"), key),
             Self::OtherProperties(keyword) => format!("{pointer}/{keyword}"),
             Self::Item(index) => format!("{pointer}/prefixItems/{index}"),
             Self::Items => format!("{pointer}/items"),
@@ -121,7 +121,10 @@ impl<'a> Probe<'a> {
         const ROOT: &str = "urn:tokenmask:root";
         let schema = to_text(&requiring(root, root, &position.route, marked));
         let schema = schema.replace("\"$ref\":\"#", &format!("\"$ref\":\"{ROOT}#"));
-        let options = builder.schema_options.clone().document_text(ROOT, &to_text(root));
+        // What a type reads doesn't depend on any source, so its quotes are taken for plain values.
+        let unquoted = |text: &str| text.replace("\"x-quote\":true", "\"x-quote\":false");
+        let (schema, root) = (unquoted(&schema), unquoted(&to_text(root)));
+        let options = builder.schema_options.clone().document_text(ROOT, &root);
         let grammar =
             builder.clone().schema_options(options).compile(GrammarKind::JsonSchema, &schema);
         let ending = Matcher::new(&Vocabulary::bytes(), &grammar.ok()?).ok()?.ending().ok()?;

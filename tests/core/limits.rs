@@ -52,12 +52,20 @@ fn each_turn_of_an_optional_tail_is_the_same_state() {
 fn each_limit_is_named_and_can_be_raised() {
     let source = "root ::= ((x{30})) \"some text\"\nx ::= \"a\" | \"(\" root";
     let input = gbnf(source, "a".repeat(30) + "some text");
+    let quote = serde_json::json!({"x-quote": true, "x-source": "some text"});
     for &limit in Limit::ALL {
-        let with = |value| Grammar::builder().limits(Limits::default().with(limit, value));
-        let error = input.run(&with(1), Engine::Auto).unwrap_err();
+        let run = |value| {
+            let builder = Grammar::builder().limits(Limits::default().with(limit, value));
+            match limit {
+                Limit::QuotedBytes => builder.json_schema(&quote).map(|_| Some(true)),
+                Limit::ChoiceBytes => builder.choice(["yes", "no"]).map(|_| Some(true)),
+                _ => input.run(&builder, Engine::Auto),
+            }
+        };
+        let error = run(1).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Limit);
         assert_eq!(error.limit(), Some(limit), "{error}");
         assert!(!error.to_string().contains("--"), "{error}");
-        assert_eq!(input.run(&with(u64::MAX), Engine::Auto).unwrap(), Some(true));
+        assert_eq!(run(u64::MAX).unwrap(), Some(true));
     }
 }

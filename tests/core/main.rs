@@ -17,6 +17,7 @@ mod lark;
 mod lifecycle;
 mod limits;
 mod manual;
+mod quotes;
 #[path = "../support/random_gbnf.rs"]
 mod random_gbnf;
 #[path = "../support/random_lark.rs"]

@@ -5,4 +5,5 @@ mod endings;
 mod model;
 mod parts;
 mod prompts;
+mod quotes;
 mod values;

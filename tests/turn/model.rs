@@ -103,7 +103,8 @@ impl Model {
         let ends = tokens.len() + 1 - turn.wanted()..=tokens.len();
         let rows = Vec::from_iter(ends.map(|end| self.logits(&tokens[..end])));
         self.decodes += 1;
-        turn.feed(&rows).unwrap();
+        let fed = turn.feed(&rows);
+        fed.unwrap_or_else(|error| panic!("{error}: {:?}", tokenizer().decode(turn.tokens())));
     }
 
     pub fn finish(&mut self, turn: &mut Turn) -> Generation {

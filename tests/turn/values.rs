@@ -16,7 +16,7 @@ fn one_key(schema: Value) -> Value {
 }
 
 /// The result, and each piece of text or of arguments that was streamed.
-fn stream(request: &Request, answers: &[(&str, f32)]) -> (Generation, Vec<String>) {
+pub fn stream(request: &Request, answers: &[(&str, f32)]) -> (Generation, Vec<String>) {
     let (mut turn, mut pieces) = (start(greedy(request.clone())), Vec::new());
     let mut model = Model::weighing(request, answers);
     while !turn.is_finished() {
@@ -40,7 +40,7 @@ fn value(generation: &Generation) -> Value {
     serde_json::from_str(&generation.text).unwrap()
 }
 
-fn faults(generation: &Generation) -> Vec<(&str, Option<&str>)> {
+pub fn faults(generation: &Generation) -> Vec<(&str, Option<&str>)> {
     generation.overruled_by.iter().map(|it| (&*it.pointer, it.keyword.as_deref())).collect()
 }
 

@@ -225,7 +225,7 @@ impl Reply {
 
     /// The fields that say how far each value is the model's own. Every form has them beside `overruled_at`.
     fn about_values(&self, generation: &Generation) -> impl Iterator<Item = (&'static str, Value)> {
-        let Generation { overruled_by, repaired, confidence, .. } = generation;
+        let Generation { overruled_by, repaired, confidence, quotes, .. } = generation;
         let rounded = |&share: &f32| format!("{share:e}").parse::<f64>().unwrap_or_default();
         let confidence =
             || confidence.iter().map(|(pointer, share)| (pointer, rounded(share))).collect();
@@ -233,6 +233,7 @@ impl Reply {
             ("overruled_by", (!overruled_by.is_empty()).then(|| json!(overruled_by))),
             ("repaired", (self.is_json || self.has_tools()).then(|| json!(repaired))),
             ("confidence", self.has_confidence.then(confidence)),
+            ("quotes", (!quotes.is_empty()).then(|| json!(quotes))),
         ];
         fields.into_iter().filter_map(|(name, value)| Some((name, value?)))
     }

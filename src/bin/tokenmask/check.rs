@@ -101,6 +101,12 @@ fn check(args: &Args, grammar: Option<&Path>, findings: &mut Findings) -> Result
             remark.show_warning();
             findings.warnings.push(remark);
         }
+        Err(error) if loaded.grammar.needs_source() => {
+            let message = "its quotes are checked only with --source";
+            let remark = Problem::in_source(&loaded.source, error.place(), message);
+            remark.show_warning();
+            findings.warnings.push(remark);
+        }
         matcher => _ = matcher.map_err(problem)?.compute_mask().map_err(problem)?,
     }
     Ok(())

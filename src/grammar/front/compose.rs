@@ -1,11 +1,12 @@
-//! Small grammars, and free text around a grammar.
+//! Free text around a grammar.
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::grammar::front::markers::Markers;
 use crate::grammar::intern::{self, Source};
 use crate::grammar::ir::rules::{ExprId, Rules};
 use crate::grammar::{Form, Grammar};
-use crate::limits::{Limit, Limits};
+#[cfg(feature = "chat")]
+use crate::limits::Limits;
 use crate::vocab::Vocabulary;
 
 /// The markers around a model's reasoning.
@@ -98,37 +99,6 @@ impl Grammar {
 }
 
 impl Grammar {
-    /// Matches exactly one of some strings.
-    ///
-    /// ```
-    /// let sentiment = tokenmask::Grammar::choice(["positive", "negative", "mixed (a bit of both)"])?;
-    /// # Ok::<(), tokenmask::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// [`ErrorKind::Unsatisfiable`] if there are none, and [`ErrorKind::Limit`].
-    pub fn choice(options: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let (mut fuel, mut texts) = (Limits::default().fuel(Limit::CompileWork), Vec::new());
-        for option in options {
-            fuel.spend(1 + option.as_ref().len())?;
-            texts.push(option.as_ref().to_owned());
-        }
-        if texts.is_empty() {
-            return Err(Error::new(ErrorKind::Unsatisfiable, "there is nothing to choose from"));
-        }
-        intern::find_or(Source::Choice(texts.clone()), Limits::default(), || {
-            let (mut rules, mut literals) = (Rules::new(Limits::default()), Vec::new());
-            for text in &texts {
-                rules.spend(text.len())?;
-                literals.push(rules.regexes.literal(text));
-            }
-            let any = rules.regexes.alt(&literals);
-            rules.start = rules.text(any);
-            Self::from_rules(rules, Vec::new())
-        })
-    }
-
     /// Matches free text and, if `trigger` comes, this grammar after it.
     ///
     /// The trigger may be text, however the tokens cut it, or hold the names of special tokens.
@@ -144,7 +114,7 @@ impl Grammar {
             Ok(markers.rules.alt(ways))
         })?;
         let (inner, trigger, vocabulary) = (self.clone(), trigger.to_owned(), vocabulary.clone());
-        Ok(lazy.with_recipe(move || inner.for_generating()?.lazy(&trigger, &vocabulary)))
+        Ok(lazy.with_recipe(move |sources| inner.for_request(sources)?.lazy(&trigger, &vocabulary)))
     }
 
     /// Matches reasoning in free text, and then this grammar.
@@ -162,8 +132,9 @@ impl Grammar {
             Ok(markers.rules.seq(parts))
         })?;
         let (inner, reasoning, vocabulary) = (self.clone(), reasoning.clone(), vocabulary.clone());
-        Ok(whole
-            .with_recipe(move || inner.for_generating()?.after_reasoning(&reasoning, &vocabulary)))
+        Ok(whole.with_recipe(move |sources| {
+            inner.for_request(sources)?.after_reasoning(&reasoning, &vocabulary)
+        }))
     }
 
     /// `what` and `key` must tell each `around` from all others.

@@ -2,6 +2,7 @@
 //!
 //! To *lower* something always means this step, from a source to the rules.
 
+mod choice;
 pub(super) mod compose;
 mod cursor;
 pub(crate) mod dispatch;

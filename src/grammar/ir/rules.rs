@@ -6,10 +6,11 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::error::{Place, Result, Warning};
+use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::ir::regex::{CharSet, Regexes, Rx};
 use crate::limits::{Fuel, Limit, Limits};
 use crate::memory::map_bytes;
+use crate::quotes::Sources;
 
 /// An index into [`Rules`]' expressions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -117,6 +118,12 @@ pub(crate) struct Rules {
     pub(crate) is_from_lark: bool,
     /// Lints that only the front end can make, because the rules no longer show them.
     pub(crate) findings: Vec<Warning>,
+    /// The sources that came with the options, if an `x-quote` uses them.
+    pub(crate) given_sources: Sources,
+    /// The place of an `x-quote` that has no source yet. It takes any value, so the rules must not be run.
+    pub(crate) unsourced: Option<Place>,
+    /// Whether that is allowed, because a request can compile the grammar again with its messages.
+    pub(crate) may_lack_sources: bool,
     pub(crate) limits: Limits,
     /// The work that compiling may still do.
     pub(crate) fuel: Fuel,
@@ -141,9 +148,17 @@ impl Rules {
             greedy_safe: false,
             is_from_lark: false,
             findings: Vec::new(),
+            given_sources: Sources::default(),
+            unsourced: None,
+            may_lack_sources: false,
             limits,
             fuel: limits.fuel(Limit::CompileWork),
         }
+    }
+
+    /// Rules for a grammar that has a recipe, and so can get its sources later.
+    pub(crate) fn with_recipe(limits: Limits) -> Self {
+        Self { may_lack_sources: true, ..Self::new(limits) }
     }
 
     pub(crate) fn expr(&self, id: ExprId) -> &Expr {
@@ -195,7 +210,7 @@ impl Rules {
     /// as large as those are themselves.
     pub(crate) fn bytes(&self) -> usize {
         let own = size_of_val(&self.exprs[..]) + size_of_val(&self.rules[..]);
-        self.regexes.bytes() + 2 * own + map_bytes(&self.merged)
+        self.regexes.bytes() + 2 * (own + self.given_sources.bytes()) + map_bytes(&self.merged)
     }
 
     /// A new rule, which matches nothing until it is defined.
@@ -247,6 +262,14 @@ impl Rules {
     pub(crate) fn literal(&mut self, text: &str) -> ExprId {
         let rx = self.regexes.literal(text);
         self.text(rx)
+    }
+
+    /// Any one of some texts, counted as compile work.
+    pub(crate) fn literals<'a>(&mut self, texts: impl Iterator<Item = &'a str>) -> Result<Rx> {
+        let literals =
+            texts.map(|text| self.spend(text.len()).map(|()| self.regexes.literal(text)));
+        let literals = literals.collect::<Result<Vec<_>>>()?;
+        Ok(self.regexes.alt(&literals))
     }
 
     pub(crate) fn token(&mut self, name: TokenName, place: &Place) -> ExprId {
@@ -305,6 +328,13 @@ impl Rules {
             }
         }
     }
+}
+
+/// The error for an `x-quote` that has no source.
+pub(crate) fn no_source(place: Place) -> Error {
+    Error::new(ErrorKind::InvalidArgument, "`x-quote` has no source to quote from")
+        .at(place)
+        .with_hint("put the text in `x-source` at the schema's root, or pass it as a source")
 }
 
 impl Expr {

@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Grammar;
 use crate::grammar::front::embed::embed;
 use crate::grammar::front::markers::Markers;
-use crate::grammar::front::schema::json_escapes;
+use crate::grammar::ir::regex::Code;
 use crate::grammar::ir::rules::{Expr, ExprId, Rules};
 use crate::tools::INPUT;
 use crate::tools::layout::{Notation, StringForm, Style, Tags};
@@ -65,7 +65,8 @@ fn tagged(markers: &mut Markers<'_>, tags: &Tags, grammar: &Grammar) -> Result<E
 
 fn json_string(markers: &mut Markers<'_>, grammar: &Grammar) -> Result<ExprId> {
     let mut done = FxHashMap::default();
-    let inside = embed(markers.rules, grammar, |regexes, rx| json_escapes(regexes, rx, &mut done))?;
+    let inside =
+        embed(markers.rules, grammar, |regexes, rx| regexes.map_sets(rx, &mut done, Code::Json))?;
     let quote = markers.rules.literal("\"");
     Ok(markers.rules.seq([quote, inside, quote]))
 }

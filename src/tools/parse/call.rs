@@ -74,7 +74,7 @@ impl OpenCall {
             None => Reader::Object(ValueReader::default()),
             Some(ref tags) => {
                 if !kinds.contains_key(&tool.name) {
-                    let own = KindsByName::of_schema(&tool.parameters, tags);
+                    let own = KindsByName::of_schema(&tool.parameters, tags, &tools.sources);
                     kinds.insert(tool.name.clone(), own.map_err(|_| Stall::Malformed)?.into());
                 }
                 Reader::Tagged(TaggedReader::new(Arc::clone(&kinds[&tool.name])))

@@ -39,7 +39,9 @@ pub(super) fn settle(
     };
     let mut readings = indexmap::IndexSet::from([json.to_owned()]);
     readings.extend((0..kinds.shape_count()).map(in_shape));
-    let grammar =
-        Grammar::builder().schema_options(argument_options()).parsed_schema(schema).ok()?;
+    let grammar = Grammar::builder()
+        .schema_options(argument_options(&kinds.sources))
+        .parsed_schema(schema)
+        .ok()?;
     readings.into_iter().find(|reading| matches(&grammar, reading))
 }

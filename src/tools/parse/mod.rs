@@ -106,12 +106,19 @@ impl Tools {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::InvalidArgument`] for a faulty format.
+    /// [`ErrorKind::InvalidArgument`] for a faulty format, and if a format that writes arguments one by one
+    /// lacks the [sources](Tools::source) of their quotes.
     pub fn parser(&self, format: &ToolFormat) -> Result<ToolParser> {
+        let layout = Layout::of(format)?;
+        if layout.style.tags.is_some() && self.needs_source() {
+            let message = "in this format, the type of a quoted argument depends on its source";
+            return Err(Error::new(ErrorKind::InvalidArgument, message)
+                .with_hint("give the tools their sources, or put them in `x-source`"));
+        }
         Ok(ToolParser {
             tools: self.clone(),
             format: format.clone(),
-            layout: Layout::of(format)?,
+            layout,
             input: Input::default(),
             state: State::Opening,
             kinds: KindsCache::new(),

@@ -55,6 +55,7 @@ impl TaggedReader {
         json: &mut String,
     ) -> Step<()> {
         json.push_str(&std::mem::take(&mut self.held));
+        json.extend(json.is_empty().then_some('{'));
         let step = self.read_arguments(input, tags, notation, json);
         match (self.doubts.first(), step) {
             (None, _) => {}
@@ -81,7 +82,7 @@ impl TaggedReader {
                     let separator = if self.name.is_some() { &*tags.separator } else { "" };
                     let lead = [separator, &tags.before].concat();
                     if !has_argument(input.cursor(), &lead, tags)? {
-                        json.push_str(if self.name.is_some() { "}" } else { "{}" });
+                        json.push('}');
                         return Ok(());
                     }
                     input.at += lead.len();
@@ -122,7 +123,7 @@ impl TaggedReader {
         let (name, true) = cursor.until(&[&tags.name_end]) else { return Err(cursor.ran_out()) };
         let between = cursor.skip(name.len()).longest(tags.betweens.iter().map(String::as_str))?;
         let between = between.ok_or(Stall::Malformed)?;
-        json.push(if self.name.is_some() { ',' } else { '{' });
+        json.extend(self.name.is_some().then_some(','));
         json.push_str(&format!("{}:", serde_json::Value::from(name)));
         let kinds = self.kinds.get(name).after(between, tags);
         self.name = Some(name.into());

@@ -4,19 +4,32 @@
 //! is valid. So it takes every branch of a choice, and follows only references that are JSON pointers.
 
 use super::outline::Segment;
-use crate::json::Json;
+use crate::json::{Json, unescape_key};
+use crate::quotes::{self, QUOTE};
 
 /// The most subschemas that are looked at for each step of a path.
 const MOST_SUBSCHEMAS: usize = 256;
 
 /// The subschemas that may apply to one value.
 #[derive(Default)]
-pub(super) struct Keywords<'a>(Vec<&'a Json>);
+pub(in crate::turn) struct Keywords<'a>(Vec<&'a Json>);
 
 impl<'a> Keywords<'a> {
     pub(super) fn at<'b>(root: &'a Json, path: impl Iterator<Item = Segment<'b>>) -> Self {
         path.fold(Self::with_branches(root, vec![root]), |outer, segment| {
             let inner = outer.0.iter().flat_map(|schema| inside(schema, segment));
+            Self::with_branches(root, inner.take(MOST_SUBSCHEMAS).collect())
+        })
+    }
+
+    /// A step of digits may be a key or a position.
+    pub(super) fn at_pointer(root: &'a Json, pointer: &str) -> Self {
+        pointer.split('/').skip(1).fold(Self::with_branches(root, vec![root]), |outer, step| {
+            let key = unescape_key(step);
+            let segments = [Some(Segment::Key(&key)), step.parse().ok().map(Segment::Index)];
+            let each =
+                |schema| segments.into_iter().flatten().flat_map(move |it| inside(schema, it));
+            let inner = outer.0.iter().copied().flat_map(each);
             Self::with_branches(root, inner.take(MOST_SUBSCHEMAS).collect())
         })
     }
@@ -40,7 +53,30 @@ impl<'a> Keywords<'a> {
 
     /// The keyword that keeps a string from being free text.
     pub(super) fn of_string(&self) -> Option<&'static str> {
-        self.first_of(&["enum", "const", "format", "pattern"]).filter(|_| !self.is_fixed())
+        let other = || self.first_of(&["enum", "const", "format", "pattern"]);
+        self.quote().map(|_| QUOTE).or_else(other).filter(|_| !self.is_fixed())
+    }
+
+    /// If the value is a quote, the names of its sources. None stand for all.
+    pub(in crate::turn) fn quote(&self) -> Option<Vec<&'a str>> {
+        self.0.iter().find_map(|schema| quotes::names_in(&schema[QUOTE]))
+    }
+
+    pub(super) fn may_be_null(&self) -> bool {
+        self.0.iter().any(|schema| {
+            let mut types = schema["type"].children().chain([&schema["type"]]);
+            types.any(|name| name.as_str().is_some_and(|it| it.eq_ignore_ascii_case("null")))
+                || schema["nullable"] == true
+                || schema["enum"].children().chain(schema.get("const")).any(Json::is_null)
+        })
+    }
+
+    /// Whether this container can do without an entry, and the others keep their meaning.
+    pub(super) fn may_lack(&self, entry: Segment<'_>) -> bool {
+        !self.0.iter().any(|schema| match entry {
+            Segment::Key(key) => schema["required"].children().any(|name| name == key),
+            Segment::Index(_) => schema.get("prefixItems").is_some() || schema["items"].is_array(),
+        })
     }
 
     /// Whether there is only one value, which the model is therefore not asked for.
@@ -65,7 +101,8 @@ impl<'a> Keywords<'a> {
         let fails = |&(name, test): &(&str, Test)| {
             self.0.iter().any(|schema| schema[name].as_f64().is_some_and(|it| test(number, it)))
         };
-        let other = || self.first_of(&["enum", "const", "not"]).unwrap_or("type");
+        let listed = || self.quote().map(|_| QUOTE).or(self.first_of(&["enum", "const", "not"]));
+        let other = || listed().unwrap_or("type");
         tests.into_iter().find(fails).map_or_else(other, |(name, _)| name)
     }
 

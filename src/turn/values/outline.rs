@@ -4,7 +4,10 @@
 //! whatever their format. The grammar has checked the syntax. A place is an *offset* into
 //! [`Outline::text`].
 
-use crate::json::Json;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::json::{Json, push_key};
 
 #[derive(Clone, Default)]
 pub(in crate::turn) struct Outline {
@@ -16,11 +19,19 @@ pub(in crate::turn) struct Outline {
     /// Where the latest value or key begins, or will begin.
     start: usize,
     /// The namespace and the name of the tool that is being called.
-    tool: Option<(Option<String>, String)>,
+    tool: Option<Arc<(Option<String>, String)>>,
     /// The product of the probabilities that the latest value has been given.
     probability: f32,
-    /// Each finished scalar's pointer and probability, if they are wanted.
-    leaves: Option<Vec<(String, f32)>>,
+    /// The finished scalars, if they are wanted.
+    leaves: Option<Vec<Leaf>>,
+}
+
+#[derive(Clone)]
+pub(in crate::turn) struct Leaf {
+    pub(in crate::turn) pointer: String,
+    pub(in crate::turn) place: Range<usize>,
+    pub(in crate::turn) probability: f32,
+    pub(in crate::turn) tool: Option<Arc<(Option<String>, String)>>,
 }
 
 #[derive(Clone)]
@@ -90,10 +101,15 @@ impl Outline {
     }
 
     pub(super) fn tool(&self) -> Option<(Option<&str>, &str)> {
-        self.tool.as_ref().map(|(namespace, name)| (namespace.as_deref(), name.as_str()))
+        self.tool.as_deref().map(|(namespace, name)| (namespace.as_deref(), name.as_str()))
     }
 
-    pub(in crate::turn) fn leaves(&self) -> &[(String, f32)] {
+    /// Keeps the leaves from here on, and no earlier ones.
+    pub(super) fn keep_leaves(&mut self) {
+        self.leaves = Some(Vec::new());
+    }
+
+    pub(in crate::turn) fn leaves(&self) -> &[Leaf] {
         self.leaves.as_deref().unwrap_or_default()
     }
 
@@ -119,10 +135,10 @@ impl Outline {
             None => String::new(),
         };
         for segment in self.path(depth) {
-            pointer += &match segment {
-                Segment::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
-                Segment::Index(index) => format!("/{index}"),
-            };
+            match segment {
+                Segment::Key(key) => push_key(&mut pointer, key),
+                Segment::Index(index) => pointer += &format!("/{index}"),
+            }
         }
         pointer
     }
@@ -133,7 +149,7 @@ impl Outline {
     }
 
     pub(in crate::turn) fn begin_call(&mut self, namespace: Option<&str>, name: &str) {
-        if self.tool.replace((namespace.map(str::to_owned), name.into())).is_none() {
+        if self.tool.replace((namespace.map(str::to_owned), name.into()).into()).is_none() {
             self.frames = vec![Frame::new(Container::Calls)];
         }
         self.frames.truncate(1);
@@ -220,7 +236,12 @@ impl Outline {
 
     fn end_scalar(&mut self) {
         if let Some(mut leaves) = self.leaves.take() {
-            leaves.push((self.pointer(self.frames.len()), self.probability));
+            leaves.push(Leaf {
+                pointer: self.pointer(self.frames.len()),
+                place: self.start..self.text.len(),
+                probability: self.probability,
+                tool: self.tool.clone(),
+            });
             self.leaves = Some(leaves);
         }
         self.end_value();
@@ -247,7 +268,7 @@ mod tests {
     use super::*;
 
     fn pointers(outline: &Outline) -> Vec<&str> {
-        outline.leaves().iter().map(|(pointer, _)| pointer.as_str()).collect()
+        outline.leaves().iter().map(|leaf| leaf.pointer.as_str()).collect()
     }
 
     #[test]

@@ -2,19 +2,22 @@
 
 use super::loops::{self, Loop};
 use super::numbers::{is_in_number, plain};
-use super::search::{Found, Goal, Search};
+use super::quote::{Next, Probe};
+use super::search::{Found, Goal, LEAST_FOR_NO_VALUE, Search};
 use super::spot::Spot;
 use super::{Bend, Site, depth_of, keywords_at, spot_of};
 use crate::error::Result;
+use crate::quotes::QUOTE;
 use crate::sampling::favourite;
 use crate::turn::progress::Progress;
 use crate::turn::trail::{Note, Trail, Verdict};
 use crate::vocab::TokenId;
 
-/// A value is plausible if the model gives it this much, beside its favourite. Another number is another
-/// fact, though an integer may be a fraction in another unit, as 3 is for 0.03. Another string is mostly another
+/// A value is plausible if the model gives it this much, beside its favourite. Another number or quote is
+/// another fact, though an integer may be a fraction in another unit, as 3 is for 0.03. Another string is mostly another
 /// spelling, and an enum's member may be all that was meant.
 const LEAST_FOR_NUMBER: f32 = 0.1;
+const LEAST_FOR_QUOTE: f32 = 0.1;
 const LEAST_FOR_INTEGER: f32 = 0.03;
 const LEAST_FOR_STRING: f32 = 1e-3;
 const LEAST_FOR_MEMBER: f32 = 1e-5;
@@ -36,6 +39,8 @@ pub(in crate::turn) struct Repair {
 enum Phase {
     /// The model writes on with no mask, to show which number it means.
     Probe { site: Site, tokens: Vec<TokenId>, written: String },
+    /// The same, to show what it would write in place of a quote, and after it.
+    Quote(Box<Probe>),
     /// A search that goes back to the choice `kept`.
     Search { search: Box<Search>, kept: usize, offset: usize, purpose: Purpose },
 }
@@ -48,6 +53,8 @@ enum Purpose {
     Replace(Site, &'static str),
     /// To leave that value out, or else to do this.
     LeaveOut(Box<Outcome>),
+    /// To close a container in place of entries with invented quotes.
+    Drop(Site, Vec<Note>),
     /// To close a loop where it began, or else where it stands.
     Close { found: Loop, is_late: bool },
 }
@@ -60,11 +67,12 @@ pub(in crate::turn) enum Outcome {
     /// It goes on from where it was, and doesn't try this again until it has so many more tokens.
     Resume { tokens: usize, note: Option<Note> },
     /// It goes back to the choice `kept`, and takes these tokens.
-    Rewrite { kept: usize, tokens: Vec<TokenId>, note: Note },
+    Rewrite { kept: usize, tokens: Vec<TokenId>, notes: Vec<Note> },
 }
 
 impl Repair {
-    pub(in crate::turn) fn of_bend(trail: &Trail, Bend { site, wanted }: Bend) -> Result<Outcome> {
+    pub(in crate::turn) fn of_bend(trail: &Trail, bend: Bend) -> Result<Outcome> {
+        let Bend { site, wanted, share } = bend;
         let progress = &trail.progress;
         let pointer = progress.transcript.outline.pointer(depth_of(progress));
         let text = progress.plan.tokenizer.decode(&[wanted]);
@@ -76,15 +84,20 @@ impl Repair {
             Spot::Start if begins_number => "",
             _ => {
                 let keyword = keywords_at(progress, depth_of(progress)).of_string();
-                let Some(keyword) = keyword else {
-                    return Ok(Outcome::Resume { tokens: 1, note: None });
+                let least = match keyword {
+                    Some(QUOTE) => LEAST_FOR_QUOTE,
+                    Some("enum" | "const") => LEAST_FOR_MEMBER,
+                    _ => LEAST_FOR_STRING,
                 };
-                let least = if matches!(keyword, "enum" | "const") {
-                    LEAST_FOR_MEMBER
-                } else {
-                    LEAST_FOR_STRING
+                return match keyword.filter(|_| !site.is_sent || share < least) {
+                    None => Ok(Outcome::Resume { tokens: 1, note: None }),
+                    Some(QUOTE) if !site.is_sent => follow_quote(
+                        trail,
+                        pointer,
+                        Probe::start(trail, site)?.read(trail, Some(wanted))?,
+                    ),
+                    Some(keyword) => replace(trail, pointer, site, keyword, least),
                 };
-                return replace(trail, pointer, site, keyword, least);
             }
         };
         probe(trail, pointer, site, (progress.tokens.clone(), written.into()), Some(wanted))
@@ -103,6 +116,7 @@ impl Repair {
     pub(in crate::turn) fn tokens(&self) -> &[TokenId] {
         match &self.phase {
             Phase::Probe { tokens, .. } => tokens,
+            Phase::Quote(probe) => &probe.tokens,
             Phase::Search { search, .. } => &search.progress.tokens,
         }
     }
@@ -122,13 +136,16 @@ impl Repair {
             Phase::Probe { site, tokens, written } => {
                 return probe(trail, pointer, site, (tokens, written), favourite(logits));
             }
+            Phase::Quote(probe) => {
+                return follow_quote(trail, pointer, probe.read(trail, favourite(logits))?);
+            }
             Phase::Search { search, kept, offset, purpose } => (search.best, kept, offset, purpose),
         };
         let note = |verdict| Note { pointer: pointer.clone(), offset, verdict };
         let rewrite = |found: Found, verdict| Outcome::Rewrite {
             kept,
             tokens: found.branch.tokens,
-            note: note(verdict),
+            notes: vec![note(verdict)],
         };
         Ok(match (purpose, best) {
             (Purpose::Respell(site, number), None) => {
@@ -144,6 +161,10 @@ impl Repair {
                 };
                 leave_out(trail, pointer, &site, otherwise)?
             }
+            (Purpose::Drop(_, notes), Some(found)) => {
+                Outcome::Rewrite { kept, tokens: found.branch.tokens, notes }
+            }
+            (Purpose::Drop(site, _), None) => follow_quote(trail, pointer, Next::GiveUp(site))?,
             (Purpose::LeaveOut(_), Some(found)) => rewrite(found, Verdict::LeftOut),
             (Purpose::LeaveOut(otherwise), None) => *otherwise,
             (Purpose::Close { is_late: true, .. }, Some(found)) => {
@@ -161,6 +182,19 @@ impl Repair {
             (_, Some(found)) => rewrite(found, Verdict::Replaced),
             (Purpose::Replace(..), None) => unreachable!("no value is not a plausible one"),
         })
+    }
+}
+
+fn follow_quote(trail: &Trail, pointer: String, next: Next) -> Result<Outcome> {
+    match next {
+        Next::Read(probe) => {
+            Ok(Outcome::Wait(Repair { pointer, phase: Phase::Quote(probe) }.into()))
+        }
+        Next::Rewrite { kept, tokens, notes } => Ok(Outcome::Rewrite { kept, tokens, notes }),
+        Next::Close { site, offset, notes } => {
+            search_from(trail, pointer, offset, Goal::Close("]}"), Purpose::Drop(site, notes))
+        }
+        Next::GiveUp(site) => replace(trail, pointer, site, QUOTE, LEAST_FOR_QUOTE),
     }
 }
 
@@ -205,11 +239,12 @@ fn probe(
     let origin = trail.at(kept)?;
     let raw = progress.transcript.raw();
     let lead = raw.get(origin.transcript.raw().len()..raw.len() - so_far.len());
-    let respelled = plain(written).zip(lead).and_then(|(number, lead)| {
-        let given = progress.plan.tokenizer.spell(&[lead, &number].concat()).ok()?;
-        let before = [&progress.transcript.outline.text()[..site.start], &number].concat();
-        Search::new(origin, &before, Goal::Close(",]}"), &given)
-    });
+    let respelled =
+        plain(written).zip(lead).filter(|_| !site.is_sent).and_then(|(number, lead)| {
+            let given = progress.plan.tokenizer.spell(&[lead, &number].concat()).ok()?;
+            let before = [&progress.transcript.outline.text()[..site.start], &number].concat();
+            Search::new(origin, &before, Goal::Close(",]}"), &given)
+        });
     let (offset, written) = (site.start, written.to_owned());
     match respelled {
         Some(search) => Ok(wait(pointer, search, kept, offset, Purpose::Respell(site, written))),
@@ -230,6 +265,9 @@ fn replace_number(trail: &Trail, pointer: String, site: Site, written: &str) -> 
     let number = plain(written).and_then(|number| number.parse().ok()).unwrap_or(f64::NAN);
     let keyword = keywords_at(&trail.progress, depth_of(&trail.progress)).against(number);
     let least = match keyword {
+        QUOTE if !site.is_sent => {
+            return follow_quote(trail, pointer, Next::Read(Probe::start(trail, site)?));
+        }
         // The digits before a comma would pass for a number that the model has ended.
         _ if written.contains(',') => f32::INFINITY,
         "type" => LEAST_FOR_INTEGER,
@@ -245,7 +283,12 @@ fn replace(
     keyword: &'static str,
     least: f32,
 ) -> Result<Outcome> {
-    let goal = Goal::Value { least, is_open_ended: matches!(keyword, "format" | "pattern") };
+    if site.is_sent {
+        let note = Note { pointer, offset: site.start, verdict: Verdict::Overruled(Some(keyword)) };
+        return Ok(Outcome::Resume { tokens: 1, note: Some(note) });
+    }
+    let goal =
+        Goal::Value { least, is_open_ended: matches!(keyword, "format" | "pattern" | QUOTE) };
     search_from(trail, pointer, site.start, goal, Purpose::Replace(site, keyword))
 }
 
@@ -258,13 +301,13 @@ fn leave_out(trail: &Trail, pointer: String, site: &Site, otherwise: Outcome) ->
     if pointers.len() > MOST_LEFT_OUT || !trail.can_go_back(trail.index_at(entry)) {
         return Ok(otherwise);
     }
-    search_from(
-        trail,
-        pointer,
-        entry,
-        Goal::OtherKey(pointers),
-        Purpose::LeaveOut(otherwise.into()),
-    )
+    let (outline, depth) = (&trail.progress.transcript.outline, depth_of(&trail.progress));
+    let is_optional = |last| keywords_at(&trail.progress, depth - 1).may_lack(last);
+    // An invented quote is no value that the model had in mind.
+    let must_go = site.is_quote && outline.path(depth).last().is_some_and(is_optional);
+    let least = if must_go { 0.0 } else { LEAST_FOR_NO_VALUE };
+    let goal = Goal::OtherKey { left_out: pointers, least };
+    search_from(trail, pointer, entry, goal, Purpose::LeaveOut(otherwise.into()))
 }
 
 fn close(trail: &Trail, found: Loop, is_late: bool) -> Result<Outcome> {

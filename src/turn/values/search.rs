@@ -24,14 +24,14 @@ const WIDTH: usize = 6;
 const SWITCH_COST: f32 = 3.0;
 
 /// A model that gives `null` or an absent key less than this, beside its favourite, had a value in mind.
-const LEAST_FOR_NO_VALUE: f32 = 0.02;
+pub(super) const LEAST_FOR_NO_VALUE: f32 = 0.02;
 
 #[derive(Clone)]
 pub(super) enum Goal {
     /// Any whole scalar. It is plausible if its regret is that of the probability `least`, or less.
     Value { least: f32, is_open_ended: bool },
-    /// The end of the object, or a key whose pointer is none of these.
-    OtherKey(Vec<String>),
+    /// The end of the object, or a key whose pointer is none of these, with at least so much probability.
+    OtherKey { left_out: Vec<String>, least: f32 },
     /// One of these characters, or the end of the output.
     Close(&'static str),
 }
@@ -169,7 +169,7 @@ impl Search {
     fn choose_branch(&mut self) -> bool {
         let least = match self.goal {
             Goal::Value { least, .. } => least.min(LEAST_FOR_NO_VALUE),
-            Goal::OtherKey(_) => LEAST_FOR_NO_VALUE,
+            Goal::OtherKey { least, .. } => least,
             Goal::Close(_) => 0.0,
         };
         while let Some(branch) = self.take_most_promising(least) {
@@ -221,7 +221,7 @@ impl Search {
         let is_plausible = branch.regret >= least.ln();
         match &self.best {
             // An absent key that isn't plausible is of no use.
-            _ if !is_plausible && matches!(self.goal, Goal::OtherKey(_)) => false,
+            _ if !is_plausible && matches!(self.goal, Goal::OtherKey { .. }) => false,
             Some(best) => {
                 (is_plausible, self.score(branch)) > (best.is_plausible, self.score(&best.branch))
             }
@@ -255,15 +255,15 @@ impl Search {
                     _ => Verdict::Done(*least),
                 }
             }
-            (Goal::OtherKey(_), Some('}' | ']')) => Verdict::Done(LEAST_FOR_NO_VALUE),
-            (Goal::OtherKey(left_out), Some(',' | '"')) => match outline.state() {
+            (Goal::OtherKey { least, .. }, Some('}' | ']')) => Verdict::Done(*least),
+            (Goal::OtherKey { left_out, least }, Some(',' | '"')) => match outline.state() {
                 State::BeforeKey | State::InKey { .. } => unless_over,
                 _ if left_out.contains(&outline.pointer(outline.frames().len())) => {
                     Verdict::Dropped
                 }
-                _ => Verdict::Done(LEAST_FOR_NO_VALUE),
+                _ => Verdict::Done(*least),
             },
-            (Goal::OtherKey(_), _) => Verdict::Dropped,
+            (Goal::OtherKey { .. }, _) => Verdict::Dropped,
         }
     }
 }

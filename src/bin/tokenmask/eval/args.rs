@@ -68,6 +68,9 @@ pub struct RunArgs {
     /// Use the same prompts with no mask, and look for the answer in the text
     #[arg(long)]
     pub unconstrained: bool,
+    /// Give each free string in the schemas `x-quote`, with the case's `source` as its source
+    #[arg(long)]
+    pub quote: bool,
     /// A system message
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     system: Option<String>,

@@ -9,6 +9,7 @@ mod args;
 mod cases;
 mod compare;
 mod outcome;
+mod quote;
 mod run;
 mod score;
 mod show;
@@ -34,9 +35,9 @@ pub fn run(args: Args, matches: &ArgMatches) -> Result<Answer, Failure> {
     input::check_one_stdin(files.map(|path| &**path).chain(running.files()))?;
     let other = report.compare.as_deref().map(outcome::read).transpose()?;
 
-    let is_constrained = !running.unconstrained;
+    let (is_constrained, quotes) = (!running.unconstrained, running.quote);
     let (mut outcomes, interrupt) = match running.into_batch() {
-        Some(batch) => run::run(&file, &subset, &batch, is_constrained, matches)?,
+        Some(batch) => run::run(&file, &subset, &batch, (is_constrained, quotes), matches)?,
         None => {
             args::check_nothing_needs_a_model(matches)?;
             (subset.select(outcome::read(&file)?, |outcome| &outcome.label)?, None)

@@ -9,10 +9,10 @@ use tokenmask::api::{Form, Reader, Reply};
 use tokenmask::llama::{Event, Finish, Generation, Generator, Request};
 use tokenmask::{Json, ToolFormat, Tools};
 
-use super::answer;
 use super::args::Subset;
 use super::cases::{self, Case};
 use super::outcome::Outcome;
+use super::{answer, quote};
 use crate::generate::batch::journal::Journal;
 use crate::generate::batch::{fingerprint, progress};
 use crate::generate::flags::Early;
@@ -49,7 +49,7 @@ pub fn run(
     file: &Path,
     subset: &Subset,
     args: &Args,
-    is_constrained: bool,
+    (is_constrained, quotes): (bool, bool),
     matches: &ArgMatches,
 ) -> Result<(Vec<Outcome>, Option<Interrupt>), Failure> {
     let (early, limits) = (Early::read(args)?, args.grammar_options.compile.limits());
@@ -71,7 +71,10 @@ pub fn run(
     }
     let answered: HashSet<_> = outcomes.iter().map(|outcome| outcome.label.line).collect();
     let is_left = |line| chosen.contains(&line) && !answered.contains(&line);
-    let left = Vec::from_iter(all.into_iter().filter(|case| is_left(case.label.line)));
+    let mut left = Vec::from_iter(all.into_iter().filter(|case| is_left(case.label.line)));
+    for case in left.iter_mut().filter(|_| quotes) {
+        quote::mark(&mut case.body, case.label.source.as_deref());
+    }
     let bar = progress::bar(chosen.len(), left.len());
     if left.is_empty() {
         bar.finish_and_clear();

@@ -8,6 +8,7 @@ use tokenmask::Json;
 
 use super::compare::Comparison;
 use super::outcome::Outcome;
+use super::quote::count_invented;
 use super::score::{Counts, Mark, Verdict};
 use super::statistics::{Bootstrap, Estimate, auroc};
 
@@ -57,6 +58,9 @@ pub struct Totals {
     pub overruled: usize,
     pub overruled_right: usize,
     pub at_limit: usize,
+    /// The strings in the answers of cases that have a source, and how many of them it lacks.
+    pub strings: usize,
+    pub not_in_source: usize,
     pub no_answer: usize,
     pub failed: usize,
     pub prompt_tokens: u64,
@@ -170,7 +174,12 @@ impl Totals {
             let marks = outcomes.iter().flat_map(|outcome| &outcome.score.marks);
             Vec::from_iter(marks.filter(|it| it.verdict == verdict).filter_map(|it| it.confidence))
         };
+        let (not_in_source, strings) = (outcomes.iter())
+            .filter_map(|it| Some(count_invented(&it.result, it.label.source.as_deref()?)))
+            .fold((0, 0), |sums, counts| (sums.0 + counts.0, sums.1 + counts.1));
         Self {
+            strings,
+            not_in_source,
             cases: outcomes.len(),
             exact: count(|it| it.score.is_exact()),
             repaired: count(Outcome::is_repaired),

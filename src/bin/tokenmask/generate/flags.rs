@@ -14,7 +14,7 @@ use crate::report::Problem;
 /// The flags that need no model. They are read first, so that a fault shows before a long load.
 pub struct Early {
     flags: Flags,
-    /// The texts of `--grammar` and `--tools`, by those names.
+    /// The texts of `--grammar`, `--tools` and `--source`, by those names.
     pub files: Vec<(&'static str, String)>,
 }
 
@@ -35,6 +35,8 @@ impl Early {
         // The file of `--messages` gives its own grammar and tools.
         let is_other_file = |path: &&Path| Some(*path) != args.messages.as_deref();
         let mut files = Vec::new();
+        let sources = compile.schema.sources(&compile.limits())?;
+        files.push(("source", Vec::from_iter(sources.iter().map(|it| &*it.text)).join("\0")));
         if let Some(path) = output.grammar.as_deref().filter(is_other_file) {
             let loaded = args.grammar_options.load(path)?;
             request = request.grammar(&loaded.grammar);

@@ -56,7 +56,8 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<Answer, Failure> {
     let input = args.batch.as_deref().or(args.messages.as_deref());
     let input = input.or(args.prompt.is_none().then_some(Path::new("-")));
     let files = [input, args.output.grammar.as_deref(), args.calls.tools.as_deref()];
-    input::check_one_stdin(files.into_iter().flatten())?;
+    let sources = args.grammar_options.compile.schema.source_files().map(|(_, path)| path);
+    input::check_one_stdin(files.into_iter().flatten().chain(sources))?;
     let early = Early::read(&args)?;
     match &args.batch {
         Some(path) => batch::run(&args, matches, early, path),

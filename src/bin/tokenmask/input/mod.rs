@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use tokenmask::{Json, Limits, Place};
+use tokenmask::{Json, Limit, Limits, Place};
 
 use self::lines::lines;
 use crate::report::{Problem, hint};
@@ -59,6 +59,19 @@ impl Source {
     /// Reads all of a file's [`lines`].
     pub fn read(path: &Path) -> Result<Self, Problem> {
         Ok(Self { name: name_of(path), text: lines(path)?.collect::<Result<_, _>>()? })
+    }
+
+    /// The same, but it stops at the first line that takes the text past a limit.
+    pub fn read_within(path: &Path, limits: &Limits, limit: Limit) -> Result<Self, Problem> {
+        let (name, most, mut text) = (name_of(path), limits.get(limit), String::new());
+        for line in lines(path)? {
+            text += &line?;
+            if text.len() as u64 > most {
+                return Err(Problem::new(format!("{name} is past the `{limit}` limit of {most}"))
+                    .with_hint(format!("raise it with --limit {limit}=N")));
+            }
+        }
+        Ok(Self { name, text })
     }
 
     /// Parses the whole file as one JSON value.

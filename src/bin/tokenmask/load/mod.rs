@@ -123,8 +123,9 @@ impl CompileArgs {
     }
 
     pub fn builder(&self) -> Result<GrammarBuilder, Problem> {
-        let builder =
-            Grammar::builder().limits(self.limits()).schema_options(self.schema.options());
+        let builder = Grammar::builder()
+            .limits(self.limits())
+            .schema_options(self.schema.options(&self.limits())?);
         Ok(set(builder.dialect(self.dialect), self.start.as_deref(), GrammarBuilder::start_rule))
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use percent_encoding::percent_decode_str;
-use tokenmask::{Json, KeyOrder, Limits, NumberStyle, SchemaOptions, Whitespace};
+use tokenmask::{Json, KeyOrder, Limit, Limits, NumberStyle, SchemaOptions, Whitespace};
 
 use super::{Choices, one_of, set};
 use crate::input::Source;
@@ -31,6 +32,11 @@ pub struct SchemaArgs {
     /// Give the options above the defaults that `generate` and `serve` have
     #[arg(long = "for-generating")]
     pub is_for_generating: bool,
+    /// A text that values with `x-quote` are taken from; may be repeated [default: the user's messages and tool results]
+    #[arg(long = "source", value_name = "[NAME=]FILE")]
+    sources: Vec<String>,
+    #[arg(skip)]
+    read_sources: OnceLock<Vec<Source>>,
 }
 
 const KEY_ORDERS: Choices<KeyOrder> = &[
@@ -56,7 +62,30 @@ const NUMBER_STYLES: Choices<NumberStyle> = &[
 ];
 
 impl SchemaArgs {
-    pub fn options(&self) -> SchemaOptions {
+    /// The name and the file of each `--source`.
+    pub fn source_files(&self) -> impl Iterator<Item = (&str, &Path)> {
+        self.sources.iter().map(|given| {
+            let named = given.split_once('=').filter(|_| !Path::new(given).exists());
+            named.map_or((&**given, Path::new(given)), |(name, file)| (name, Path::new(file)))
+        })
+    }
+
+    /// Their texts, which are read once.
+    pub fn sources(&self, limits: &Limits) -> Result<&[Source], Problem> {
+        if let Some(known) = self.read_sources.get() {
+            return Ok(known);
+        }
+        let read = |(name, path): (&str, &Path)| {
+            Ok(Source {
+                name: name.into(),
+                ..Source::read_within(path, limits, Limit::QuotedBytes)?
+            })
+        };
+        let sources = self.source_files().map(read).collect::<Result<_, Problem>>()?;
+        Ok(self.read_sources.get_or_init(|| sources))
+    }
+
+    pub fn options(&self, limits: &Limits) -> Result<SchemaOptions, Problem> {
         let mut options = set(SchemaOptions::default(), self.key_order, SchemaOptions::key_order);
         options = set(options, self.whitespace, SchemaOptions::whitespace);
         options = set(options, self.numbers, SchemaOptions::numbers);
@@ -65,7 +94,10 @@ impl SchemaArgs {
             (self.strict || self.no_strict).then_some(self.strict),
             SchemaOptions::strict,
         );
-        if self.is_for_generating { options.for_generating() } else { options }
+        for Source { name, text } in self.sources(limits)? {
+            options = options.source(name, text);
+        }
+        Ok(if self.is_for_generating { options.for_generating() } else { options })
     }
 
     /// The options, with each file that `schema`, read from `path`, leads to by `$ref`. A URL
@@ -77,7 +109,7 @@ impl SchemaArgs {
         limits: &Limits,
     ) -> Result<SchemaOptions, Problem> {
         let folder = path.parent().unwrap_or(Path::new(""));
-        let mut options = self.options();
+        let mut options = self.options(limits)?;
         let (mut supplied, mut followed) = (HashSet::new(), HashSet::new());
         let mut pending = references(schema, "", path.canonicalize().ok().as_deref());
         while let Some(Reference { uri, file, but_not }) = pending.pop() {

@@ -65,6 +65,7 @@ impl Grammar {
     }
 
     fn export(&self, target: Target, losses: Option<&mut Vec<Warning>>) -> Result<String> {
+        self.check_has_sources()?;
         let rules = self.to_rules()?;
         let mut rules =
             if target == Target::Lark { lexemes::cut(&rules)? } else { rules.into_owned() };

@@ -229,6 +229,12 @@ impl Translator<'_> {
                 let item = self.text(item)?;
                 self.terms.repeat(item, min, max)
             }
+            Node::Indexed(indexed) if indexed.prefix.choices().is_some() => {
+                let choices =
+                    self.rules.literals(indexed.prefix.choices().into_iter().flatten())?;
+                let spelled = indexed.codes.spell_all(&mut self.rules.regexes, choices);
+                self.text(spelled)?
+            }
             _ if self.target == Target::Gbnf || self.divides(rx) => self.automaton(rx)?,
             Node::And(parts) => {
                 let parts = self.texts(&parts)?;
@@ -262,7 +268,7 @@ impl Translator<'_> {
         Ok(self.terms.seq(parts))
     }
 
-    /// Whether it has a `multipleOf` in it, for which Lark has no operator.
+    /// Whether it has a `multipleOf` or an `x-quote` in it, for which Lark has no operator.
     fn divides(&mut self, rx: Rx) -> bool {
         if self.rules.regexes.facts(rx).plain {
             return false;
@@ -285,15 +291,21 @@ impl Translator<'_> {
             return self.state(rx);
         }
         let constraint = match self.divides(rx) {
+            _ if self.rules.regexes.facts(rx).has_index => "this `x-quote`",
             true => "this `multipleOf`",
             false => "this `pattern` or `format` with its `maxLength` or other constraints",
         };
         let place = self.within.and_then(|rule| self.rules.rule(rule).place.clone());
         let constraint = format!("{constraint} in under {MAX_STATES} states");
         self.lose(&constraint, "only part of that is enforced", place)?;
-        let regexes = &self.rules.regexes;
+        let regexes = &mut self.rules.regexes;
+        if let Node::Indexed(indexed) = regexes.node(rx).clone() {
+            let anything = regexes.anything();
+            let spelled = indexed.codes.spell_all(regexes, anything);
+            return self.text(spelled);
+        }
         let rank = |&part: &Rx| match regexes.node(part) {
-            Node::Multiple(_) => 0,
+            Node::Multiple(_) | Node::Indexed(_) => 0,
             // A bare repetition only bounds the length, so it is the least useful part to keep.
             Node::Repeat { .. } => 1,
             _ => 2,

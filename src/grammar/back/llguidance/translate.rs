@@ -259,6 +259,14 @@ impl Translator<'_> {
                 RegexAst::And(vec![RegexAst::Concat(each(&[from], subtracted)?), what])
             }
             Node::Table(_) => return Err(internal("a Lark lexeme can't be translated again")),
+            Node::Indexed(ref indexed) => {
+                self.is_loose = true;
+                match indexed.codes.quote() {
+                    _ if subtracted => RegexAst::NoMatch,
+                    Some(quote) => RegexAst::Regex(format!(r"([^{quote}\\]|\\.)*")),
+                    None => RegexAst::Regex("(?s).*".into()),
+                }
+            }
             // llguidance's `multipleOf` overflows and refuses trailing zeros, so it isn't used.
             Node::Multiple(_) => {
                 self.is_loose = true;

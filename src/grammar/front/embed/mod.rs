@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use self::lark::decode_lexemes;
 use crate::error::Result;
-use crate::grammar::ir::regex::{Regexes, Rx};
+use crate::grammar::ir::regex::{Code, Regexes, Rx};
 use crate::grammar::ir::rules::{Expr, ExprId, Rules};
 use crate::grammar::{Form, Grammar};
 
@@ -26,9 +26,10 @@ pub(crate) fn embed(
             &lifted
         }
     };
+    rules.unsourced = rules.unsourced.take().or(source.unsourced.clone());
     let mut imported = FxHashMap::default();
     let mut terminal = |rules: &mut Rules, rx| {
-        let rx = rules.regexes.import(&source.regexes, rx, &mut imported, &Regexes::same_set);
+        let rx = rules.regexes.import(&source.regexes, rx, &mut imported, Code::Same);
         change(&mut rules.regexes, rx)
     };
     let declared: Vec<_> =

@@ -28,7 +28,7 @@ use self::nfa::Nfa;
 pub(crate) use self::parse::{Syntax, parse};
 pub(super) use self::term::Term;
 use crate::error::{ErrorKind, Place, Result};
-use crate::grammar::ir::regex::{CharSet, Regexes, Rx};
+use crate::grammar::ir::regex::{CharSet, Code, Regexes, Rx};
 use crate::grammar::ir::rules::Rules;
 use crate::limits::{Limit, Limits};
 
@@ -98,7 +98,7 @@ impl Fixed {
 
     pub(super) fn add_to(&self, regexes: &mut Regexes) -> Rx {
         let mut done = FxHashMap::with_capacity_and_hasher(self.regexes.len(), FxBuildHasher);
-        regexes.import(&self.regexes, self.rx, &mut done, &Regexes::same_set)
+        regexes.import(&self.regexes, self.rx, &mut done, Code::Same)
     }
 }
 

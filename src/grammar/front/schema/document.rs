@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::keywords::{Draft, Keyword};
 use super::metaschemas;
 use crate::error::{Error, ErrorKind, Place, Result};
-use crate::json::Json;
+use crate::json::{Json, push_key, unescape_key};
 
 /// The base of a schema with no `$id`. It is deep so that `../a.json` differs from `a.json`.
 const DEFAULT_BASE: &str = "file:///_/_/_/_/_/_/_/_/_/_/_/_/_/_/_/_/";
@@ -218,7 +218,7 @@ impl<'a> Documents<'a> {
         Ok(fragment.split('/').skip(1).try_fold(resource, |node, token| {
             let (step, value) = match self.value(node) {
                 Json::Object(fields) => {
-                    let key = token.replace("~1", "/").replace("~0", "~");
+                    let key = unescape_key(token);
                     fields.get_key_value(&key).map(|(key, value)| (Step::Key(key), value))?
                 }
                 Json::Array(items) => {
@@ -319,15 +319,6 @@ impl<'a> Documents<'a> {
         for name in text("$dynamicAnchor").into_iter().chain(recursive) {
             index.dynamic_anchors.entry(resource).or_default().entry(name).or_insert(node);
         }
-    }
-}
-
-pub(super) fn push_key(pointer: &mut String, key: &str) {
-    pointer.push('/');
-    if key.contains(['~', '/']) {
-        pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
-    } else {
-        pointer.push_str(key);
     }
 }
 

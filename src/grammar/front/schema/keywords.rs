@@ -70,7 +70,8 @@ keywords! {
         AdditionalItems "additionalItems", MinItems "minItems", MaxItems "maxItems",
         UniqueItems "uniqueItems", Properties "properties", Required "required",
         PatternProperties "patternProperties", AdditionalProperties "additionalProperties",
-        MinProperties "minProperties", MaxProperties "maxProperties", Dependencies "dependencies";
+        MinProperties "minProperties", MaxProperties "maxProperties", Dependencies "dependencies",
+        Quote "x-quote";
     Six: Const "const", Contains "contains", PropertyNames "propertyNames";
     Seven: If "if", Then "then", Else "else", ContentEncoding "contentEncoding",
         ContentMediaType "contentMediaType";
@@ -118,7 +119,7 @@ pub(super) fn is_annotation(name: &str) -> bool {
         name,
         "description" | "title" | "default" | "examples" | "example" | "definitions" | "$defs"
     ) || matches!(name, "$schema" | "id" | "$id" | "$comment" | "readOnly" | "writeOnly")
-        || name.starts_with("x-")
+        || name.starts_with("x-") && name != Keyword::Quote.name()
 }
 
 /// One subschema's keywords that are in force.

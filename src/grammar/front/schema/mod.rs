@@ -51,9 +51,7 @@ mod wrappers;
 use self::algebra::Algebra;
 use self::document::Documents;
 use self::emit::Emitter;
-pub(crate) use self::emit::{
-    Arguments, GAP_RULE, Notation, Values, Xml, XmlStyle, json_escapes, rare_forms,
-};
+pub(crate) use self::emit::{Arguments, GAP_RULE, Notation, Values, Xml, XmlStyle, rare_forms};
 #[cfg(feature = "schemars")]
 pub(crate) use self::formats::date as date_pattern;
 pub(crate) use self::options::{Document, Objects, Spelling};
@@ -123,5 +121,7 @@ fn read<'a>(
     let mut algebra = Algebra::new(rules, documents, Algebra::read, warnings);
     algebra.strict = input.options.spelling().objects != Objects::Open || found.strict;
     algebra.plain_numbers = input.options.spelling().numbers == NumberStyle::Plain;
+    algebra.given_sources = input.options.sources().clone();
+    algebra.has_own_sources = !input.options.sources.is_empty();
     Ok(algebra)
 }

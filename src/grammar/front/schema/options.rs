@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::json::Json;
+use crate::quotes::Sources;
 
 /// How a JSON Schema becomes a grammar. No option lets an invalid text through.
 ///
@@ -30,6 +31,9 @@ pub struct SchemaOptions {
     pub(crate) strict: Option<bool>,
     pub(crate) is_for_generating: bool,
     pub(crate) documents: Vec<(String, Document)>,
+    pub(crate) sources: Sources,
+    /// What a request has for `x-quote`, if the caller has given no sources.
+    pub(crate) messages: Sources,
 }
 
 /// The options, with a default for each that is unset.
@@ -175,6 +179,18 @@ impl SchemaOptions {
     pub fn document_text(mut self, uri: impl Into<String>, text: &str) -> Self {
         self.documents.push((uri.into(), Document::Text(text.into())));
         self
+    }
+
+    /// Adds a text that the values with `"x-quote": true` are taken from, unless the schema has an `x-source`.
+    /// Results and `x-quote` know it by `name`. Default: a request's messages from the user, and its tool results.
+    #[must_use]
+    pub fn source(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.sources.push(name.into(), text.into());
+        self
+    }
+
+    pub(crate) fn sources(&self) -> &Sources {
+        if self.sources.is_empty() { &self.messages } else { &self.sources }
     }
 
     pub(crate) fn spelling(&self) -> Spelling {

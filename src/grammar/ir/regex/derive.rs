@@ -96,6 +96,7 @@ impl Regexes {
             Node::Table(state) => {
                 state.after(symbol).map_or(Rx::NOTHING, |next| self.intern(Node::Table(next)))
             }
+            Node::Indexed(indexed) => self.derive_indexed(&indexed, symbol, fuel)?,
             Node::Multiple(multiple) => {
                 multiple.after(symbol).map_or(Rx::NOTHING, |next| self.intern(Node::Multiple(next)))
             }
@@ -148,6 +149,10 @@ impl Regexes {
                 Node::Table(ref state) => {
                     let sets: Vec<_> = state.sets().cloned().collect();
                     heads.extend(sets.into_iter().map(|set| self.intern_set(set)));
+                }
+                Node::Indexed(ref indexed) => {
+                    self.first_characters(&indexed.clone(), &mut pending);
+                    self.partitions.visited.resize(self.len(), 0);
                 }
                 Node::Multiple(_) => {
                     for symbol in Multiple::SYMBOLS.chars().map(u32::from) {

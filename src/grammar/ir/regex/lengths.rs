@@ -6,6 +6,9 @@ use super::{CharSet, Facts, Node, Regexes, Rx, UNBOUNDED};
 const DIGITS_FOR_A_MULTIPLE: u32 = 12;
 /// The longest way to write one character of a JSON string is a pair of `\u` escapes.
 const LONGEST_CHARACTER: u32 = 12;
+/// The same for a character in its ordinary spelling, in a string inside another, and the bytes that escapes use.
+const LONGEST_ESCAPE: u32 = 7;
+const IN_ESCAPES: &str = r"\0123456789abcdefnrtux";
 
 /// Bounds in UTF-8 bytes. [`UNBOUNDED`] means that none is known.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,6 +66,10 @@ impl Regexes {
                     shortest: of(item).shortest.saturating_mul(min),
                     completion: of(item).completion.saturating_mul(min.max(1)),
                 },
+                // The next place where a source satisfies a pattern may be anywhere in it.
+                Node::And(_) | Node::Minus(..) if facts.has_index && !self.is_near_index(node) => {
+                    LengthBounds::both(facts.max_len.saturating_mul(4))
+                }
                 Node::And(ref parts) => {
                     let (mut sum, mut product) = (0_u32, 1_u32);
                     for &part in parts.iter() {
@@ -88,6 +95,15 @@ impl Regexes {
                 Node::Multiple(multiple) => {
                     LengthBounds::both(DIGITS_FOR_A_MULTIPLE + multiple.fraction_digits())
                 }
+                Node::Indexed(ref indexed) => {
+                    let index = indexed.prefix.index();
+                    let is_needed = |&byte: &u8| index.has_byte[usize::from(byte)];
+                    let mut needed = (0..=u8::MAX).filter(is_needed).chain(IN_ESCAPES.bytes());
+                    LengthBounds::both(match needed.all(&can_write) {
+                        true => index.longest_rest.saturating_add(1).saturating_mul(LONGEST_ESCAPE),
+                        false => UNBOUNDED,
+                    })
+                }
                 Node::Table(ref state) => LengthBounds {
                     shortest: state.distance(),
                     completion: state.longest_distance(&can_write),
@@ -99,6 +115,19 @@ impl Regexes {
             all.push(bounds);
         }
         all
+    }
+
+    /// Whether an intersection or difference only bounds the length of an index's members, or leaves out a few.
+    fn is_near_index(&self, node: &Node) -> bool {
+        let is_index = |rx: &Rx| matches!(self.node(*rx), Node::Indexed(_));
+        match *node {
+            Node::And(ref parts) => {
+                let mut others = parts.iter().filter(|&&part| !self.only_adds_length(part));
+                others.next().is_some_and(is_index) && others.next().is_none()
+            }
+            Node::Minus(from, what) => is_index(&from) && self.facts(what).max_len < UNBOUNDED,
+            _ => false,
+        }
     }
 
     /// Whether `rx` only counts characters or asks for a multiple. An intersection with it is

@@ -7,10 +7,12 @@
 mod charset;
 mod counts;
 mod derive;
+mod indexed;
 mod lengths;
 mod multiple;
 mod rewrite;
 mod search;
+mod spelling;
 mod syntax;
 mod table;
 #[cfg(test)]
@@ -19,11 +21,13 @@ mod tests;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 pub(crate) use self::charset::CharSet;
+use self::indexed::Indexed;
 pub(crate) use self::lengths::LengthBounds;
 pub(crate) use self::multiple::Multiple;
+pub(crate) use self::spelling::{Code, needing_escapes};
 pub(crate) use self::syntax::{WORK_PER_CLASS, class_work};
 pub(crate) use self::table::{Role, TableState};
 use crate::error::Result;
@@ -62,6 +66,7 @@ pub(crate) enum Node {
     Multiple(Multiple),
     /// Only in programs that come from Lark, which are never exported or translated.
     Table(TableState),
+    Indexed(Box<Indexed>),
 }
 
 /// What is known of an expression from its shape alone.
@@ -74,6 +79,8 @@ pub(crate) struct Facts {
     pub(crate) nullable: bool,
     /// Made of sets, choices and repetitions alone, so the lengths are exact.
     pub(crate) plain: bool,
+    /// A part of it is a [`Node::Indexed`].
+    pub(crate) has_index: bool,
     /// The highest count in any of its repetitions, or `u16::MAX` if that is higher.
     top_count: u16,
     /// Whether it matches anything, once that is known.
@@ -116,7 +123,9 @@ pub(crate) struct Regexes {
     ascii: [Rx; 128],
     derivatives: FxHashMap<(Rx, u32), Rx>,
     partitions: derive::Partitions,
-    /// Words held by the lists inside `nodes` and `sets`.
+    /// The addresses of the indexes that `nodes` refer to.
+    indexes: FxHashSet<usize>,
+    /// Words held by those, and by the lists inside `nodes` and `sets`.
     list_words: usize,
     /// The work that constructors have done since the last [`Regexes::spend`]. They can't fail, so
     /// they take no fuel, and whatever loops over them pays for them.
@@ -132,6 +141,7 @@ impl Regexes {
             ascii: [Rx::NOTHING; 128],
             derivatives: FxHashMap::default(),
             partitions: derive::Partitions::default(),
+            indexes: FxHashSet::default(),
             list_words: 0,
             unbilled_work: 0,
         };
@@ -412,9 +422,11 @@ impl Regexes {
         if facts.min_len > facts.max_len && node != Node::Nothing {
             return Rx::NOTHING;
         }
-        if let Node::Alt(parts) | Node::And(parts) = &node {
-            self.list_words += parts.len() + 4;
-        }
+        self.list_words += match &node {
+            Node::Alt(parts) | Node::And(parts) => parts.len() + 4,
+            Node::Indexed(_) => 4 + size_of::<Indexed>() / size_of::<u32>(),
+            _ => 0,
+        };
         // A new node costs memory as well as time.
         self.unbilled_work += 4;
         self.nodes.insert(node);
@@ -428,6 +440,7 @@ impl Regexes {
             max_len: len,
             nullable: len == 0,
             plain: true,
+            has_index: false,
             top_count: 0,
             live: Some(true),
             first,
@@ -444,6 +457,7 @@ impl Regexes {
                     max_len: a.max_len.saturating_add(b.max_len),
                     nullable: a.nullable && b.nullable,
                     plain: a.plain && b.plain,
+                    has_index: a.has_index || b.has_index,
                     top_count: a.top_count.max(b.top_count),
                     live: known(a.live == Some(true) && b.live == Some(true)),
                     first: if a.nullable { either(a.first, b.first) } else { a.first },
@@ -454,6 +468,7 @@ impl Regexes {
                 max_len: a.max_len.max(b.max_len),
                 nullable: a.nullable || b.nullable,
                 plain: a.plain && b.plain,
+                has_index: a.has_index || b.has_index,
                 top_count: a.top_count.max(b.top_count),
                 live: known(a.live == Some(true) || b.live == Some(true)),
                 first: either(a.first, b.first),
@@ -475,6 +490,7 @@ impl Regexes {
                 max_len: a.max_len.min(b.max_len),
                 nullable: a.nullable && b.nullable,
                 plain: false,
+                has_index: a.has_index || b.has_index,
                 top_count: a.top_count.max(b.top_count),
                 live: None,
                 first: [a.first[0] & b.first[0], a.first[1] & b.first[1]],
@@ -486,6 +502,7 @@ impl Regexes {
                     min_len: from.min_len.max(u32::from(what.nullable)),
                     nullable: from.nullable && !what.nullable,
                     plain: false,
+                    has_index: from.has_index || what.has_index,
                     live: known(from.plain && sticks_out),
                     ..*from
                 }
@@ -497,6 +514,12 @@ impl Regexes {
                     state.distance(),
                     state.sets().map(|set| first_bits(set.ranges())).fold([0; 2], either),
                 )
+            },
+            Node::Indexed(ref indexed) => Facts {
+                max_len: UNBOUNDED,
+                plain: false,
+                has_index: true,
+                ..leaf((!indexed.prefix.is_member()).into(), [u64::MAX; 2])
             },
             Node::Multiple(multiple) => Facts {
                 max_len: multiple.fewest_digits().map_or(0, |_| UNBOUNDED),

@@ -1,9 +1,8 @@
 //! Rebuilding an expression with its character sets or counts replaced, here or in another arena.
 
-use regex_syntax::utf8::Utf8Sequences;
 use rustc_hash::FxHashMap;
 
-use super::{CharSet, Facts, Node, Regexes, Rx};
+use super::{Code, Facts, Node, Regexes, Rx};
 use crate::limits::deeper;
 
 impl Node {
@@ -43,23 +42,16 @@ impl Node {
 }
 
 impl Regexes {
-    /// `rx` with each character set replaced by `spell`'s expression for it. `done` remembers
-    /// results, and may be kept between calls with the same `spell`.
-    ///
-    /// Through `and` and `minus` this is right only if `spell` gives the spellings of each
-    /// member, in a code that decodes uniquely, as UTF-8 and JSON's escapes do.
-    pub(crate) fn map_sets(
-        &mut self,
-        rx: Rx,
-        done: &mut FxHashMap<Rx, Rx>,
-        spell: &mut impl FnMut(&mut Self, &CharSet) -> Rx,
-    ) -> Rx {
+    /// `rx` with each character spelled in a code. `done` remembers results, and may be kept between calls with
+    /// the same code. It is right through `and` and `minus` too, since each code decodes uniquely.
+    pub(crate) fn map_sets(&mut self, rx: Rx, done: &mut FxHashMap<Rx, Rx>, code: Code) -> Rx {
         if let Some(&known) = done.get(&rx) {
             return known;
         }
         let mapped = match self.node(rx).clone() {
-            Node::Set(id) => spell(self, &self.char_set(id).clone()),
-            node => deeper(|| node.rebuild(self, |this, part| this.map_sets(part, done, spell))),
+            Node::Set(id) => code.spell(self, &self.char_set(id).clone()),
+            Node::Indexed(it) => self.indexed(it.prefix, it.codes.then(code)),
+            node => deeper(|| node.rebuild(self, |this, part| this.map_sets(part, done, code))),
         };
         done.insert(rx, mapped);
         mapped
@@ -71,15 +63,16 @@ impl Regexes {
         source: &Self,
         rx: Rx,
         done: &mut FxHashMap<Rx, Rx>,
-        spell: &impl Fn(&mut Self, &CharSet) -> Rx,
+        code: Code,
     ) -> Rx {
         if let Some(&known) = done.get(&rx) {
             return known;
         }
         let imported = match source.node(rx).clone() {
-            Node::Set(id) => spell(self, source.char_set(id)),
+            Node::Set(id) => code.spell(self, source.char_set(id)),
+            Node::Indexed(it) => self.indexed(it.prefix, it.codes.then(code)),
             node => {
-                deeper(|| node.rebuild(self, |this, part| this.import(source, part, done, spell)))
+                deeper(|| node.rebuild(self, |this, part| this.import(source, part, done, code)))
             }
         };
         done.insert(rx, imported);
@@ -127,39 +120,5 @@ impl Regexes {
         self.rewrite(rx, done, &affects, &mut |min, max| {
             (min.min(horizon + 1), max.filter(|&max| max <= horizon))
         })
-    }
-
-    /// Spells a set as itself.
-    pub(crate) fn same_set(&mut self, set: &CharSet) -> Rx {
-        self.set(set.clone())
-    }
-
-    /// Spells a set in UTF-8, with bytes for symbols.
-    pub(crate) fn utf8_set(&mut self, set: &CharSet) -> Rx {
-        if let Some(only) = set.single().filter(char::is_ascii) {
-            return self.symbol(only as u32);
-        }
-        // Lead bytes that the same tail follows become one set, which keeps states small.
-        let mut leads: Vec<(Rx, Vec<(u32, u32)>)> = Vec::new();
-        let chars = |&(low, high): &(u32, u32)| char::from_u32(low).zip(char::from_u32(high));
-        for (low, high) in set.ranges().iter().filter_map(chars) {
-            for sequence in Utf8Sequences::new(low, high) {
-                let mut ranges =
-                    sequence.into_iter().map(|r| (u32::from(r.start), u32::from(r.end)));
-                let lead = ranges.next();
-                let tail: Vec<_> = ranges.map(|range| self.set(CharSet::new([range]))).collect();
-                let tail = self.seq(&tail);
-                match leads.iter_mut().rev().take(8).find(|(known, _)| *known == tail) {
-                    Some((_, ranges)) => ranges.extend(lead),
-                    None => leads.push((tail, lead.into_iter().collect())),
-                }
-            }
-        }
-        let spell = |(tail, ranges)| {
-            let lead = self.set(CharSet::new(ranges));
-            self.concat(lead, tail)
-        };
-        let choices: Vec<_> = leads.into_iter().map(spell).collect();
-        self.alt(&choices)
     }
 }

@@ -116,6 +116,7 @@ impl Regexes {
                     }
                     pending.push(best);
                 }
+                Node::Indexed(indexed) => self.shortest_characters(&indexed, &mut pending, fuel)?,
                 _ => {
                     let found =
                         self.search(rx, |facts| facts.nullable || facts.plain, usize::MAX, fuel)?;

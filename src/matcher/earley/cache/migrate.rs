@@ -6,7 +6,7 @@ use super::grammars::ChartLease;
 use super::store::Cache;
 use crate::error::Result;
 use crate::grammar::ir::program::{Program, Slot};
-use crate::grammar::ir::regex::{Regexes, Rx};
+use crate::grammar::ir::regex::{Code, Rx};
 use crate::limits::{Fuel, deeper};
 use crate::matcher::earley::bound::BoundGrammar;
 use crate::matcher::earley::dfa::Dfa;
@@ -68,7 +68,7 @@ impl Copier<'_> {
         let copy = |terminal: &ActiveTerminal| {
             let (source, rx) = (&self.source_dfa.regexes, self.source_dfa.rx(terminal.rest));
             let regexes = &mut self.target_dfa.regexes;
-            let rx = regexes.import(source, rx, &mut self.regexes, &Regexes::same_set);
+            let rx = regexes.import(source, rx, &mut self.regexes, Code::Same);
             let rest = self.target_dfa.state(rx, &mut self.fuel)?;
             Ok(ActiveTerminal { rest, context: self.context(terminal.context) })
         };

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::error::Result;
 use crate::grammar::ir::program::Program;
-use crate::grammar::ir::regex::{Regexes, Rx};
+use crate::grammar::ir::regex::{Code, Rx};
 use crate::limits::Fuel;
 use crate::matcher::earley::dfa::{Dfa, DfaStateId};
 use crate::memory::map_bytes;
@@ -30,7 +30,7 @@ impl Terminals {
             return Ok(known);
         }
         let source = &program.rules.regexes;
-        let in_bytes = dfa.regexes.import(source, rx, &mut self.imported, &Regexes::utf8_set);
+        let in_bytes = dfa.regexes.import(source, rx, &mut self.imported, Code::Utf8);
         let start = dfa.state(in_bytes, fuel)?;
         self.starts.insert(rx, start);
         Ok(start)

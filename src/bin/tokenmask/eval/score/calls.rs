@@ -6,8 +6,9 @@
 use std::slice;
 
 use tokenmask::Json;
+use tokenmask::json::pointer_to;
 
-use super::{Mark, Verdict, child, normal};
+use super::{Mark, Verdict, normal};
 
 const NAME: &str = "/name";
 
@@ -28,14 +29,14 @@ pub fn mark(expected: &Json, calls: &[Json], confidence: &Json) -> Vec<Mark> {
         marks.push(Mark::new(NAME, &expected["name"], Verdict::Missing));
     }
     for (key, value) in fields(given).filter(|(_, value)| !normal::is_empty(value)) {
-        let field = child("/arguments", key);
+        let field = pointer_to("/arguments", key);
         let pointer = format!("/tool_calls/0{field}");
         marks.push(Mark::given(&field, value, is_right(key), &pointer, confidence));
     }
     for (key, allowed) in fields(wanted) {
         if !is_right(key) && !allows(allowed, &Json::Null) {
             marks.push(Mark::new(
-                &child("/arguments", key),
+                &pointer_to("/arguments", key),
                 &choices(allowed)[0],
                 Verdict::Missing,
             ));

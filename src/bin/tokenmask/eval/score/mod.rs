@@ -95,11 +95,6 @@ impl Mark {
     }
 }
 
-/// The pointer to a field of the object at `pointer`.
-fn child(pointer: &str, key: &str) -> String {
-    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
-}
-
 impl Counts {
     pub fn of_case<'a>(marks: impl IntoIterator<Item = &'a Mark>) -> Self {
         let mut counts = Self { cases: 1, ..Self::default() };

@@ -2,8 +2,9 @@
 
 use indexmap::IndexMap;
 use tokenmask::Json;
+use tokenmask::json::pointer_to;
 
-use super::{Mark, Verdict, child, normal};
+use super::{Mark, Verdict, normal};
 
 /// By field and normal form: the pointer to the first such value, and that value.
 type Pairs<'a> = IndexMap<(String, String), (String, &'a Json)>;
@@ -29,7 +30,9 @@ fn pairs(value: &Json) -> Pairs<'_> {
         };
         match value {
             Json::Object(fields) => {
-                pending.extend(fields.iter().rev().map(|(key, value)| (child(&field, key), value)));
+                pending.extend(
+                    fields.iter().rev().map(|(key, value)| (pointer_to(&field, key), value)),
+                );
             }
             Json::Array(items) => {
                 (0..).zip(items).for_each(|(at, item)| add(format!("{field}/{at}"), item));

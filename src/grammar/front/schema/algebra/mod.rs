@@ -31,13 +31,14 @@ pub(super) use self::objects::{Choice, KeyRule, Object, Origin, Property, Witnes
 pub(super) use self::set::{Approximation, Set};
 pub(super) use self::source::{Memory, Reader, Scope, Source};
 pub(super) use self::strings::{Language, Strings};
-use super::document::{Documents, NodeId, push_key};
+use super::document::{Documents, NodeId};
 use super::keywords::Keyword;
 use crate::error::{Error, ErrorKind, Place, Warning};
 use crate::grammar::ir::regex::Rx;
 use crate::grammar::ir::rules::Rules;
-use crate::json::Json;
+use crate::json::{Json, push_key};
 use crate::limits::{Limit, deeper};
+use crate::quotes::Sources;
 
 /// A formula that stands for a set of values. Equal formulas have equal ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -115,6 +116,11 @@ pub(super) struct Algebra<'a> {
     pub(super) memory: Memory<'a>,
     pub(super) strict: bool,
     pub(super) plain_numbers: bool,
+    /// Whether a listed number may have zeros after its fraction, as a quoted one has in its source.
+    pub(super) pads_numbers: bool,
+    /// The sources of the options, and whether the caller gave them, in place of a request's messages.
+    pub(super) given_sources: Sources,
+    pub(super) has_own_sources: bool,
     /// Every string.
     pub(super) anything: Rx,
     pub(super) keyword_ref: KeywordRef,
@@ -144,6 +150,9 @@ impl<'a> Algebra<'a> {
             memory: Memory::default(),
             strict: false,
             plain_numbers: false,
+            pads_numbers: false,
+            given_sources: Sources::default(),
+            has_own_sources: false,
             keyword_ref: KeywordRef { node: NodeId::ROOT, keyword: None },
             emptied_by: FxHashMap::default(),
             warnings,

@@ -180,7 +180,11 @@ impl Algebra<'_> {
         Ok(both)
     }
 
-    pub(super) fn intersect_numbers(&mut self, a: &Numbers, b: &Numbers) -> Step<Numbers> {
+    pub(in super::super) fn intersect_numbers(
+        &mut self,
+        a: &Numbers,
+        b: &Numbers,
+    ) -> Step<Numbers> {
         self.spend(a.len() * b.ranges.len() + b.len() * a.ranges.len())?;
         let mut both = Numbers::default();
         for (listed, other) in [(a, b), (b, a)] {

@@ -1,12 +1,15 @@
 //! Subschemas, which are the leaves of a formula.
 
+use std::rc::Rc;
+
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::{Algebra, Id, Language, Set, Step};
+use super::{Algebra, Id, Language, Numbers, Set, Step};
 use crate::grammar::front::schema::document::NodeId;
 use crate::grammar::front::schema::keywords::Keyword;
 use crate::json::Json;
+use crate::quotes::Sources;
 
 /// Turns a subschema into its set of values. The algebra calls it when a formula first needs one,
 /// and doesn't know how keywords are read.
@@ -30,6 +33,9 @@ pub(in super::super) struct Memory<'a> {
     pub scopes: IndexSet<Vec<NodeId>, FxBuildHasher>,
     pub patterns: FxHashMap<&'a str, Language>,
     pub formats: FxHashMap<&'a str, Option<Language>>,
+    /// By the names in an `x-quote`.
+    pub sources: FxHashMap<Vec<&'a str>, Rc<Sources>>,
+    pub quoted_numbers: FxHashMap<*const Sources, Rc<Numbers>>,
     pub unknown_keywords: FxHashSet<&'a str>,
 }
 

@@ -155,7 +155,7 @@ impl<'a> Algebra<'a> {
         Ok(if is_empty { Strings::default() } else { Strings::of(open) })
     }
 
-    pub(super) fn intersect_strings(
+    pub(in super::super) fn intersect_strings(
         &mut self,
         a: &Strings<'a>,
         b: &Strings<'a>,

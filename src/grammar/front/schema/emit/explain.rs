@@ -106,6 +106,7 @@ impl Emitter<'_> {
             Some(Keyword::Enum) if fields["enum"].as_array().is_some_and(Vec::is_empty) => {
                 "is empty"
             }
+            Some(Keyword::Quote) => "finds no such value in its source",
             Some(Keyword::OneOf) => "has no value that is in exactly one branch and suits the rest",
             Some(Keyword::AnyOf) => "has no branch that can be satisfied",
             Some(Keyword::AllOf) => {

@@ -22,7 +22,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use self::arguments::{Arguments, Values};
 pub(crate) use self::layout::GAP_RULE;
 use self::layout::Layout;
-pub(crate) use self::notation::{Notation, json_escapes};
+pub(crate) use self::notation::Notation;
 pub(crate) use self::rare::rare_forms;
 pub(crate) use self::xml::{Xml, XmlStyle};
 use super::algebra::{Algebra, Approximation, Id, Language, Range, Set, Step, Stop};

@@ -9,11 +9,10 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
-use super::strings::ordinary;
 use crate::error::{Error, ErrorKind};
 use crate::grammar::front::pattern::Fixed;
 use crate::grammar::front::schema::algebra::{Language, Step};
-use crate::grammar::ir::regex::{CharSet, Node, Regexes, Rx};
+use crate::grammar::ir::regex::{CharSet, Code, Node, Regexes, Rx, needing_escapes};
 use crate::grammar::ir::rules::{Expr, ExprId, Rules};
 use crate::json::WORDS;
 use crate::limits::deeper;
@@ -201,15 +200,6 @@ impl Emitter<'_> {
     }
 }
 
-/// The texts of `language` as they are written between the quotes of a JSON string.
-pub(crate) fn json_escapes(
-    regexes: &mut Regexes,
-    language: Rx,
-    done: &mut FxHashMap<Rx, Rx>,
-) -> Rx {
-    regexes.map_sets(language, done, &mut ordinary)
-}
-
 /// As in JSON, only a string that is free but for its length may use every escape.
 fn python_strings(regexes: &mut Regexes, language: Rx, done: &mut FxHashMap<Rx, Rx>) -> Rx {
     let between = |regexes: &mut Regexes, quote: char, inside| {
@@ -217,7 +207,7 @@ fn python_strings(regexes: &mut Regexes, language: Rx, done: &mut FxHashMap<Rx, 
         regexes.seq(&[quote, inside, quote])
     };
     let Some((min, max)) = Language::as_length(regexes, language) else {
-        let inside = regexes.map_sets(language, done, &mut single_quoted);
+        let inside = regexes.map_sets(language, done, Code::SingleQuoted);
         return between(regexes, '\'', inside);
     };
     let escape = PYTHON_ESCAPE.add_to(regexes);
@@ -228,17 +218,4 @@ fn python_strings(regexes: &mut Regexes, language: Rx, done: &mut FxHashMap<Rx, 
         between(regexes, quote, inside)
     });
     regexes.alt(&ways)
-}
-
-fn needing_escapes(quote: char) -> CharSet {
-    CharSet::new([(0, 0x1F), (quote.into(), quote.into()), (0x5C, 0x5C)])
-}
-
-/// The spelling between single quotes of each member of `set`.
-fn single_quoted(regexes: &mut Regexes, set: &CharSet) -> Rx {
-    let mut choices = vec![regexes.set(set.minus(&needing_escapes('\'')))];
-    for code in (0..0x20).chain(*b"'\\").filter(|&code| set.contains(code.into())) {
-        choices.push(regexes.literal(&[code].escape_ascii().to_string()));
-    }
-    regexes.alt(&choices)
 }

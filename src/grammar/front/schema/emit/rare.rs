@@ -2,10 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::strings::ordinary;
 use crate::grammar::front::pattern::whole;
 use crate::grammar::front::schema::formats::rare_parts;
-use crate::grammar::ir::regex::{Regexes, Rx};
+use crate::grammar::ir::regex::{Code, Regexes, Rx};
 
 /// For each rare part that a schema's expressions in `regexes` may have, what usually stands in its
 /// place. Equal expressions have equal ids, so building a part again finds it.
@@ -15,7 +14,7 @@ pub(crate) fn rare_forms(regexes: &mut Regexes) -> FxHashMap<Rx, Rx> {
     for pattern in rare_parts() {
         let decoded = whole(regexes, &pattern);
         // A tool format with no quotes has the first, and JSON has the second.
-        for part in [decoded, regexes.map_sets(decoded, &mut spelled, &mut ordinary)] {
+        for part in [decoded, regexes.map_sets(decoded, &mut spelled, Code::Json)] {
             forms.extend(regexes.choices(&part).iter().map(|&one| (one, Rx::NOTHING)));
         }
     }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use super::Emitter;
 use crate::grammar::front::pattern::Fixed;
 use crate::grammar::front::schema::algebra::{Language, Step};
-use crate::grammar::ir::regex::{CharSet, Node, Regexes, Rx, UNBOUNDED};
+use crate::grammar::ir::regex::{Code, Node, Regexes, Rx, UNBOUNDED};
 use crate::grammar::ir::rules::ExprId;
 use crate::limits::Limit;
 
@@ -42,7 +42,7 @@ impl Emitter<'_> {
     /// The strings of `language`, with their quotes.
     pub(super) fn spell_ordinarily(&mut self, language: Rx) -> Rx {
         let regexes = &mut self.algebra.rules.regexes;
-        let mut inside = regexes.map_sets(language, &mut self.spelled, &mut ordinary);
+        let mut inside = regexes.map_sets(language, &mut self.spelled, Code::Json);
         // Once an excluded pattern has matched, what is left of it is "any string". With that as a
         // conjunct, `minus` sees at once that nothing is left. A search would have to go through
         // all combinations of the other patterns.
@@ -50,7 +50,7 @@ impl Emitter<'_> {
             && regexes.choices(&excluded).len() > 3
             && regexes.facts(excluded).max_len == UNBOUNDED
         {
-            let any = regexes.map_sets(self.algebra.anything, &mut self.spelled, &mut ordinary);
+            let any = regexes.map_sets(self.algebra.anything, &mut self.spelled, Code::Json);
             inside = regexes.and(&[inside, any]);
         }
         let rx = in_quotes(regexes, inside);
@@ -68,40 +68,4 @@ impl Emitter<'_> {
 fn in_quotes(regexes: &mut Regexes, inside: Rx) -> Rx {
     let quote = regexes.symbol('"'.into());
     regexes.seq(&[quote, inside, quote])
-}
-
-/// The spelling that `serde_json` and Python agree on, for each member of `set`.
-pub(super) fn ordinary(regexes: &mut Regexes, set: &CharSet) -> Rx {
-    const SHORT: [(u32, char); 7] = [
-        (0x22, '"'),
-        (0x5C, '\\'),
-        (0x08, 'b'),
-        (0x0C, 'f'),
-        (0x0A, 'n'),
-        (0x0D, 'r'),
-        (0x09, 't'),
-    ];
-    if set.ranges()[0].0 >= 0x20 && !set.contains(0x22) && !set.contains(0x5C) {
-        return regexes.set(set.clone());
-    }
-    let mut characters = |chars: String| regexes.set(CharSet::of(&chars));
-    let letters = SHORT.iter().filter(|(code, _)| set.contains(*code)).map(|(_, letter)| letter);
-    let letters = characters(letters.collect());
-    let [low, high] = [0x00, 0x10].map(|row| {
-        let is_long =
-            |code: &u32| set.contains(*code) && SHORT.iter().all(|short| short.0 != *code);
-        let digits =
-            (row..row + 16).filter(is_long).filter_map(|code| char::from_digit(code % 16, 16));
-        characters(digits.collect())
-    });
-    let rows = [("0", low), ("1", high)].map(|(row, digit)| {
-        let row = regexes.literal(row);
-        regexes.concat(row, digit)
-    });
-    let long = [regexes.literal("u00"), regexes.alt(&rows)];
-    let escapes = [letters, regexes.seq(&long)];
-    let escape = [regexes.literal("\\"), regexes.alt(&escapes)];
-    let raw = set.minus(&CharSet::new([(0, 0x1F), (0x22, 0x22), (0x5C, 0x5C)]));
-    let choices = [regexes.set(raw), regexes.seq(&escape)];
-    regexes.alt(&choices)
 }

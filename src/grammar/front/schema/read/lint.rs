@@ -4,9 +4,9 @@ use super::Schema;
 use super::types::standard_name;
 use crate::error::Place;
 use crate::grammar::front::schema::algebra::Algebra;
-use crate::grammar::front::schema::document::{NodeId, push_key};
+use crate::grammar::front::schema::document::NodeId;
 use crate::grammar::front::schema::keywords::{Keyword, is_annotation};
-use crate::json::{Json, Map};
+use crate::json::{Json, Map, push_key};
 
 impl<'a> Algebra<'a> {
     /// Warns of keywords that look as if they constrain the value, and don't.

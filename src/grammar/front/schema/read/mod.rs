@@ -5,6 +5,7 @@ mod containers;
 mod dependencies;
 mod lint;
 mod numbers;
+mod quotes;
 mod references;
 mod strings;
 mod types;
@@ -113,7 +114,7 @@ impl<'a> Algebra<'a> {
         if types.objects {
             set.objects.push(self.read_object(schema)?.into());
         }
-        Ok(set)
+        self.keep_quotes(schema, set)
     }
 
     /// A keyword's value. If it is there, later errors point at it.

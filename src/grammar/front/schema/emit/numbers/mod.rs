@@ -19,7 +19,7 @@ use self::digits::{Length, below_ten, between};
 use super::Emitter;
 use crate::error::ErrorKind;
 use crate::grammar::front::pattern::{Fixed, whole};
-use crate::grammar::front::schema::algebra::{Approximation, Range, Spelling, Step};
+use crate::grammar::front::schema::algebra::{Algebra, Approximation, Range, Spelling, Step};
 use crate::grammar::front::schema::decimal::Decimal;
 use crate::grammar::ir::regex::{Regexes, Rx};
 use crate::grammar::ir::rules::{ExprId, Rules};
@@ -32,6 +32,9 @@ const MANTISSA_PLACES: u32 = 16;
 
 /// Room for every `u128`, and for every `f64` that serde_json or Python writes with no exponent.
 const PLAIN: Length = Length { whole: 39, places: Some(21) };
+
+/// Zeros may fill a quoted number's fraction up to so many places.
+const PADDED_PLACES: usize = 4;
 
 /// The mantissas that may come with the exponent 308.
 const LAST_MANTISSA: &str = r"1(\.([0-6]\d*|7([0-8]\d*|976931348623157)?))?";
@@ -68,11 +71,15 @@ pub(super) struct Style {
     plain: bool,
     /// Integers are exact past 64 bits too.
     wide: bool,
+    /// A listed number may have zeros after its fraction.
+    padded: bool,
 }
 
 impl Emitter<'_> {
     pub(super) fn style(&self) -> Style {
-        Style { plain: self.algebra.plain_numbers, wide: self.algebra.documents.has_wide_integers }
+        let Algebra { plain_numbers: plain, pads_numbers: padded, ref documents, .. } =
+            self.algebra;
+        Style { plain, padded, wide: documents.has_wide_integers }
     }
 
     pub(super) fn range(&mut self, range: &Range) -> Step<ExprId> {
@@ -424,7 +431,9 @@ pub(super) fn point(
         texts.push(integer);
     }
     if may_be_float && (-20..=16).contains(&number.order()) {
-        texts.push(format!("{sign}{whole}.{fraction:0<1}"));
+        let places = if style.padded { 1..=fraction.len().max(PADDED_PLACES) } else { 1..=1 };
+        let places = places.filter(|&places| !style.padded || places >= fraction.len());
+        texts.extend(places.map(|places| format!("{sign}{whole}.{fraction:0<places$}")));
     }
     if may_be_float && !(-4..16).contains(&number.order()) {
         let (first, others) = number.shifted(-number.order()).digits();
