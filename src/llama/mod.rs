@@ -14,6 +14,7 @@
 //! For a decode loop of your own, see [`interop`].
 
 mod architecture;
+mod file_kind;
 mod generator;
 mod gguf;
 pub mod interop;

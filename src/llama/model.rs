@@ -1,8 +1,6 @@
 //! A loaded GGUF model, with its vocabulary and chat template.
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,7 +10,7 @@ use llama_cpp_2::model::params::LlamaModelParams;
 use super::gguf::Metadata;
 use super::template::parse_template;
 use super::tokenizer::{read_tokenizer, read_vocabulary};
-use super::{interop, log, preflight};
+use super::{file_kind, interop, log, preflight};
 use crate::chat::{Sources, Tokenizer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Reasoning;
@@ -130,11 +128,8 @@ impl ModelBuilder {
             Error::new(ErrorKind::Model, format!("can't load {}: {cause}", path.display()))
         };
         let template = self.chat_template.as_deref().map(Sources::read).transpose()?;
-        let mut magic = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(4).read_to_end(&mut magic));
-        read.map_err(|error| refuse(&error))?;
-        if magic != b"GGUF" {
-            return Err(refuse(&"it is not a GGUF file"));
+        if let Err((cause, hint)) = file_kind::check(path) {
+            return Err(hint.into_iter().fold(refuse(&cause), Error::with_hint));
         }
 
         let mut params = LlamaModelParams::default().with_vocab_only(self.vocabulary_only);

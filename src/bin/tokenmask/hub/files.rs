@@ -8,12 +8,15 @@ use crate::report::Problem;
 /// With no quantisation named, the first of these that the repository has.
 pub const USUAL_QUANTS: [&str; 2] = ["Q4_K_M", "Q8_0"];
 
+/// These mark the small models that guess tokens for a large one, and can't run alone.
+const DRAFT_MARKS: [&str; 4] = ["mtp-", "eagle3-", "dflash-", "dspark-"];
+
 /// The names of one model's files, in order. There is at least one.
 pub fn choose(id: &str, names: &[String], quant: Option<&str>) -> Result<Vec<String>, Problem> {
     let models = models(names);
-    let all: Vec<_> = models.keys().copied().collect();
+    let (drafts, all): (Vec<_>, Vec<_>) = models.keys().copied().partition(|stem| is_draft(stem));
     let named = |quant: &str| -> Vec<_> {
-        let exact = all.iter().copied().filter(|stem| quant.strip_suffix(".gguf") == Some(stem));
+        let exact = models.keys().copied().filter(|stem| quant.strip_suffix(".gguf") == Some(stem));
         exact.chain(all.iter().copied().filter(|stem| ends_in(stem, quant))).collect()
     };
     let found = match quant {
@@ -29,6 +32,18 @@ pub fn choose(id: &str, names: &[String], quant: Option<&str>) -> Result<Vec<Str
         ([], Some(quant)) if !all.is_empty() => {
             Err(Problem::new(format!("{id} has no GGUF model for {quant}")).with_hint(hint(&all)))
         }
+        ([], _) if !drafts.is_empty() => {
+            let hint =
+                format!("to take one anyway, add `:` and its name, as in {}.gguf", drafts[0]);
+            Err(Problem::new(format!("{id} has only draft models, by their names")).with_hint(hint))
+        }
+        ([], _) if names.iter().any(|name| name.ends_with(".safetensors")) => Err(Problem::new(
+            format!("{id} has safetensors, and no GGUF model"),
+        )
+        .with_hint(format!(
+            "look for a repository named like {id}-GGUF, or convert this one with llama.cpp's \
+                 convert_hf_to_gguf.py"
+        ))),
         ([], _) => Err(Problem::new(format!("{id} has no GGUF model"))
             .with_hint("those are often in another repository, whose name ends in -GGUF")),
         (several, _) => {
@@ -52,6 +67,11 @@ fn models(names: &[String]) -> BTreeMap<&str, Vec<String>> {
     parts.values_mut().for_each(|files| files.sort());
     let whole = parts.into_iter().filter(|((_, count), files)| files.len() == *count);
     whole.map(|((stem, _), files)| (stem, files)).collect()
+}
+
+fn is_draft(stem: &str) -> bool {
+    let name = stem.rsplit('/').next().unwrap_or(stem);
+    DRAFT_MARKS.iter().any(|mark| name.contains(mark))
 }
 
 fn is_importance_matrix(name: &str) -> bool {
@@ -95,6 +115,15 @@ mod tests {
         let names = ["Q4_K_M/m-Q4_K_M-00002-of-00002.gguf", "Q4_K_M/m-Q4_K_M-00001-of-00002.gguf"];
         assert_eq!(pick(&names, None).unwrap(), [names[1], names[0]]);
         assert!(pick(&names[..1], None).is_err());
+    }
+
+    #[test]
+    fn a_draft_model_is_taken_only_by_its_whole_name() {
+        let names =
+            ["m-Q8_0.gguf", "mtp-m-Q4_K_M.gguf", "d/eagle3-m-Q8_0.gguf", "m-mtp-Q4_K_M.gguf"];
+        assert_eq!(pick(&names, None).unwrap(), ["m-Q8_0.gguf"]);
+        assert_eq!(pick(&names, Some(names[3])).unwrap(), [names[3]]);
+        assert!(pick(&names[1..], None).unwrap_err().contains("only draft models"));
     }
 
     #[test]
