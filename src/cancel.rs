@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -26,8 +26,17 @@ thread_local! {
 /// let compiled = cancel.run(|| Grammar::regex("[a-f]{4} cancelled"));
 /// assert_eq!(compiled.unwrap_err().kind(), ErrorKind::Cancelled);
 /// ```
-#[derive(Clone, Debug, Default)]
-pub struct Cancel(Arc<AtomicBool>);
+#[derive(Clone, Debug)]
+pub struct Cancel {
+    /// The switch is set when this is 0.
+    work_left: Arc<AtomicU64>,
+}
+
+impl Default for Cancel {
+    fn default() -> Self {
+        Self::after_work(u64::MAX)
+    }
+}
 
 impl Cancel {
     /// A switch that is not set.
@@ -35,14 +44,30 @@ impl Cancel {
         Self::default()
     }
 
+    /// A switch that also sets itself, once the work that obeys it has taken about this many steps, as
+    /// [`Limits`](crate::Limits) count them. Unlike a limit, it is no part of the grammar that is compiled,
+    /// so a server can try each request briefly, and put off those that turn out to be costly.
+    ///
+    /// ```
+    /// use tokenmask::{Cancel, Grammar};
+    ///
+    /// let brief = Cancel::after_work(20_000);
+    /// assert!(brief.run(|| Grammar::gbnf(r#"root ::= "brief""#)).is_ok());
+    /// let costly = serde_json::json!({"pattern": "a[ab]{40}$", "not": {"pattern": "a[a-c]{40}$"}});
+    /// assert!(brief.run(|| Grammar::json_schema(&costly)).is_err() && brief.is_cancelled());
+    /// ```
+    pub fn after_work(steps: u64) -> Self {
+        Self { work_left: Arc::new(steps.into()) }
+    }
+
     /// Sets the switch, for good.
     pub fn cancel(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.work_left.store(0, Ordering::Relaxed);
     }
 
     /// Whether the switch is set.
     pub fn is_cancelled(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        self.work_left.load(Ordering::Relaxed) == 0
     }
 
     /// Calls `work`. The compiles and masks that it asks for on this thread obey the switch.
@@ -71,6 +96,16 @@ pub(crate) fn obeying<T>(switches: Vec<Cancel>, work: impl FnOnce() -> T) -> T {
 
     let _restore = Restore(ACTIVE.replace(switches));
     work()
+}
+
+/// Counts steps of work against this thread's switches.
+pub(crate) fn spend(steps: u64) {
+    let less = |left: u64| Some(left.saturating_sub(steps));
+    ACTIVE.with_borrow(|switches| {
+        for Cancel { work_left } in switches {
+            let _ = work_left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, less);
+        }
+    });
 }
 
 pub(crate) fn check() -> Result<()> {

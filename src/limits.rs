@@ -136,6 +136,8 @@ pub(crate) struct Fuel {
     spent: u64,
     /// Once more than this is spent, the limit and the thread's [`Cancel`](crate::Cancel) are looked at.
     next_check: u64,
+    /// What had been spent at the last look.
+    checked: u64,
 }
 
 impl Fuel {
@@ -143,7 +145,7 @@ impl Fuel {
     const STEPS_PER_CHECK: u64 = 4096;
 
     pub(crate) fn new(limit: Limit, capacity: u64) -> Self {
-        Self { limit, capacity, spent: 0, next_check: 0 }
+        Self { limit, capacity, spent: 0, next_check: 0, checked: 0 }
     }
 
     #[inline]
@@ -157,6 +159,7 @@ impl Fuel {
         if self.spent > self.capacity {
             return Err(self.limit.exceeded(self.capacity));
         }
+        cancel::spend(self.spent - std::mem::replace(&mut self.checked, self.spent));
         cancel::check()?;
         self.next_check = self.capacity.min(self.spent.saturating_add(Self::STEPS_PER_CHECK));
         Ok(())

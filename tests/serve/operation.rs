@@ -138,6 +138,48 @@ fn costly_grammars_hold_up_nobody_and_end_with_their_clients() {
     server.wait_for_load(0);
 }
 
+/// It takes 280 MiB before the default limits refuse it.
+fn costly() -> Value {
+    let one_of = |index| {
+        let choices = ["a", "b", "c"].map(|name| json!({"required": [format!("{name}{index}")]}));
+        json!({"oneOf": choices})
+    };
+    ask(json!({"json_schema": {"type": "object", "allOf": Vec::from_iter((0..22).map(one_of))}}))
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn costly_compiles_take_turns_and_let_cheap_ones_pass() {
+    let server = start(&[]);
+    let mut waiting = Vec::from_iter((0..24).map(|_| server.begin(CHAT, &costly())));
+    server.wait_for_load(24);
+    assert!(content(&server.post(CHAT, &quick()).json()).starts_with("ok"));
+    assert!(server.load() > 12, "the cheap request has waited for most of the costly ones");
+
+    wait_until("some are refused", || server.log().matches("400 limit_exceeded").count() >= 2);
+    let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.id())).unwrap();
+    let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+    assert!(peak.parse::<u64>().unwrap() < 1 << 20, "the server has taken {peak} KiB");
+    waiting.clear();
+    server.wait_for_load(0);
+    assert!(server.log().matches("400 limit_exceeded").count() < 12);
+}
+
+#[test]
+fn a_request_that_is_too_much_for_a_quick_try_is_still_answered() {
+    let server = start(&["--parallel", "1"]);
+    // There are more of them than may be in memory together.
+    let requests = (0..5).map(|round| {
+        let words = Vec::from_iter((0..15_000).map(|word| format!("{round}w{word}")));
+        server.begin(CHAT, &ask(json!({"json_schema": {"enum": words}, "show_schema": false})))
+    });
+    for (round, socket) in Vec::from_iter(requests).into_iter().enumerate() {
+        assert!(content(&read_rest(socket).json()).starts_with(&format!("\"{round}w")));
+    }
+    let padded = quick().to_string() + &" ".repeat(1 << 20);
+    assert!(content(&server.post(CHAT, &padded).json()).starts_with("ok"));
+}
+
 #[cfg(unix)]
 fn terminate(server: &Server) {
     let id = server.process.id().to_string();

@@ -8,6 +8,8 @@ use tokenmask::llama::{Event, Request, Scheduler};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::lanes::Share;
+
 /// The events of a body's choices, each with its choice's index. Dropping this cancels them.
 ///
 /// The channel has no bound, so that a slow reader never stops the engine. A choice can't put more into it
@@ -15,7 +17,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 pub type Events = UnboundedReceiver<(usize, Event)>;
 
 /// The right of one choice to be compiled, to wait and to run.
-pub type Ticket = OwnedSemaphorePermit;
+pub type Ticket = Arc<OwnedSemaphorePermit>;
 
 /// The handlers' side of the engine.
 pub struct Engine {
@@ -29,6 +31,7 @@ pub struct Listener {
     choice: usize,
     events: UnboundedSender<(usize, Event)>,
     _ticket: Ticket,
+    _share: Option<Arc<Share>>,
 }
 
 impl Engine {
@@ -44,13 +47,18 @@ impl Engine {
     }
 
     pub fn ticket(&self) -> Result<Ticket, ApiError> {
-        Arc::clone(&self.tickets).try_acquire_owned().map_err(|_| {
+        Arc::clone(&self.tickets).try_acquire_owned().map(Arc::new).map_err(|_| {
             ApiError::new(429, "queue_full", "too many requests are waiting; try again shortly")
         })
     }
 
     /// Submits all of a body's choices or none. `ticket` is for the first.
-    pub fn submit(&self, requests: Vec<Request>, ticket: Ticket) -> Result<Events, ApiError> {
+    pub fn submit(
+        &self,
+        requests: Vec<Request>,
+        ticket: Ticket,
+        share: Option<Share>,
+    ) -> Result<Events, ApiError> {
         if requests.len() > self.capacity {
             let message = format!(
                 "this asks for {} choices, and the server holds {} at most (the flag `--max-queue` \
@@ -62,9 +70,10 @@ impl Engine {
         }
         let others = (1..requests.len()).map(|_| self.ticket());
         let tickets: Vec<_> = [Ok(ticket)].into_iter().chain(others).collect::<Result<_, _>>()?;
-        let (events, receiver) = unbounded_channel();
+        let ((events, receiver), share) = (unbounded_channel(), share.map(Arc::new));
         for (choice, (request, _ticket)) in requests.into_iter().zip(tickets).enumerate() {
-            let listener = Listener { choice, events: events.clone(), _ticket };
+            let listener =
+                Listener { choice, events: events.clone(), _ticket, _share: share.clone() };
             self.submissions.send((request, listener)).map_err(|_| stopped())?;
         }
         Ok(receiver)

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use tokenmask::Cancel;
 use tokenmask::api::{ApiError, Form, Reply, Stream, StreamEvent};
 use tokenmask::llama::Event;
 use tokio::task::spawn_blocking;
@@ -18,14 +17,6 @@ use super::engine::{Events, stopped};
 use super::log::LogLine;
 use super::routes::{Server, error_response, json_response};
 use crate::report::with_flag_hint;
-
-struct CancelOnDrop(Cancel);
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.cancel();
-    }
-}
 
 pub async fn respond(server: &Server, form: Form, body: String, mut log: LogLine) -> Response {
     let error = match start(server, form, body).await {
@@ -49,14 +40,15 @@ pub async fn respond(server: &Server, form: Form, body: String, mut log: LogLine
 
 /// Reads a body, and gives its requests to the engine.
 async fn start(server: &Server, form: Form, body: String) -> Result<(Reply, Events), ApiError> {
-    let (ticket, reader) = (server.engine.ticket()?, Arc::clone(&server.reader));
-    let guard = CancelOnDrop(Cancel::new());
-    let cancel = guard.0.clone();
-    // The ticket goes along, so that it bounds the compiles even if their clients have gone.
-    let read = move || (cancel.run(|| reader.read(form, &reader.parse(&body)?)), ticket);
-    let (read, ticket) = spawn_blocking(read).await.map_err(|_| stopped())?;
-    let (requests, reply) = read?;
-    Ok((reply, server.engine.submit(requests, ticket)?))
+    let ticket = server.engine.ticket()?;
+    let held = (Arc::clone(&server.reader), Arc::clone(&ticket));
+    // The request counts for as long as it is being read, even if its client has gone.
+    let read = move |body: &str| {
+        let (reader, _ticket) = &held;
+        reader.read(form, &reader.parse(body)?)
+    };
+    let ((requests, reply), share) = server.lanes.read(body, read).await?;
+    Ok((reply, server.engine.submit(requests, ticket, share)?))
 }
 
 async fn whole_body(

@@ -1,12 +1,13 @@
 //! `tokenmask serve`
 //!
 //! The main thread runs the model, in [`engine`]. tokio's threads speak HTTP, and compile each request's
-//! grammars before they hand it to the engine. The engine never waits for any of them.
+//! grammars, in [`lanes`], before they hand it to the engine. The engine never waits for any of them.
 
 mod args;
 mod connections;
 mod engine;
 mod generate;
+mod lanes;
 mod log;
 mod routes;
 
@@ -19,6 +20,7 @@ use tokenmask::llama::{Model, Request, Scheduler};
 
 pub use self::args::Args;
 use self::engine::Engine;
+use self::lanes::Lanes;
 use self::routes::Server;
 use crate::load::set;
 use crate::load::tools::read_format;
@@ -50,6 +52,7 @@ pub fn run(args: Args) -> Result<Answer, Failure> {
     let server = Server {
         reader: Arc::new(Reader::new(model.tokenizer(), &name, flags)),
         name: name.clone(),
+        lanes: Lanes::new(args.parallel),
         engine,
         api_key: args.api_key,
         max_body: args.max_body,

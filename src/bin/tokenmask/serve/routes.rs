@@ -16,6 +16,7 @@ use tokenmask::api::{ApiError, Form, Reader};
 
 use super::engine::Engine;
 use super::generate;
+use super::lanes::Lanes;
 use super::log::LogLine;
 use crate::report::with_flag_hint;
 
@@ -23,6 +24,7 @@ pub struct Server {
     pub reader: Arc<Reader>,
     /// What replies call the model.
     pub name: String,
+    pub lanes: Lanes,
     pub engine: Engine,
     pub api_key: Option<String>,
     pub max_body: usize,
