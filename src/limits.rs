@@ -119,7 +119,12 @@ impl Limits {
     }
 
     pub(crate) fn check(&self, limit: Limit, amount: usize) -> Result<()> {
-        if amount as u64 > self.get(limit) { Err(limit.exceeded(self.get(limit))) } else { Ok(()) }
+        match limit {
+            _ if amount as u64 > self.get(limit) => Err(limit.exceeded(self.get(limit))),
+            // This is an estimate of work that is about to be done, and can't be stopped once it has begun.
+            Limit::CompileWork => self.fuel(limit).spend(amount),
+            _ => Ok(()),
+        }
     }
 
     /// A full tank for one of the two limits on work.

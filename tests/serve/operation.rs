@@ -156,10 +156,10 @@ fn costly_compiles_take_turns_and_let_cheap_ones_pass() {
     assert!(content(&server.post(CHAT, &quick()).json()).starts_with("ok"));
     assert!(server.load() > 12, "the cheap request has waited for most of the costly ones");
 
-    wait_until("some are refused", || server.log().matches("400 limit_exceeded").count() >= 2);
+    wait_until("some are refused", || server.log().matches("400 limit_exceeded").count() >= 3);
     let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.id())).unwrap();
     let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
-    assert!(peak.parse::<u64>().unwrap() < 1 << 20, "the server has taken {peak} KiB");
+    assert!(peak.parse::<u64>().unwrap() < 900 << 10, "the server has taken {peak} KiB");
     waiting.clear();
     server.wait_for_load(0);
     assert!(server.log().matches("400 limit_exceeded").count() < 12);

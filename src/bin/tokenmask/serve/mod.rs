@@ -1,7 +1,7 @@
 //! `tokenmask serve`
 //!
-//! The main thread runs the model, in [`engine`]. tokio's threads speak HTTP, and compile each request's
-//! grammars, in [`lanes`], before they hand it to the engine. The engine never waits for any of them.
+//! The main thread runs the model, in [`engine`]. tokio's threads speak HTTP. Those of [`lanes`] compile
+//! each request's grammars before it goes to the engine. The engine never waits for any of them.
 
 mod args;
 mod connections;
@@ -49,10 +49,11 @@ pub fn run(args: Args) -> Result<Answer, Failure> {
     let generator = args.runtime.generator_builder(&model).parallel(args.parallel).build()?;
     let (engine, submissions) = Engine::new(args.parallel + usize::from(args.max_queue));
     let timeout = Duration::from_secs(args.client_timeout);
+    let no_threads = |error| Problem::new(format!("can't start the server's threads: {error}"));
     let server = Server {
         reader: Arc::new(Reader::new(model.tokenizer(), &name, flags)),
         name: name.clone(),
-        lanes: Lanes::new(args.parallel),
+        lanes: Lanes::new(args.parallel).map_err(no_threads)?,
         engine,
         api_key: args.api_key,
         max_body: args.max_body,
@@ -65,7 +66,7 @@ pub fn run(args: Args) -> Result<Answer, Failure> {
         .thread_stack_size(STACK_BYTES)
         .enable_all()
         .build()
-        .map_err(|error| Problem::new(format!("can't start the server's threads: {error}")))?;
+        .map_err(no_threads)?;
     {
         let _context = runtime.enter();
         connections::start(listener, routes::router(server), timeout).map_err(cant_listen)?;
