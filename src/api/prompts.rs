@@ -6,8 +6,9 @@ use super::fields::Field;
 use super::settings::MAX_CHOICES;
 use super::{ApiError, Form, Reading, Result, items};
 use crate::chat::Message;
-use crate::json::{Map, object};
+use crate::json::{Json, Map, object};
 use crate::turn::Raw;
+use crate::vocab::Vocabulary;
 
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
@@ -15,10 +16,13 @@ impl<'a> Reading<'a> {
     /// Gives each raw prompt, or one `None` for a conversation, whose messages go into the options. It also
     /// gives the field in which this form has OpenAI's kind of constraint.
     pub(super) fn read_prompts(&mut self) -> Result<(Vec<Option<Raw>>, Option<Field<'a>>)> {
-        let (texts, format) = match self.form {
+        let (raw, format) = match self.form {
             Form::Completions => (self.read_completions()?, self.fields.take("response_format")),
             Form::Responses => (Vec::new(), self.read_responses()?),
-            _ => (Vec::from_iter(self.read_chat()?), self.fields.take("response_format")),
+            _ => (
+                Vec::from_iter(self.read_chat()?.map(Raw::Text)),
+                self.fields.take("response_format"),
+            ),
         };
         let (form, flags) = (self.form, &self.reader.flags);
         let system = match form {
@@ -37,7 +41,7 @@ impl<'a> Reading<'a> {
         }
         let begun = flags.prefill.as_ref().filter(|_| self.options.prefill);
         self.options.messages.extend(begun.map(Message::assistant));
-        let raw = Vec::from_iter(texts.into_iter().map(|text| Some(Raw::Text(text))));
+        let raw = Vec::from_iter(raw.into_iter().map(Some));
         Ok((if raw.is_empty() { vec![None] } else { raw }, format))
     }
 
@@ -77,22 +81,24 @@ impl<'a> Reading<'a> {
         Ok(None)
     }
 
-    fn read_completions(&mut self) -> Result<Vec<String>> {
+    fn read_completions(&mut self) -> Result<Vec<Raw>> {
         let prompt = self.fields.required("prompt")?;
-        let (texts, n) = (prompt.strings()?, self.reply.choices_per_prompt);
-        if !(1..=MAX_CHOICES).contains(&(texts.len() * n)) {
+        let tokenizer = &self.reader.tokenizer;
+        let (prompts, n) =
+            (read_raw(&prompt, tokenizer.vocabulary())?, self.reply.choices_per_prompt);
+        if !(1..=MAX_CHOICES).contains(&(prompts.len() * n)) {
             return Err(prompt.invalid(format!("the prompts times `n` must be 1 to {MAX_CHOICES}")));
         }
         if let Some(count) = self.fields.take("logprobs") {
             self.want_log_probabilities(Some(count))?;
         }
-        if let Some(echo) = self.fields.take("echo")
-            && echo.parse()?
-        {
-            if self.options.alternatives.is_some() {
-                return Err(echo.unsupported("a prompt's own log-probabilities are not computed"));
-            }
-            self.reply.echoes.clone_from(&texts);
+        if self.fields.flag("echo")? {
+            let text = |raw: &Raw| match raw {
+                Raw::Text(text) => text.clone(),
+                Raw::Tokens(tokens) => tokenizer.decode(tokens),
+            };
+            self.reply.echoes = prompts.iter().map(text).collect();
+            self.options.scores_prompt = true;
         }
         self.fields.refuse_unless("suffix", &["\"\""], "text can't be inserted before a suffix")?;
         self.fields.refuse_unless(
@@ -102,7 +108,7 @@ impl<'a> Reading<'a> {
         )?;
         // Reasoning comes before the answer to a conversation, and a completion has no place for it.
         (self.options.reasoning, self.options.thinks) = (None, false);
-        Ok(texts)
+        Ok(prompts)
     }
 
     /// Gives the format of the answer.
@@ -207,5 +213,23 @@ impl<'a> Reading<'a> {
             effort if EFFORTS.contains(&effort) => Ok(Some(effort)),
             _ => Err(field.invalid(format!("expected one of {}", EFFORTS.join(", ")))),
         }
+    }
+}
+
+/// Reads a completion's `prompt`: a text or a list of token ids, or a list of such prompts.
+fn read_raw(field: &Field<'_>, vocabulary: &Vocabulary) -> Result<Vec<Raw>> {
+    let token = |item: Field<'_>| {
+        let known = item.parse().ok().filter(|&token| vocabulary.token_bytes(token).is_some());
+        let count = vocabulary.len();
+        known.ok_or_else(|| item.invalid(format!("expected the id of one of the {count} tokens")))
+    };
+    let one = |prompt: &Field<'_>| match prompt.value {
+        Json::String(text) => Ok(Raw::Text(text.clone())),
+        Json::Array(_) => prompt.items()?.map(token).collect::<Result<_>>().map(Raw::Tokens),
+        _ => Err(prompt.invalid("expected a string, or a list of token ids")),
+    };
+    match field.value.is_array() && !field.value[0].is_number() {
+        true => field.items()?.map(|prompt| one(&prompt)).collect(),
+        false => Ok(vec![one(field)?]),
     }
 }

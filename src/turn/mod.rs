@@ -31,6 +31,7 @@ mod output;
 mod plan;
 mod progress;
 mod prompt;
+mod prompt_scores;
 mod request;
 mod shown;
 mod sources;
@@ -130,13 +131,16 @@ impl Turn {
     /// What the model must have read: the prompt, the output so far, and any draft. It may differ from
     /// the last call's anywhere. [Healing](Request::heal) may have taken the prompt's last token off.
     pub fn tokens(&self) -> &[TokenId] {
+        if let Some((start, _)) = self.trail.prompt_scores.wanted() {
+            return start;
+        }
         self.repair.as_ref().map_or(&self.trail.progress.tokens, |repair| repair.tokens())
     }
 
     /// For how many of the last [`tokens`](Self::tokens) it wants logits: 1, and 1 more for each token of
     /// a draft. A turn also drafts by itself, to see the model's opinion of tokens that it must write.
     pub fn wanted(&self) -> usize {
-        1 + self.drafted
+        self.trail.prompt_scores.wanted().map_or(1 + self.drafted, |(_, rows)| rows)
     }
 
     /// Takes the [`wanted`](Self::wanted) rows of logits. It picks a token from the first, and goes on
@@ -150,6 +154,8 @@ impl Turn {
         if rows.len() != self.wanted() {
             let message = format!("{} rows of logits for {} tokens", rows.len(), self.wanted());
             return Err(Error::new(ErrorKind::InvalidArgument, message));
+        } else if self.trail.prompt_scores.is_under_way() {
+            return self.trail.prompt_scores.feed(rows);
         }
         self.trail.progress.check_is_running()?;
         if let Some(repair) = self.repair.take() {
@@ -215,7 +221,10 @@ impl Turn {
     /// while the turn has tokens of its own to try.
     pub fn draft(&mut self, guess: &[TokenId]) -> Result<usize> {
         self.trail.progress.check_is_running()?;
-        if self.repair.is_some() || !self.script.is_empty() {
+        if self.repair.is_some()
+            || !self.script.is_empty()
+            || self.trail.prompt_scores.is_under_way()
+        {
             return Ok(0);
         }
         self.take_draft();
@@ -269,7 +278,7 @@ impl Turn {
 
     /// Whether the output has ended, or the turn has failed.
     pub fn is_finished(&self) -> bool {
-        self.trail.progress.end.is_some()
+        self.trail.progress.end.is_some() && !self.trail.prompt_scores.is_under_way()
     }
 
     /// The result. Until the turn is finished it has the output so far, with [`Finish::Cancelled`].
@@ -295,7 +304,7 @@ impl Turn {
 
     /// Whether the next logits can go to [`Self::pick`] and [`Self::take`], in place of [`Self::feed`].
     pub(crate) fn picks_one(&self) -> bool {
-        self.repair.is_none() && self.drafted == 0
+        self.repair.is_none() && self.drafted == 0 && !self.trail.prompt_scores.is_under_way()
     }
 
     pub(crate) fn take(&mut self, picked: TokenId) -> Result<()> {
@@ -313,7 +322,7 @@ impl Turn {
 
     /// Ends the turn where it stands, with an error or as cancelled, unless its output has ended.
     pub(crate) fn abandon(&mut self, error: Option<Error>) {
-        if !matches!(self.trail.progress.end, Some(Ok(_))) {
+        if self.trail.prompt_scores.give_up() || !matches!(self.trail.progress.end, Some(Ok(_))) {
             self.trail.progress.end = Some(error.map_or(Ok(Finish::Cancelled), Err));
         }
     }

@@ -70,6 +70,10 @@ pub struct Generation {
     /// With [`Request::log_probabilities`](super::Request::log_probabilities), one entry for each of
     /// the `tokens` that come after the reasoning and any markers before the answer.
     pub scores: Vec<ScoredToken>,
+    /// For a completion with `echo` and `logprobs`, one entry for each of the prompt's tokens, with no mask.
+    /// Nothing comes before the first, so its log-probability is 0. `scores` then has any end token too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub prompt_scores: Vec<ScoredToken>,
 }
 
 impl Generation {
@@ -108,6 +112,7 @@ struct Saved {
     timings: Timings,
     steps: Vec<Step>,
     scores: Vec<ScoredToken>,
+    prompt_scores: Vec<ScoredToken>,
 }
 
 impl<'de> Deserialize<'de> for Generation {
@@ -251,6 +256,8 @@ pub enum Event {
         /// The next piece.
         json: String,
     },
+    /// All of [`Generation::prompt_scores`]. They come before any of the output.
+    PromptScores(Vec<ScoredToken>),
     /// The next of [`Generation::scores`]. It comes before its token's text.
     Score(ScoredToken),
     /// The request's last event.

@@ -111,7 +111,11 @@ impl Progress {
         self.mask_before_budget = None;
         self.forced.clear();
         let finish = match vocabulary.end_tokens().contains(&token) {
-            true => Ok(Some(Finish::Stop)),
+            true => {
+                // Those who score a prompt ask for one more token, and then drop the last score unseen.
+                self.record_score(self.plan.options.scores_prompt);
+                Ok(Some(Finish::Stop))
+            }
             false => self.append(&[token]).and_then(|_| self.run_ahead(forward)),
         };
         let concluded = finish.and_then(|finish| self.conclude(finish));
@@ -190,12 +194,16 @@ impl Progress {
             self.result.reasoning_tokens += tokens.len();
         }
         let is_answer = !is_before_answer && !is_reasoning && !tokens.is_empty();
-        if let Some(score) = self.score.take().filter(|_| is_answer) {
+        self.record_score(is_answer);
+        self.constraint.advance(tokens.len())?;
+        Ok(tokens.len())
+    }
+
+    fn record_score(&mut self, is_wanted: bool) {
+        if let Some(score) = self.score.take().filter(|_| is_wanted) {
             self.result.scores.push(score.clone());
             self.events.push(Event::Score(score));
         }
-        self.constraint.advance(tokens.len())?;
-        Ok(tokens.len())
     }
 
     /// Passes on the events so far. At the end, it adds those that were held back, and judges the output.

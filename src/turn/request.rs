@@ -62,6 +62,8 @@ pub(crate) struct Options {
     pub(crate) explain: bool,
     /// With log-probabilities, how many of the likeliest tokens are listed beside each.
     pub(crate) alternatives: Option<usize>,
+    /// Whether the prompt's tokens get them too, as they do in a completion with `echo`.
+    pub(crate) scores_prompt: bool,
     pub(crate) engine: Engine,
     pub(crate) cache_salt: Arc<str>,
 }

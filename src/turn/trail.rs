@@ -7,14 +7,17 @@ use std::sync::Arc;
 
 use super::plan::Plan;
 use super::progress::{Forward, Progress};
+use super::prompt_scores::PromptScores;
 use super::{Event, Finish, Generation, Overruling};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::sampling::chooser::Chooser;
 use crate::vocab::TokenId;
 
 #[derive(Clone)]
 pub(super) struct Trail {
     pub(super) progress: Progress,
+    /// These come before the output, so going back leaves them.
+    pub(super) prompt_scores: PromptScores,
     history: Vec<Chosen>,
     /// If the model has thought first, the plan for that, and how many choices it took.
     thinking: Option<(Arc<Plan>, usize)>,
@@ -72,10 +75,12 @@ pub(super) enum Verdict {
 
 impl Trail {
     pub(super) fn start(plan: Plan, chooser: Box<dyn Chooser>) -> Result<Self> {
+        let prompt_scores = PromptScores::new(&plan);
         let progress = Progress::start(plan.into(), chooser)?;
         let (history, notes) = (Vec::new(), Vec::new());
         let mut trail = Self {
             progress,
+            prompt_scores,
             history,
             thinking: None,
             events_taken: 0,
@@ -92,6 +97,11 @@ impl Trail {
         forward: Forward,
         agreement: f32,
     ) -> Result<()> {
+        if self.prompt_scores.is_under_way() {
+            let message =
+                "a prompt's log-probabilities need the logits of its tokens, so use `feed`";
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
         let before = self.point(self.history.len());
         self.progress.transcript.outline.weigh(agreement);
         self.progress.accept(token, forward)?;
@@ -207,9 +217,16 @@ impl Trail {
 
     /// Takes the events from before a choice.
     pub(super) fn take_events(&mut self, index: usize) -> Vec<Event> {
+        if self.prompt_scores.is_under_way() {
+            return Vec::new();
+        }
         let count = self.point(index).events.saturating_sub(self.events_taken);
         self.events_taken += count;
-        self.progress.events.drain(..count).collect()
+        self.prompt_scores
+            .take_event()
+            .into_iter()
+            .chain(self.progress.events.drain(..count))
+            .collect()
     }
 
     pub(super) fn add_note(&mut self, note: Note) {
@@ -242,7 +259,11 @@ impl Trail {
             }
         }
         generation.quotes = self.progress.quotes();
-        generation.finish = Finish::given(generation.finish, generation.overruled_at);
+        generation.prompt_scores.clone_from(&self.prompt_scores.scores);
+        generation.finish = match self.prompt_scores.is_under_way() {
+            true => Finish::Cancelled,
+            false => Finish::given(generation.finish, generation.overruled_at),
+        };
         Ok(generation)
     }
 }

@@ -58,9 +58,11 @@ fn faults_are_placed_whether_or_not_a_stream_was_asked_for() {
         (json!({"reasoning_effort": "some"}), "reasoning_effort"),
     ];
     let others = [
-        (COMPLETIONS, json!({"prompt": [1, 2]}), "prompt"),
+        (COMPLETIONS, json!({"prompt": [1, 99999]}), "prompt[1]"),
+        (COMPLETIONS, json!({"prompt": [[1], [2, -1]], "echo": true}), "prompt[1][1]"),
+        (COMPLETIONS, json!({"prompt": ["a", 1]}), "prompt[1]"),
+        (COMPLETIONS, json!({"prompt": []}), "prompt"),
         (COMPLETIONS, json!({"prompt": "a", "suffix": "b"}), "suffix"),
-        (COMPLETIONS, json!({"prompt": "a", "echo": true, "logprobs": 1}), "echo"),
         (COMPLETIONS, json!({"prompt": "a", "tools": [tool("f")]}), "tools"),
         (RESPONSES, json!({"input": "a", "previous_response_id": "r"}), "previous_response_id"),
         (RESPONSES, json!({"input": [{"type": "item_reference", "id": "m"}]}), "input[0]"),

@@ -4,10 +4,11 @@ use std::mem;
 
 use serde_json::{Value, json};
 
+use super::logprobs::Unwritten;
 use super::stream::{StreamEvent, Writer};
 use super::{Reply, finish_reason, logprobs};
 use crate::api::Form;
-use crate::turn::{Event, Generation, ScoredToken};
+use crate::turn::{Event, Generation};
 
 pub(super) struct Chunks {
     choices: Vec<Choice>,
@@ -16,9 +17,7 @@ pub(super) struct Chunks {
 #[derive(Clone, Default)]
 struct Choice {
     /// These go out with the next text.
-    scores: Vec<ScoredToken>,
-    /// The characters of the scored tokens that have gone out.
-    offset: usize,
+    unwritten: Unwritten,
     /// A custom tool gets a text, and not the JSON that the model writes. So its call is sent whole,
     /// at the end, and with it all later calls, to keep their order.
     first_held_call: Option<usize>,
@@ -35,17 +34,16 @@ impl Chunks {
 
     /// A chunk with no `finish_reason`. A completion has only the `content` of `delta`.
     fn chunk(&mut self, index: usize, delta: Value, reply: &Reply) -> Value {
-        let Choice { scores, offset, .. } = &mut self.choices[index];
-        let scores = mem::take(scores);
+        let unwritten = &mut self.choices[index].unwritten;
         let mut choice = json!({"index": index, "logprobs": null, "finish_reason": null});
         if reply.form == Form::Chat {
             choice["delta"] = delta;
-            if !scores.is_empty() {
-                choice["logprobs"] = logprobs::for_chat(&scores, reply);
+            if !unwritten.scores.is_empty() {
+                choice["logprobs"] = logprobs::for_chat(&mem::take(&mut unwritten.scores), reply);
             }
         } else {
             choice["text"] = delta["content"].as_str().unwrap_or_default().into();
-            choice["logprobs"] = logprobs::for_completions(&scores, offset, reply);
+            choice["logprobs"] = unwritten.write(reply);
         }
         let mut chunk = reply.envelope();
         chunk["choices"] = json!([choice]);
@@ -68,12 +66,16 @@ impl Writer for Chunks {
     }
 
     fn push(&mut self, choice: usize, event: Event, reply: &Reply) -> Vec<StreamEvent> {
-        let Choice { scores, first_held_call, .. } = &mut self.choices[choice];
+        let Choice { unwritten, first_held_call } = &mut self.choices[choice];
         let delta = match event {
             Event::Text(text) => json!({"content": text}),
             Event::Reasoning(text) => json!({"reasoning_content": text}),
+            Event::PromptScores(scores) => {
+                *unwritten = Unwritten::of_prompt(scores, reply.echo(choice), reply);
+                json!({})
+            }
             Event::Score(score) => {
-                scores.push(score);
+                unwritten.scores.push(score);
                 return Vec::new();
             }
             Event::ToolCall { index, name, namespace, .. }

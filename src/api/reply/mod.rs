@@ -11,6 +11,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
+use self::logprobs::Unwritten;
 pub use self::stream::{Stream, StreamEvent};
 use super::error::locate;
 use super::{ApiError, Form, Reader, Result};
@@ -202,8 +203,10 @@ impl Reply {
         let generation @ Generation { text, reasoning, tool_calls, scores, .. } =
             &self.results[index];
         let mut choice = if self.form == Form::Completions {
-            let logprobs = logprobs::for_completions(scores, &mut 0, self);
-            json!({"text": ([self.echo(index), text].concat()), "logprobs": logprobs})
+            let echo = self.echo(index);
+            let mut all = Unwritten::of_prompt(generation.prompt_scores.clone(), echo, self);
+            all.scores.extend_from_slice(scores);
+            json!({"text": ([echo, text].concat()), "logprobs": all.write(self)})
         } else {
             let content = (tool_calls.is_empty() || !text.is_empty()).then_some(text);
             let mut message = json!({"role": "assistant", "content": content, "refusal": null});

@@ -137,7 +137,9 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         (entry.slot, entry.grammar_time) = (Some(slot), Duration::ZERO);
         if entry.started.is_none() {
             entry.started = Some((self.clock)());
-            entry.reused_tokens = context.held(slot).min(turn.prompt_tokens());
+            // A token whose logits are wanted is decoded again.
+            let reusable = turn.prompt_tokens().min(turn.tokens().len() - turn.wanted());
+            entry.reused_tokens = context.held(slot).min(reusable);
         }
     }
 }
