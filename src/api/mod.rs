@@ -29,11 +29,15 @@ mod items;
 mod prompts;
 mod reply;
 mod settings;
+mod store;
 mod tools;
+
+use std::sync::Arc;
 
 pub use self::error::ApiError;
 use self::fields::{Field, Fields};
 pub use self::reply::{Reply, Stream, StreamEvent};
+use self::store::Store;
 use crate::chat::Tokenizer;
 use crate::grammar::GrammarBuilder;
 use crate::json::Json;
@@ -86,6 +90,7 @@ pub struct Reader {
     name: String,
     flags: Flags,
     grammars: GrammarBuilder,
+    store: Option<Arc<Store>>,
 }
 
 /// One body while it is being read.
@@ -99,6 +104,8 @@ struct Reading<'a> {
     grammars: GrammarBuilder,
     /// The first of the body's fields that sets an option for schemas.
     schema_option: Option<String>,
+    /// Who asks, as far as the body says.
+    owner: String,
     reply: Reply,
 }
 
@@ -134,7 +141,15 @@ impl Reader {
             name: name.into(),
             flags,
             grammars: grammars.for_generating(),
+            store: None,
         }
+    }
+
+    /// Keeps recent responses in up to `bytes` of memory, unless their `store` is false. A later body can then
+    /// name one as `previous_response_id`, or an item of one as an `item_reference`. Clones share them.
+    #[must_use]
+    pub fn with_store(self, bytes: usize) -> Self {
+        Self { store: (bytes > 0).then(|| Store::new(bytes).into()), ..self }
     }
 
     /// Parses a body under the limits of the flags.
@@ -151,7 +166,7 @@ impl Reader {
     pub fn read(&self, form: Form, body: &Json) -> Result<(Vec<Request>, Reply)> {
         let fields = Field { pointer: String::new(), value: body }.fields();
         let fields = fields.map_err(|error| ApiError { code: "invalid_json", ..error })?;
-        let (options, reply) = (self.flags.request.options.clone(), Reply::new(form, self, body));
+        let (options, reply) = (self.flags.request.options.clone(), Reply::new(form, self, body)?);
         let mut reading = Reading {
             reader: self,
             form,
@@ -159,6 +174,7 @@ impl Reader {
             options,
             grammars: self.grammars.clone(),
             schema_option: None,
+            owner: String::new(),
             reply,
         };
         reading.read_settings()?;

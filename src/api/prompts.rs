@@ -4,7 +4,7 @@ use std::mem;
 
 use super::fields::Field;
 use super::settings::MAX_CHOICES;
-use super::{ApiError, Form, Reading, Result, items};
+use super::{ApiError, Form, Reading, Result};
 use crate::chat::Message;
 use crate::json::{Json, Map, object};
 use crate::turn::Raw;
@@ -72,11 +72,7 @@ impl<'a> Reading<'a> {
                 let message = "a request needs either `prompt` or `messages`";
                 return Err(ApiError::at("", "missing_required_parameter", message));
             }
-            None => {
-                let list = fields.required("messages")?;
-                options.messages =
-                    items::read_messages(&list, list.items()?.map(|it| it.value).enumerate())?;
-            }
+            None => self.read_message_list()?,
         }
         Ok(None)
     }
@@ -113,24 +109,16 @@ impl<'a> Reading<'a> {
 
     /// Gives the format of the answer.
     fn read_responses(&mut self) -> Result<Option<Field<'a>>> {
+        self.read_input()?;
         let fields = &mut self.fields;
-        for name in ["previous_response_id", "conversation", "prompt"] {
-            fields.refuse_unless(
-                name,
-                &[],
-                "nothing is stored; send all of the conversation as `input`",
-            )?;
-        }
-        fields.refuse_unless(
-            "background",
-            &["false"],
-            "nothing is stored, so wait for the response",
-        )?;
+        let why = "only responses are stored; send `previous_response_id`, or all as `input`";
+        fields.refuse_unless("conversation", &[], why)?;
+        fields.refuse_unless("prompt", &[], why)?;
+        fields.refuse_unless("background", &["false"], "a response can't be fetched later")?;
         if fields.value::<String>("truncation")?.is_some_and(|mode| mode != "disabled") {
             self.reply
                 .warn("/truncation", "an input that is too long is refused, and not shortened");
         }
-        self.options.messages = items::read(&fields.required("input")?)?;
 
         // All else that can be included belongs to hosted tools, to images or to stored state.
         let included = fields.value::<Vec<String>>("include")?.unwrap_or_default();

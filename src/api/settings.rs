@@ -26,8 +26,8 @@ const LABELS: [&str; 6] = [
     "prompt_cache_options",
 ];
 
-/// These say who asks. Requests that differ in any of them reuse nothing of each other's prompts.
-const SALTS: [&str; 4] = ["cache_salt", "prompt_cache_key", "user", "safety_identifier"];
+/// These say who asks. Requests that differ in any of them share no prompt and no stored response.
+const USERS: [&str; 3] = ["cache_salt", "user", "safety_identifier"];
 
 type Setter<T> = fn(Sampling, T) -> Sampling;
 
@@ -83,14 +83,22 @@ impl Reading<'_> {
         Ok(())
     }
 
+    fn read_user(&mut self) {
+        let mut take = |name| self.fields.take(name).map(|field| field.value.to_string());
+        let user = USERS.map(&mut take);
+        // Agents change this within a conversation, so stored responses don't go by it.
+        let key = take("prompt_cache_key");
+        self.owner = format!("{user:?}");
+        if user.iter().chain([&key]).any(Option::is_some) {
+            self.options.cache_salt = format!("{:?}", (&self.options.cache_salt, user, key)).into();
+        }
+    }
+
     /// Reads what is about the reply, and not about the answer in it.
     fn read_delivery(&mut self) -> Result<()> {
-        let Self { form, fields, options, reply, .. } = self;
+        self.read_user();
+        let Self { form, fields, reply, .. } = self;
         fields.skip(&LABELS);
-        let salts = SALTS.map(|name| fields.take(name).map(|field| field.value.to_string()));
-        if salts.iter().any(Option::is_some) {
-            options.cache_salt = format!("{:?}", (&options.cache_salt, salts)).into();
-        }
         fields.refuse_unless("ignore_eos", &["false"], "an output ends where the model ends it")?;
         // It counts only the calls of tools that a vendor runs.
         fields.skip(&["max_tool_calls"]);
@@ -110,8 +118,8 @@ impl Reading<'_> {
                 return Err(n.invalid(format!("this must be from 1 to {MAX_CHOICES}")));
             }
         }
-        if fields.flag("store")? {
-            reply.warn("/store", "nothing is stored");
+        if *form != Form::Responses && fields.flag("store")? {
+            reply.warn("/store", "this is not stored");
         }
         reply.is_stream = fields.flag("stream")?;
         let Some(options) = fields.take("stream_options") else { return Ok(()) };

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::read::read_message;
+use super::read::{INVALID_JSON, read_message};
 use crate::error::{Error, ErrorKind};
 use crate::json::{Json, object};
 use crate::tools::ToolCall;
@@ -101,6 +101,13 @@ impl Message {
             }
             _ => None,
         }
+    }
+
+    /// Whether one of its calls came with arguments that are not JSON.
+    pub(crate) fn has_invalid_arguments(&self) -> bool {
+        let mut calls =
+            self.entries.iter().filter_map(|it| it.0["tool_calls"].as_array()).flatten();
+        calls.any(|call| call["function"]["arguments"][INVALID_JSON].is_string())
     }
 
     pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {

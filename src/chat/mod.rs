@@ -29,6 +29,7 @@ mod tokenizer;
 pub(crate) use self::config::Sources;
 pub(crate) use self::derive::TurnStyle;
 pub use self::message::Message;
+pub(crate) use self::read::INVALID_JSON;
 pub(crate) use self::render::Chat;
 pub(crate) use self::template::{Renderer, Template};
 pub use self::tokenizer::Tokenizer;

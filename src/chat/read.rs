@@ -2,10 +2,15 @@
 
 use super::jinja::spaced_json;
 use super::message::Entry;
+use crate::error::ErrorKind;
 use crate::json::{Json, Map, object};
 
 /// The error says what is wrong with the message. The caller knows which message it is.
 type Result<T> = std::result::Result<T, String>;
+
+/// Agents keep a call that was cut off, and answer it with an error. Templates need an object for its
+/// arguments, so the text goes under this key. Closing it instead would show a call that was never made.
+pub(crate) const INVALID_JSON: &str = "INVALID_JSON";
 
 const ID_FIELDS: [&str; 5] = ["tool_call_id", "tool_use_id", "toolUseId", "call_id", "id"];
 const ARGUMENT_FIELDS: [&str; 4] = ["arguments", "args", "input", "parameters"];
@@ -151,9 +156,14 @@ fn read_call(call: &Json) -> Result<Json> {
 fn read_arguments(function: &Json) -> Result<Json> {
     match first_field(function, &ARGUMENT_FIELDS) {
         Some(Json::String(text)) if text.trim().is_empty() => Ok(Map::default().into()),
-        Some(Json::String(text)) => {
-            text.parse().map_err(|error| format!("a tool call's `arguments` are not JSON: {error}"))
-        }
+        Some(Json::String(text)) => match text.parse::<Json>() {
+            Err(error) if error.kind() == ErrorKind::InvalidArgument => {
+                Ok(object! {INVALID_JSON: text.as_str()})
+            }
+            parsed => {
+                parsed.map_err(|error| format!("a tool call's `arguments` can't be read: {error}"))
+            }
+        },
         Some(arguments) => Ok(arguments.clone()),
         None => {
             // A call may have no arguments, but they may also be under a name that we don't know.

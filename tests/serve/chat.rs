@@ -191,3 +191,27 @@ fn a_stop_string_never_gives_an_invalid_success() {
     assert_eq!(events.last().unwrap()["error"]["param"], "stop");
     assert_eq!(joined(&events, "/choices/0/finish_reason"), "");
 }
+
+#[test]
+fn a_history_may_have_arguments_that_were_cut_off() {
+    let server = start(&[]);
+    let post = |arguments: &str| {
+        let call = json!({"id": "a", "type": "function", "function": {"name": "f", "arguments": arguments}});
+        let messages = json!([
+            {"role": "user", "content": "Hi"},
+            {"role": "assistant", "content": null, "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "a", "content": "The arguments were cut off."},
+        ]);
+        server
+            .post(CHAT, &json!({"messages": messages, "tools": [tool("f")], "max_tokens": 1}))
+            .json()
+    };
+    let cut = r#"{"code": "AB"#;
+    assert!(
+        post(cut)["warnings"].to_string().contains("at /messages/1: arguments that are not JSON")
+    );
+    // The model has seen the very text.
+    let usage = post(&json!({"INVALID_JSON": cut}).to_string())["usage"].take();
+    let cached = usage["prompt_tokens_details"]["cached_tokens"].as_u64().unwrap();
+    assert_eq!(usage["prompt_tokens"], cached + 1);
+}

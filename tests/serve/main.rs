@@ -10,6 +10,7 @@ mod operation;
 mod refusals;
 mod responses;
 mod server;
+mod stored;
 #[path = "../support/mod.rs"]
 mod support;
 

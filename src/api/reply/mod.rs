@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use self::logprobs::Unwritten;
 pub use self::stream::{Stream, StreamEvent};
 use super::error::locate;
+use super::store::Pending;
 use super::{ApiError, Form, Reader, Result};
 use crate::error::{ErrorKind, Warning};
 use crate::grammar::Grammar;
@@ -21,6 +22,9 @@ use crate::json::Json;
 use crate::tools::{ToolCall, Tools};
 use crate::turn::{Finish, Generation, Options};
 use crate::vocab::Vocabulary;
+
+/// The length of the random part of an id. Whoever has that can recall a stored response.
+pub(super) const SERIAL_LENGTH: usize = 32;
 
 /// Collects the results of one body's requests, and writes them in that body's form.
 #[derive(Debug)]
@@ -40,6 +44,8 @@ pub struct Reply {
     /// Where the body has its token limit and its constraint. Each is empty if it has none.
     pub(super) limit_pointer: String,
     pub(super) constraint_pointer: String,
+    /// For a response that is to be stored.
+    pub(super) to_store: Option<Pending>,
     form: Form,
     /// The random part of the reply's id, and of its items' ids.
     serial: String,
@@ -66,8 +72,12 @@ fn finish_reason(generation: &Generation) -> &'static str {
 }
 
 impl Reply {
-    pub(super) fn new(form: Form, reader: &Reader, body: &Json) -> Self {
-        Self {
+    pub(super) fn new(form: Form, reader: &Reader, body: &Json) -> Result<Self> {
+        let mut random = [0; SERIAL_LENGTH / 2];
+        getrandom::fill(&mut random).map_err(|error| {
+            ApiError::new(500, "internal_error", format!("there are no random numbers: {error}"))
+        })?;
+        Ok(Self {
             is_stream: false,
             warnings: Vec::new(),
             streams_usage: false,
@@ -77,8 +87,9 @@ impl Reply {
             is_json: false,
             limit_pointer: String::new(),
             constraint_pointer: String::new(),
+            to_store: None,
             form,
-            serial: std::iter::repeat_with(fastrand::alphanumeric).take(24).collect(),
+            serial: random.iter().map(|byte| format!("{byte:02x}")).collect(),
             created: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs()),
             model: reader.name.clone(),
             vocabulary: reader.tokenizer.vocabulary().clone(),
@@ -88,7 +99,7 @@ impl Reply {
             repeated: if form == Form::Responses { response::repeated(body) } else { Vec::new() },
             results: Vec::new(),
             running: 0,
-        }
+        })
     }
 
     /// Makes room for the results of requests with these options.
@@ -181,7 +192,8 @@ impl Reply {
         (self.running == 0).then_some(&self.results)
     }
 
-    /// The whole reply as JSON text on one line, once all choices have ended.
+    /// The whole reply as JSON text on one line, once all choices have ended. This
+    /// [stores](Reader::with_store) a response.
     pub fn body(&self) -> String {
         match self.form {
             Form::Responses => response::body(&self.results[0], self).to_string(),

@@ -13,6 +13,7 @@ pub(super) fn repeated(body: &Json) -> Vec<(&'static str, Json)> {
         ("max_output_tokens", Value::Null),
         ("metadata", json!({})),
         ("parallel_tool_calls", json!(true)),
+        ("previous_response_id", Value::Null),
         ("reasoning", Value::Null),
         ("temperature", Value::Null),
         ("text", json!({"format": {"type": "text"}})),
@@ -32,7 +33,7 @@ pub(super) struct Item {
     pub(super) scores: Vec<ScoredToken>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) enum Kind {
     Reasoning,
     Message,
@@ -72,6 +73,14 @@ impl Item {
     pub(super) fn custom_input(&self) -> String {
         let arguments: Json = self.text.parse().unwrap_or_default();
         arguments["input"].as_str().unwrap_or_default().into()
+    }
+
+    /// Its id, and its JSON without log-probabilities, which are large and never reach a prompt.
+    fn to_store(&self, reply: &Reply) -> (String, String) {
+        let Self { id, kind, text, .. } = self;
+        let bare =
+            Self { id: id.clone(), kind: kind.clone(), text: text.clone(), scores: Vec::new() };
+        (id.clone(), bare.to_json("completed", reply).to_string())
     }
 
     pub(super) fn to_json(&self, status: &str, reply: &Reply) -> Value {
@@ -116,7 +125,7 @@ pub(super) fn body(generation: &Generation, reply: &Reply) -> Json {
     response(&items, Some(generation), reply)
 }
 
-/// With no `ending`, the response is still in progress.
+/// With no `ending`, the response is still in progress. With one, it is stored if that is wanted.
 pub(super) fn response(items: &[Item], ending: Option<&Generation>, reply: &Reply) -> Json {
     let status = match ending.map(finish_reason) {
         None => "in_progress",
@@ -127,6 +136,10 @@ pub(super) fn response(items: &[Item], ending: Option<&Generation>, reply: &Repl
     let item = |(index, item): (usize, &Item)| {
         item.to_json(if index + 1 == items.len() { status } else { "completed" }, reply)
     };
+    let is_stored = reply.to_store.as_ref().is_some_and(|pending| {
+        let output = || items.iter().map(|item| item.to_store(reply)).collect();
+        ending.is_none() || pending.save(&reply.serial, output())
+    });
     let mut response = json!({
         "id": format!("resp_{}", reply.serial),
         "object": "response",
@@ -138,7 +151,7 @@ pub(super) fn response(items: &[Item], ending: Option<&Generation>, reply: &Repl
         "overruled_at": ending.and_then(|generation| generation.overruled_at),
         "output": Vec::from_iter(items.iter().enumerate().map(item)),
         "usage": ending.map(|generation| reply.usage(std::slice::from_ref(generation))),
-        "store": false,
+        "store": is_stored,
     });
     let about_values = ending.into_iter().flat_map(|generation| reply.about_values(generation));
     about_values.for_each(|(name, value)| response[name] = value);

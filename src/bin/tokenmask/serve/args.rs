@@ -28,6 +28,9 @@ pub struct Args {
     /// The largest body of a request; a larger one gets 413
     #[arg(long, value_name = "BYTES", default_value_t = 4 << 20)]
     pub max_body: usize,
+    /// The memory for recent responses, which later requests can name; 0 stores none
+    #[arg(long, value_name = "BYTES", default_value_t = 64 << 20)]
+    pub max_stored: usize,
     /// How long a client may take to send a request, or may leave a response unread
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = RangedU64ValueParser::<u64>::new().range(1..=86_400))]
     pub client_timeout: u64,

@@ -51,7 +51,7 @@ pub fn run(args: Args) -> Result<Answer, Failure> {
     let timeout = Duration::from_secs(args.client_timeout);
     let no_threads = |error| Problem::new(format!("can't start the server's threads: {error}"));
     let server = Server {
-        reader: Arc::new(Reader::new(model.tokenizer(), &name, flags)),
+        reader: Arc::new(Reader::new(model.tokenizer(), &name, flags).with_store(args.max_stored)),
         name: name.clone(),
         lanes: Lanes::new(args.parallel).map_err(no_threads)?,
         engine,
