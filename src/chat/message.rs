@@ -124,6 +124,14 @@ impl Message {
         self.entries.last().map_or("", Entry::role)
     }
 
+    /// Adds a paragraph to a conversation's system message, or as one.
+    pub(crate) fn add_to_system(messages: &mut Vec<Self>, paragraph: String) {
+        match messages.first_mut().filter(|first| ["system", "developer"].contains(&first.role())) {
+            Some(first) => first.append(&paragraph),
+            None => messages.insert(0, Self::system(paragraph)),
+        }
+    }
+
     pub(crate) fn append(&mut self, paragraph: &str) {
         if let Some(entry) = self.entries.last_mut() {
             entry.append(paragraph);

@@ -32,6 +32,7 @@ pub use self::kind::GrammarKind;
 use self::recipe::Recipe;
 use crate::error::{Result, Warning};
 use crate::json::Json;
+use crate::text_index::TextIndex;
 
 /// A compiled set of texts, for any vocabulary.
 ///
@@ -58,6 +59,9 @@ pub struct Grammar {
     warnings: Arc<[Warning]>,
     /// The JSON Schema whose values it matches, if that is all it matches.
     pub(crate) schema: Option<Arc<Json>>,
+    /// The strings that it matches, if it was made as a list of them.
+    #[cfg_attr(not(feature = "chat"), expect(dead_code, reason = "only requests rank them"))]
+    pub(crate) choices: Option<Arc<TextIndex>>,
     /// How to compile it again, if that could give another grammar.
     recipe: Option<Arc<Recipe>>,
 }
@@ -129,7 +133,7 @@ impl Grammar {
     }
 
     fn from_form(form: Form, warnings: Arc<[Warning]>) -> Self {
-        Self { form, warnings, schema: None, recipe: None }
+        Self { form, warnings, schema: None, choices: None, recipe: None }
     }
 
     /// `None` for llguidance's Lark.

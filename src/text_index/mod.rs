@@ -8,6 +8,7 @@
 pub(crate) mod words;
 
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
 use std::sync::Arc;
 
 use self::words::{is_boundary, is_boundary_at};
@@ -73,8 +74,21 @@ impl TextIndex {
         Self { kind, text, starts, longest_rest: longest_rest as u32, has_byte }
     }
 
-    fn len(&self) -> u32 {
+    /// How many entries it has.
+    pub(crate) fn len(&self) -> u32 {
         (self.starts.len() - usize::from(self.kind == Kind::Choices)) as u32
+    }
+
+    /// One of the choices, which are sorted.
+    pub(crate) fn choice(&self, at: u32) -> &str {
+        &self.text[self.starts[at as usize] as usize..self.starts[at as usize + 1] as usize]
+    }
+
+    /// Those of some choices that begin with these bytes.
+    #[cfg(feature = "chat")]
+    pub(crate) fn starting_with(&self, start: &[u8], among: Range<u32>) -> Range<u32> {
+        let first = first_where(among.clone(), |at| self.choice(at).as_bytes() >= start);
+        first..first_where(first..among.end, |at| !self.choice(at).as_bytes().starts_with(start))
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -86,6 +100,15 @@ impl TextIndex {
         let end = self.len();
         (end > 0).then(|| Prefix { index: Arc::clone(self), first: 0, end, depth: 0 })
     }
+}
+
+/// A binary search for the first entry that passes a test which all later ones pass too.
+fn first_where(mut among: Range<u32>, test: impl Fn(u32) -> bool) -> u32 {
+    while !among.is_empty() {
+        let middle = among.start.midpoint(among.end);
+        among = if test(middle) { among.start..middle } else { middle + 1..among.end };
+    }
+    among.start
 }
 
 impl std::fmt::Debug for TextIndex {
@@ -120,10 +143,9 @@ impl Prefix {
     }
 
     fn rest(&self, entry: u32) -> &str {
-        let TextIndex { kind, text, starts, .. } = &*self.index;
-        match kind {
-            Kind::Choices => &text[self.place(entry)..starts[entry as usize + 1] as usize],
-            Kind::Quotes => &text[self.place(entry)..],
+        match self.index.kind {
+            Kind::Choices => &self.index.choice(entry)[self.depth as usize..],
+            Kind::Quotes => &self.index.text[self.place(entry)..],
         }
     }
 
@@ -138,16 +160,8 @@ impl Prefix {
     }
 
     /// The first entry from `from` on whose next character is `least` or a later one.
-    fn seek(&self, mut from: u32, least: u32) -> u32 {
-        let mut end = self.end;
-        while from < end {
-            let middle = from.midpoint(end);
-            match self.next_symbol(middle).map(u32::from) < Some(least) {
-                true => from = middle + 1,
-                false => end = middle,
-            }
-        }
-        from
+    fn seek(&self, from: u32, least: u32) -> u32 {
+        first_where(from..self.end, |at| self.next_symbol(at).map(u32::from) >= Some(least))
     }
 
     /// Each next character from `least` on, in order, with its entries. The end of a source is among them.

@@ -23,8 +23,6 @@
 //! # Ok::<(), tokenmask::Error>(())
 //! ```
 
-#[cfg(feature = "llama")]
-mod choices;
 mod constraint;
 mod cutter;
 mod output;
@@ -32,6 +30,8 @@ mod plan;
 mod progress;
 mod prompt;
 mod prompt_scores;
+mod question;
+mod ranking;
 mod request;
 mod shown;
 mod sources;
@@ -45,11 +45,13 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::fmt;
 
-#[cfg(feature = "llama")]
-pub(crate) use self::choices::Ranking;
-pub use self::output::{Event, Finish, Generation, Overruling, ScoredToken, Step, Timings};
+pub use self::output::{Event, Finish, Generation, Overruling, ScoredChoice, ScoredToken, Step, Timings};
 use self::plan::Plan;
 use self::progress::{Forward, Progress};
+pub use self::question::{Decision, Question};
+#[cfg(feature = "llama")]
+pub(crate) use self::ranking::MOST_BRANCHES;
+use self::ranking::Ranking;
 pub use self::request::Request;
 pub(crate) use self::request::{Options, Raw};
 use self::trail::Trail;
@@ -77,6 +79,8 @@ pub struct Turn {
     is_script_forced: bool,
     /// While it is under way, the logits are for this.
     repair: Option<Box<Repair>>,
+    /// The same, for a request that scores choices in place of generating.
+    ranking: Option<Box<Ranking>>,
     /// What [`Self::pick`] has seen for [`Self::step`].
     bend: Option<Bend>,
     agreement: f32,
@@ -107,8 +111,9 @@ impl Turn {
         context_size: usize,
         chooser: Box<dyn Chooser>,
     ) -> Result<Self> {
-        let mut turn =
-            Self::on(Trail::start(Plan::new(request.options, tokenizer, context_size)?, chooser)?);
+        let plan = Plan::new(request.options, tokenizer, context_size)?;
+        let ranking = Ranking::new(&plan)?;
+        let mut turn = Self { ranking, ..Self::on(Trail::start(plan, chooser)?) };
         turn.script_forced_tokens();
         turn.draft_script();
         Ok(turn)
@@ -121,6 +126,7 @@ impl Turn {
             script: VecDeque::new(),
             is_script_forced: false,
             repair: None,
+            ranking: None,
             bend: None,
             agreement: 1.0,
             next_bend: 0,
@@ -131,8 +137,8 @@ impl Turn {
     /// What the model must have read: the prompt, the output so far, and any draft. It may differ from
     /// the last call's anywhere. [Healing](Request::heal) may have taken the prompt's last token off.
     pub fn tokens(&self) -> &[TokenId] {
-        if let Some((start, _)) = self.trail.prompt_scores.wanted() {
-            return start;
+        if let Some((tokens, _)) = self.to_score() {
+            return tokens;
         }
         self.repair.as_ref().map_or(&self.trail.progress.tokens, |repair| repair.tokens())
     }
@@ -140,7 +146,20 @@ impl Turn {
     /// For how many of the last [`tokens`](Self::tokens) it wants logits: 1, and 1 more for each token of
     /// a draft. A turn also drafts by itself, to see the model's opinion of tokens that it must write.
     pub fn wanted(&self) -> usize {
-        self.trail.prompt_scores.wanted().map_or(1 + self.drafted, |(_, rows)| rows)
+        self.to_score().map_or(1 + self.drafted, |(_, rows)| rows)
+    }
+
+    /// The tokens and the number of rows, while the logits are only to score given tokens.
+    fn to_score(&self) -> Option<(&[TokenId], usize)> {
+        self.trail.prompt_scores.wanted().or_else(|| self.ranking.as_ref()?.branches().next())
+    }
+
+    fn check_generates(&self) -> Result<()> {
+        let message = "a request that scores choices takes only logits, by `feed`";
+        match self.trail.progress.plan.options.likeliest {
+            Some(_) => Err(Error::new(ErrorKind::InvalidArgument, message)),
+            None => Ok(()),
+        }
     }
 
     /// Takes the [`wanted`](Self::wanted) rows of logits. It picks a token from the first, and goes on
@@ -158,7 +177,9 @@ impl Turn {
             return self.trail.prompt_scores.feed(rows);
         }
         self.trail.progress.check_is_running()?;
-        if let Some(repair) = self.repair.take() {
+        if self.ranking.is_some() {
+            return self.feed_branches(rows);
+        } else if let Some(repair) = self.repair.take() {
             let outcome = repair.feed(&self.trail, rows[0].as_ref());
             return self.act_on(outcome).map(|()| self.draft_script());
         }
@@ -211,6 +232,7 @@ impl Turn {
             let message = "a confidence needs the logits of each token, so use `feed`";
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
+        self.check_generates()?;
         self.stop_repairing();
         self.take_draft();
         self.trail.accept(token, Forward::All, 1.0)
@@ -223,7 +245,7 @@ impl Turn {
         self.trail.progress.check_is_running()?;
         if self.repair.is_some()
             || !self.script.is_empty()
-            || self.trail.prompt_scores.is_under_way()
+            || self.to_score().is_some()
         {
             return Ok(0);
         }
@@ -250,6 +272,7 @@ impl Turn {
     ///
     /// It replays the output up to there, with no logits. To return to one point often, keep a clone.
     pub fn rewind(&mut self, kept: usize) -> Result<()> {
+        self.check_generates()?;
         let mut trail = self.trail.clone();
         trail.go_back(trail.index_after(kept))?;
         trail.take_events(trail.choices());
@@ -304,7 +327,13 @@ impl Turn {
 
     /// Whether the next logits can go to [`Self::pick`] and [`Self::take`], in place of [`Self::feed`].
     pub(crate) fn picks_one(&self) -> bool {
-        self.repair.is_none() && self.drafted == 0 && !self.trail.prompt_scores.is_under_way()
+        self.repair.is_none() && self.drafted == 0 && self.to_score().is_none()
+    }
+
+    /// How many tokens all of its branches share, and each branch after the first, with its number of rows. An engine
+    /// may give [`Self::feed_branches`] the rows of the first few of these too.
+    pub(crate) fn branches(&self) -> Option<(usize, Vec<(&[TokenId], usize)>)> {
+        self.ranking.as_ref().map(|it| (it.trunk(), it.branches().skip(1).collect()))
     }
 
     pub(crate) fn take(&mut self, picked: TokenId) -> Result<()> {

@@ -52,6 +52,9 @@ pub struct Generation {
     /// Where each value with `x-quote` is in its source, by its pointer.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub quotes: BTreeMap<String, Span>,
+    /// With [`Request::likeliest`](super::Request::likeliest), the choices, the likeliest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub choices: Vec<ScoredChoice>,
     /// The whole output, without the end token. After [healing](super::Request::heal), the first
     /// token may begin with a space or with the end of the prompt, which are not in `text`.
     pub tokens: Vec<TokenId>,
@@ -104,6 +107,7 @@ struct Saved {
     repaired: Vec<String>,
     confidence: BTreeMap<String, f32>,
     quotes: BTreeMap<String, Span>,
+    choices: Vec<ScoredChoice>,
     tokens: Vec<TokenId>,
     forced_tokens: usize,
     reasoning_tokens: usize,
@@ -211,6 +215,18 @@ pub struct ScoredToken {
     pub log_probability: f32,
     /// The likeliest allowed tokens with their log-probabilities, the likeliest first.
     pub likeliest: Vec<(TokenId, f32)>,
+}
+
+/// One of a grammar's choices, with how likely the answer is to start with it, and not go on as a longer one does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ScoredChoice {
+    /// The choice.
+    pub text: String,
+    /// Its share among the choices in the result. These add up to 1.
+    pub probability: f64,
+    /// The model's own probability. If that is low for all choices, none of them fits.
+    pub unscaled: f64,
 }
 
 /// Something that happened to one request. A [`Turn`](super::Turn) gives all but

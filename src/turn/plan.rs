@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::constraint::Constraint;
 use super::prompt::Prompt;
 use super::request::Options;
-use super::{Finish, Generation, sources, thinking};
+use super::{Finish, Generation, ranking, sources, thinking};
 use crate::chat::Tokenizer;
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::grammar::Grammar;
@@ -34,6 +34,11 @@ pub(super) struct Plan {
     prompt_text: OnceLock<String>,
 }
 
+pub(super) fn context_full(tokens: usize, size: usize, detail: &str) -> Error {
+    let message = format!("the prompt takes {tokens} tokens, and the context holds {size}{detail}");
+    Error::new(ErrorKind::ContextFull, message).with_hint("shorten the prompt, or use a larger context")
+}
+
 impl Plan {
     pub(super) fn new(
         mut options: Options,
@@ -42,6 +47,10 @@ impl Plan {
     ) -> Result<Self> {
         if options.stops.iter().any(String::is_empty) {
             return Err(Error::new(ErrorKind::InvalidArgument, "a stop string is empty"));
+        }
+        if let Some(count) = options.likeliest {
+            ranking::check(&options, count)?;
+            (options.no_mask, options.max_tokens) = (true, None);
         }
         sources::complete_grammars(&mut options, tokenizer)?;
         let has_json = options.answer_grammar().is_some_and(|it| it.schema().is_some());
@@ -137,11 +146,7 @@ impl Plan {
     }
 
     fn context_full(&self, detail: &str) -> Error {
-        let (tokens, size) = (self.prompt.tokens.len(), self.context_size);
-        let message =
-            format!("the prompt takes {tokens} tokens, and the context holds {size}{detail}");
-        Error::new(ErrorKind::ContextFull, message)
-            .with_hint("shorten the prompt, or use a larger context")
+        context_full(self.prompt.tokens.len(), self.context_size, detail)
     }
 
     /// The finish of an output that has come to an end token or a stop string.

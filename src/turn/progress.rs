@@ -6,7 +6,7 @@ use super::constraint::Constraint;
 use super::output::Utf8Stream;
 use super::plan::Plan;
 use super::transcript::Transcript;
-use super::{Event, Finish, Generation, ScoredToken, values};
+use super::{Event, Finish, Generation, ScoredChoice, ScoredToken, values};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mask::TokenMask;
 use crate::sampling::chooser::Chooser;
@@ -204,6 +204,13 @@ impl Progress {
             self.result.scores.push(score.clone());
             self.events.push(Event::Score(score));
         }
+    }
+
+    /// Ends with the likeliest of some choices for the text.
+    pub(super) fn end_with(&mut self, choices: Vec<ScoredChoice>) -> Result<()> {
+        self.transcript.push_answer(choices.first().map_or("", |best| &best.text))?;
+        self.result.choices = choices;
+        self.conclude(Some(Finish::Stop))
     }
 
     /// Passes on the events so far. At the end, it adds those that were held back, and judges the output.

@@ -3,6 +3,7 @@
 //! A turn has up to four parts: the reasoning, the header of an answer, the answer or the calls,
 //! and a marker after an answer. The template says how each is written.
 
+use super::question::{Listing, OPENING, Question};
 use super::request::{Options, Raw};
 use super::shown::{self, Detail};
 use crate::chat::{Chat, Message, Tokenizer, TurnStyle};
@@ -14,6 +15,9 @@ use crate::vocab::TokenId;
 
 /// How many of the prompt's last tokens are searched for a marker.
 const TAIL_TOKENS: usize = 64;
+
+/// The tokens that a list of options must leave of the context.
+const ROOM_FOR_A_LABEL: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Prompt {
@@ -73,7 +77,10 @@ impl Prompt {
         }
         let render =
             |messages: &[Message]| tokenize(tokenizer, options, messages, format, context_size);
-        let (tokens, warning) = with_schema(options, messages, context_size, render)?;
+        let (tokens, warning) = match &options.question {
+            Some(question) => with_question(question, messages, context_size, render)?,
+            None => with_schema(options, messages, context_size, render)?,
+        };
         let mut prompt = Self { tokens, warning, ..Self::default() };
         let style = options.raw.is_none().then(|| tokenizer.turn_style()).flatten();
         let own = style.and_then(TurnStyle::reasoning);
@@ -103,7 +110,12 @@ impl Prompt {
                 prompt.answer_end.clone_from(&style.frame.end);
             }
         }
-        if let Some((text, reasoning)) = begun {
+        if options.likeliest.is_some() {
+            // A choice comes at once, so any reasoning that the template has opened is closed.
+            let opening = if options.question.is_some() { OPENING } else { "" };
+            prompt.add_prefill(tokenizer, opening, None, None)?;
+            return Ok(Self { tokens: prompt.tokens, warning: prompt.warning, ..Self::default() });
+        } else if let Some((text, reasoning)) = begun {
             if options.reasoning.is_some() && reasoning.is_none() {
                 return Err(invalid("the message to continue is already past its reasoning")
                     .with_hint("give it a `reasoning_content`, or ask for no reasoning"));
@@ -211,6 +223,29 @@ fn with_schema(
     };
     let message = format!("the schema is too long for the prompt, so the model doesn't see {what}");
     Ok((tokens, Some(Warning::new(message, None))))
+}
+
+/// The same for a question, with as much of its options as there is room for.
+fn with_question(
+    question: &Question,
+    messages: &[Message],
+    context_size: usize,
+    render: impl Fn(&[Message]) -> Result<Vec<TokenId>>,
+) -> Result<(Vec<TokenId>, Option<Warning>)> {
+    let warning = |what| {
+        let message = format!("the options are too long for the prompt, so the model doesn't see {what}");
+        Warning::new(message, None)
+    };
+    for (listing, lost) in [(Listing::Full, None), (Listing::Labels, Some("their descriptions"))] {
+        match render(&question.add_to(messages, listing)) {
+            Ok(tokens) if tokens.len() + ROOM_FOR_A_LABEL <= context_size => {
+                return Ok((tokens, lost.map(warning)));
+            }
+            Err(error) if error.kind() != ErrorKind::ContextFull => return Err(error),
+            _ => {}
+        }
+    }
+    Ok((render(&question.add_to(messages, Listing::Nothing))?, Some(warning("them"))))
 }
 
 fn tokenize(

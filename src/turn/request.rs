@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::prompt::Prompt;
-use super::thinking;
+use super::{Question, thinking};
 use crate::chat::{Message, Tokenizer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::{Grammar, GrammarBuilder, Reasoning};
@@ -64,6 +64,9 @@ pub(crate) struct Options {
     pub(crate) alternatives: Option<usize>,
     /// Whether the prompt's tokens get them too, as they do in a completion with `echo`.
     pub(crate) scores_prompt: bool,
+    /// How many of the grammar's choices to score, in place of generating.
+    pub(crate) likeliest: Option<usize>,
+    pub(crate) question: Option<Question>,
     pub(crate) engine: Engine,
     pub(crate) cache_salt: Arc<str>,
 }
@@ -271,6 +274,23 @@ impl<G> Request<G> {
     /// tokens in its place. This needs each token's logits, so it turns fast-forward off.
     pub fn log_probabilities(self, alternatives: usize) -> Self {
         self.with(|options| options.alternatives = Some(alternatives))
+    }
+
+    /// In place of generating, finds the `count` likeliest of the grammar's [choices](Grammar::choice), and gives them
+    /// in [`choices`](super::Generation::choices). The first is the text. A count of all choices or more, such as
+    /// `usize::MAX`, scores each of up to 65,536. Any other is at most 1,000, and the choices may then be millions.
+    ///
+    /// Nothing is sampled, so the sampling settings and the token limit play no part. With [healing](Self::heal), a
+    /// choice after a space counts as that choice. Tools, reasoning, a prefill, stop strings and a bias are refused.
+    pub fn likeliest(self, count: usize) -> Self {
+        self.with(|options| options.likeliest = Some(count))
+    }
+
+    /// In place of generating, asks a question about the conversation, and scores its options as
+    /// [`likeliest`](Self::likeliest) does. [`Question::decision`] reads the result.
+    pub fn decide(self, question: &Question) -> Self {
+        let request = self.grammar(&question.grammar).likeliest(usize::MAX);
+        request.with(|options| options.question = Some(question.clone()))
     }
 
     /// Only requests with the same salt reuse each other's prompts. Give each user their own, since how much

@@ -68,7 +68,8 @@ pub(super) fn schema<'a>(options: &'a Options, messages: &[Message]) -> Result<O
 
 /// Whether it is more than "any JSON" or "any object", which the prompt must describe by itself.
 fn says_something(schema: &Json) -> bool {
-    !["any", "object"].contains(&&*Sketch::new(schema, Detail::Full).whole().1)
+    let has_fields = schema["properties"].children().any(|field| *field != false);
+    has_fields || !["any", "object"].contains(&&*Sketch::new(schema, Detail::Full).whole())
 }
 
 /// The conversation with the sketch in it. `None` if that is too long.
@@ -78,24 +79,19 @@ pub(super) fn add(
     options: &Options,
     messages: &[Message],
 ) -> Option<Vec<Message>> {
-    let (lists, form) = Sketch::new(schema, detail).whole();
+    let mut sketch = Sketch::new(schema, detail);
+    let (form, lists) = (sketch.whole(), &sketch.lists);
     let opening = if options.tools.is_some() { "Unless you call a tool, answer" } else { "Answer" };
     let paragraph = format!("{lists}{opening} with JSON of this form:\n{form}");
     if paragraph.len() > MOST_BYTES {
         return None;
     }
     let mut messages = messages.to_vec();
-    let is_described =
-        detail == Detail::Full && Sketch::new(schema, Detail::Brief).whole().1 != form;
     // After the model has thought first, all that comes before the last message is in the cache.
-    let is_at_end = options.thinks || is_described && paragraph.len() <= MOST_BYTES_AT_END;
-    let place = match messages.last() {
-        Some(last) if is_at_end && last.role() == "user" => messages.last_mut(),
-        _ => messages.first_mut().filter(|first| ["system", "developer"].contains(&first.role())),
-    };
-    match place {
-        Some(message) => message.append(&paragraph),
-        None => messages.insert(0, Message::system(paragraph)),
+    let is_at_end = options.thinks || sketch.is_described && paragraph.len() <= MOST_BYTES_AT_END;
+    match messages.last_mut().filter(|last| is_at_end && last.role() == "user") {
+        Some(last) => last.append(&paragraph),
+        None => Message::add_to_system(&mut messages, paragraph),
     }
     Some(messages)
 }
@@ -111,6 +107,8 @@ struct Sketch<'a> {
     key: String,
     /// The paragraphs that list long enums.
     lists: String,
+    /// Whether a description has been written.
+    is_described: bool,
 }
 
 impl<'a> Sketch<'a> {
@@ -127,11 +125,12 @@ impl<'a> Sketch<'a> {
             named: IndexMap::new(),
             key: "the answer".into(),
             lists: String::new(),
+            is_described: false,
         }
     }
 
-    /// The lists, and the form.
-    fn whole(mut self) -> (String, String) {
+    /// The form.
+    fn whole(&mut self) -> String {
         let mut text = self.value(self.root, 0, 0);
         if let Some(description) = self.description(self.root) {
             text = format!("// {description}\n{text}");
@@ -146,18 +145,19 @@ impl<'a> Sketch<'a> {
             text += &format!("\nwhere {} is {form}", name_of(reference));
             next += 1;
         }
-        (self.lists, text)
+        text
     }
 
     fn target(&self, schema: &Json) -> Option<&'a Json> {
         self.root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
     }
 
-    fn description(&self, schema: &'a Json) -> Option<String> {
+    fn description(&mut self, schema: &'a Json) -> Option<String> {
         let text =
             schema["description"].as_str().or_else(|| self.target(schema)?["description"].as_str());
         let words = text.filter(|_| self.detail == Detail::Full)?.split_whitespace();
-        Some(Vec::from_iter(words).join(" ")).filter(|text| !text.is_empty())
+        let text = Some(Vec::from_iter(words).join(" ")).filter(|text| !text.is_empty());
+        text.inspect(|_| self.is_described = true)
     }
 
     /// `indent` counts the objects around it, and `depth` every step down.

@@ -96,6 +96,23 @@ impl Turn {
         acted.inspect_err(|error| self.trail.progress.end = Some(Err(error.clone())))
     }
 
+    /// [`Self::feed`] for a request that scores choices.
+    pub(crate) fn feed_branches(&mut self, rows: &[impl AsRef<[f32]>]) -> Result<()> {
+        let (Some(mut ranking), progress) = (self.ranking.take(), &mut self.trail.progress) else {
+            return self.feed(rows);
+        };
+        let fed = ranking.feed(rows).and_then(|()| {
+            if ranking.branches().next().is_some() {
+                self.ranking = Some(ranking);
+                return Ok(());
+            }
+            let (choices, warning) = ranking.finish()?;
+            progress.result.warnings.extend(warning);
+            progress.end_with(choices)
+        });
+        fed.inspect_err(|error| progress.end = Some(Err(error.clone())))
+    }
+
     fn output_tokens(&self) -> usize {
         self.trail.progress.result.tokens.len()
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::intern::{self, Source};
-use crate::grammar::ir::rules::Rules;
+use crate::grammar::ir::rules::{Expr, Rules};
 use crate::grammar::{Grammar, GrammarBuilder};
 use crate::limits::Limit;
 use crate::text_index::TextIndex;
@@ -45,17 +45,24 @@ impl GrammarBuilder {
         }
         list.shrink_to_fit();
         let list = Arc::new(list);
-        intern::find_or(Source::Choice(Arc::clone(&list)), self.limits, || {
+        let texts = || {
             let texts = list[..list.len() - 1].split(|&byte| byte == END);
-            let texts = texts.filter_map(|text| str::from_utf8(text).ok());
+            texts.filter_map(|text| str::from_utf8(text).ok())
+        };
+        let index = || Arc::new(TextIndex::of_choices(texts().collect()));
+        let grammar = intern::find_or(Source::Choice(Arc::clone(&list)), self.limits, || {
             let mut rules = Rules::new(self.limits);
-            let any = if list.len() <= MOST_BYTES_WRITTEN_OUT {
-                rules.literals(texts)?
-            } else {
-                rules.regexes.members(&TextIndex::of_choices(texts.collect()).into())
+            let any = match list.len() <= MOST_BYTES_WRITTEN_OUT {
+                true => rules.literals(texts())?,
+                false => rules.regexes.members(&index()),
             };
             rules.start = rules.text(any);
             Grammar::from_rules(rules, Vec::new())
-        })
+        })?;
+        let own = grammar.rules().and_then(|rules| match *rules.expr(rules.start) {
+            Expr::Text(rx) => rules.regexes.index_of(rx).cloned(),
+            _ => None,
+        });
+        Ok(Grammar { choices: Some(own.unwrap_or_else(index)), ..grammar })
     }
 }

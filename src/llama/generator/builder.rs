@@ -5,7 +5,7 @@ use std::sync::Arc;
 use llama_cpp_2::sampling::LlamaSampler;
 
 use super::Generator;
-use super::context::{Context, Shape};
+use super::context::{Context, MAX_SEQUENCES, Shape};
 use super::samplers::graph_samplers;
 use crate::error::{Error, ErrorKind, Result};
 use crate::llama::Model;
@@ -16,8 +16,7 @@ use crate::sampling::Sampling;
 
 const DEFAULT_CONTEXT_SIZE: usize = 4096;
 
-/// llama.cpp's and ggml's own bounds, past which they throw or abort.
-const MAX_SEQUENCES: usize = 256;
+/// ggml's own bound, past which it aborts.
 const MAX_THREADS: usize = 512;
 
 /// llama.cpp fills in a table of this length before it finds out that the cache won't fit.

@@ -15,6 +15,7 @@ use llama_cpp_2::token::LlamaToken;
 use crate::error::{Error, ErrorKind, Result};
 use crate::llama::architecture::Memory;
 use crate::llama::{interop, log};
+use crate::turn::MOST_BRANCHES;
 use crate::vocab::TokenId;
 
 pub(in crate::llama) struct Context {
@@ -27,7 +28,15 @@ pub(in crate::llama) struct Context {
     slots: Vec<Vec<TokenId>>,
     /// For each slot, the salt of the requests that may reuse its tokens.
     salts: Vec<Arc<str>>,
+    /// How many of the last slots are *spare*. Those only hold branches of a request in another slot.
+    spares: usize,
 }
+
+/// A spare slot has at most this many tokens of its own. The cache has room for those.
+const BRANCH_TOKENS: usize = 32;
+
+/// llama.cpp's own bound, past which it throws.
+pub(super) const MAX_SEQUENCES: usize = 256;
 
 pub(in crate::llama) struct Shape {
     pub(in crate::llama) slots: u32,
@@ -46,10 +55,16 @@ impl Context {
         /// Making a context may write to the model.
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
+        // Only a full cache shares a prompt at no cost, and never loses a part of it.
+        let memory = Memory::of(&model);
+        let room = shape.batch_size.min(MAX_SEQUENCES as u32).saturating_sub(shape.slots);
+        let has_spares = memory == Memory::Full && samplers.is_empty();
+        let spares = if has_spares { room.min(MOST_BRANCHES as u32 - 1) } else { 0 };
+        let cells = shape.slots * shape.slot_size + spares * BRANCH_TOKENS as u32;
         let params = LlamaContextParams::default()
-            .with_n_ctx(NonZeroU32::new(shape.slots * shape.slot_size))
+            .with_n_ctx(NonZeroU32::new(cells))
             .with_n_batch(shape.batch_size)
-            .with_n_seq_max(shape.slots)
+            .with_n_seq_max(shape.slots + spares)
             // In one shared cache, slots can share a prefix without a copy.
             .with_kv_unified(true)
             .with_n_threads(shape.threads)
@@ -63,17 +78,18 @@ impl Context {
         })
         .map_err(|cause| Error::new(ErrorKind::Model, format!("can't make a context: {cause}")))?;
         let batch = LlamaBatch::new(llama.n_batch() as usize, 1);
-        let slots = vec![Vec::new(); shape.slots as usize];
+        let slots = vec![Vec::new(); (shape.slots + spares) as usize];
         let salts = vec![Arc::default(); slots.len()];
-        Ok(Self { llama, memory: Memory::of(&model), _model: model, batch, slots, salts })
+        Ok(Self { llama, memory, _model: model, batch, slots, salts, spares: spares as usize })
     }
 
     pub(in crate::llama) fn llama(&self) -> &LlamaContext<'_> {
         &self.llama
     }
 
+    /// How many slots there are for requests.
     pub(in crate::llama) fn slots(&self) -> usize {
-        self.slots.len()
+        self.slots.len() - self.spares
     }
 
     /// The most tokens in one decode.
@@ -119,12 +135,19 @@ impl Context {
 
     /// Leaves `slot` with the longest start of `tokens` that any slot can give it.
     pub(in crate::llama) fn reuse(&mut self, slot: usize, tokens: &[TokenId], salt: &Arc<str>) {
-        let source = match self.memory {
-            Memory::Recurrent => slot,
-            _ => (0..self.slots())
-                .max_by_key(|&other| (self.shared(other, tokens, salt), other == slot))
-                .unwrap_or(slot),
-        };
+        let others = if self.can_copy() { 0..self.slots() } else { 0..0 };
+        self.reuse_from(others, slot, tokens, salt);
+    }
+
+    fn reuse_from(
+        &mut self,
+        others: impl Iterator<Item = usize>,
+        slot: usize,
+        tokens: &[TokenId],
+        salt: &Arc<str>,
+    ) {
+        let source = others.chain([slot]).max_by_key(|&it| self.shared(it, tokens, salt));
+        let source = source.unwrap_or(slot);
         let len = self.shared(source, tokens, salt);
         self.salts[slot] = Arc::clone(salt);
         if source == slot {
@@ -133,6 +156,37 @@ impl Context {
         self.truncate(slot, 0);
         self.llama.copy_cache(source as i32, slot as i32, len as i32);
         self.slots[slot] = tokens[..len].to_vec();
+    }
+
+    /// Gets a spare slot ready for each of the first few branches of the request in `slot`, and gives those slots. Call it
+    /// before that request is [added](Self::add), since only decoded tokens can be copied.
+    pub(in crate::llama) fn fork(
+        &mut self,
+        slot: usize,
+        trunk: usize,
+        branches: &[(&[TokenId], usize)],
+    ) -> Vec<usize> {
+        let (spares, salt) = (self.slots()..self.slots.len(), Arc::clone(&self.salts[slot]));
+        let mut taken = Vec::new();
+        for &(tokens, rows) in branches {
+            let known = &tokens[..=tokens.len() - rows];
+            let free = spares.clone().filter(|spare| !taken.contains(spare));
+            let fits = tokens.len() <= trunk + BRANCH_TOKENS && self.shared(slot, known, &salt) >= trunk;
+            let best = free.max_by_key(|&spare| self.shared(spare, known, &salt));
+            let Some(spare) = best.filter(|_| fits) else { break };
+            self.reuse_from(spares.clone().chain([slot]), spare, known, &salt);
+            taken.push(spare);
+        }
+        taken
+    }
+
+    /// Empties the spare slots, which would otherwise keep the cells of a prompt that its own slot has given up.
+    pub(in crate::llama) fn clear_spares(&mut self) {
+        for spare in self.slots()..self.slots.len() {
+            if self.held(spare) > 0 {
+                self.truncate(spare, 0);
+            }
+        }
     }
 
     /// Keeps `len` tokens or, if the model can't go on from there, none.
@@ -177,7 +231,7 @@ impl Context {
         let decoded = log::with_cause(|| self.llama.decode(&mut self.batch));
         self.batch.clear();
         decoded.map_err(|cause| {
-            (0..self.slots()).for_each(|slot| self.truncate(slot, 0));
+            (0..self.slots.len()).for_each(|slot| self.truncate(slot, 0));
             Error::new(ErrorKind::Model, format!("llama.cpp could not decode: {cause}"))
         })
     }

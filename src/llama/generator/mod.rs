@@ -6,17 +6,18 @@ pub(super) mod samplers;
 #[cfg(feature = "schemars")]
 mod typed;
 
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::ops::ControlFlow;
 
 pub use self::builder::GeneratorBuilder;
 use self::context::Context;
 use super::interop::BackendMask;
-use super::interop::sampler::logits_at;
 use super::scheduler::{Batch, Overlap};
 use super::{Event, Generation, Model, Request};
 use crate::error::{Error, ErrorKind, Result};
-use crate::turn::Ranking;
+use crate::grammar::Grammar;
+use crate::turn::{Decision, Question};
 
 /// A llama.cpp context that answers [`Request`]s.
 ///
@@ -94,38 +95,45 @@ impl Generator {
         batch
     }
 
-    /// For each choice, the probability that the model's answer starts with it, and with no longer
-    /// choice. The probabilities are scaled so that they add up to 1.
-    ///
-    /// Nothing is sampled, so the request's sampling settings and token limit play no part. With
-    /// [healing](Request::heal), a choice after a space counts as that choice.
+    /// For each choice, the probability that the model's answer starts with it, and doesn't go on as a longer
+    /// choice does. The probabilities are scaled so that they add up to 1. [`Request::likeliest`] gives them
+    /// before scaling too, and runs beside other requests.
     ///
     /// # Errors
     ///
     /// [`ErrorKind::InvalidArgument`] if there is no choice, or one that is empty or repeated; if the
-    /// request has a grammar, tools, reasoning, a prefill, stop strings or a logit bias; and with
+    /// request has a grammar, or anything that [`Request::likeliest`] refuses; and with
     /// backend sampling. Otherwise as for [`Generator::generate`].
     pub fn choice_probabilities(
         &mut self,
         request: Request,
         choices: &[impl AsRef<str>],
     ) -> Result<Vec<f64>> {
-        if !self.backend_masks.is_empty() {
-            let message = "the probabilities of choices can't be had with backend sampling";
+        let mut shares: HashMap<_, _> = choices.iter().map(|it| (it.as_ref(), 0.0)).collect();
+        if choices.is_empty() || shares.len() < choices.len() || request.options.grammar.is_some() {
+            let message = "probabilities need some choices that differ, and no other grammar";
             return Err(Error::new(ErrorKind::InvalidArgument, message));
         }
-        let choices = Vec::from_iter(choices.iter().map(AsRef::as_ref));
-        let mut ranking =
-            Ranking::new(&request.options, self.model.tokenizer(), self.context_size, &choices)?;
-        while let Some(tokens) = ranking.tokens() {
-            self.context.reuse(0, &tokens, &request.options.cache_salt);
-            let output = self.context.add(0, &tokens, 1);
-            self.context.decode()?;
-            if let Some(output) = output {
-                ranking.feed(logits_at(self.context.llama(), output.start)?)?;
+        let request = request.grammar(&Grammar::choice(choices)?).likeliest(usize::MAX);
+        let found = self.generate(request)?.choices;
+        shares.extend(found.iter().map(|choice| (&*choice.text, choice.probability)));
+        Ok(choices.iter().map(|choice| shares[choice.as_ref()]).collect())
+    }
+
+    /// Answers each question about a request's conversation, which is decoded once for them all. No answer
+    /// depends on the other questions.
+    ///
+    /// # Errors
+    ///
+    /// The first that a [request](Request::decide) for one of the questions has.
+    pub fn decide(&mut self, request: Request, questions: &[Question]) -> Result<Vec<Decision>> {
+        let mut decisions = BTreeMap::new();
+        for (index, event) in self.batch(questions.iter().map(|it| request.clone().decide(it))) {
+            if let Event::Done(result) = event {
+                decisions.insert(index, questions[index].decision(&result?)?);
             }
         }
-        ranking.probabilities()
+        Ok(decisions.into_values().collect())
     }
 }
 

@@ -29,6 +29,8 @@ pub(super) struct Row {
     pub(super) is_in_prompt: bool,
     /// Where its logits are in the batch, if it gets any.
     output: Option<Range<i32>>,
+    /// The same for the further branches of a request that scores choices.
+    branches: Vec<Range<i32>>,
     /// What the host has taken from those logits, or a fault.
     picked: Result<Option<Picked>>,
 }
@@ -83,6 +85,11 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
     }
 
     fn fill_batch(&mut self) -> Vec<Row> {
+        let entries = &self.entries;
+        self.forked.take_if(|(index, slot)| entries.get(index).is_none_or(|it| it.slot != Some(*slot)));
+        if self.forked.is_none() {
+            self.generator.borrow_mut().context.clear_spares();
+        }
         let ready = self.active().filter(|(_, entry)| entry.turn().is_some());
         let mut ready =
             Vec::from_iter(ready.filter_map(|(index, it)| Some((it.started, index, it.slot?))));
@@ -95,11 +102,16 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             let Generator { context, backend_masks, .. } = self.generator.borrow_mut();
             // The turn may have gone back, or want the logits of its last token again.
             let (tokens, rows) = (turn.tokens(), turn.wanted());
+            let (trunk, branches) = turn.branches().unwrap_or_default();
+            let may_fork = !branches.is_empty() && *self.forked.get_or_insert((index, slot)) == (index, slot);
+            let spares = if may_fork { context.fork(slot, trunk, &branches) } else { Vec::new() };
             context.truncate(
                 slot,
                 context.shared(slot, &tokens[..=tokens.len() - rows], turn.cache_salt()),
             );
             let (output, mut picked) = (context.add(slot, tokens, rows), Ok(None));
+            let add = |(spare, (tokens, rows))| output.as_ref().and_then(|_| context.add(spare, tokens, rows));
+            let branches = spares.into_iter().zip(branches).map_while(add).collect();
             if let (Some(input), Some(_)) = (backend_masks.get(slot), &output) {
                 // The graph reads its inputs first, so this mask can't overlap the decode.
                 let start = (self.clock)();
@@ -107,7 +119,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
                 let time = (self.clock)() - start;
                 self.entry(index).timings.constraint += time * u32::from(!is_in_prompt);
             }
-            Some(Row { index, slot, turn, is_in_prompt, output, picked })
+            Some(Row { index, slot, turn, is_in_prompt, output, branches, picked })
         };
         ready.into_iter().filter_map(row).collect()
     }
@@ -124,8 +136,10 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
     fn pick_on_host(&self, rows: &mut [Row]) {
         let Generator { context, backend_masks, threads, model, .. } = self.generator.borrow();
         let on_host = rows.iter_mut().filter(|_| backend_masks.is_empty());
-        let logits = |output: Range<i32>| output.map(|at| logits_at(context.llama(), at)).collect();
-        let picks = on_host.filter_map(|row| Some((logits(row.output.clone()?), row)));
+        let picks = on_host.filter_map(|row| {
+            let places = row.output.clone()?.chain(row.branches.iter().cloned().flatten());
+            Some((places.map(|at| logits_at(context.llama(), at)).collect(), row))
+        });
         let picks = Vec::from_iter(picks);
         let threads = (picks.len() * model.vocabulary().len() / LOGITS_PER_THREAD).min(*threads);
         threads::for_each(picks, threads, |(logits, row): (Result<Vec<&[f32]>>, _)| {
@@ -171,7 +185,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             let accepted = match picked {
                 Picked::OnHost(token) => turn.take(token),
                 Picked::InGraph(token) => turn.accept(token),
-                Picked::Rows(rows) => turn.feed(&rows),
+                Picked::Rows(rows) => turn.feed_branches(&rows),
             };
             let masks = |()| if keeps_in_step { Ok(()) } else { turn.compute_masks() };
             if let Err(error) = accepted.and_then(masks) {

@@ -68,6 +68,8 @@ pub struct Scheduler<G = Generator> {
     /// New requests have workers of their own, so that no running request waits behind a compile.
     for_preparing: Workers,
     for_steps: Workers,
+    /// The request that has the spare slots, with its own slot.
+    forked: Option<(usize, usize)>,
     clock: Clock,
     events: Vec<(usize, Event)>,
 }
@@ -118,6 +120,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             keeps_in_step,
             for_preparing: Workers::new(patience),
             for_steps: Workers::new(patience),
+            forked: None,
             clock: Arc::new(Instant::now),
             events: Vec::new(),
         }

@@ -96,7 +96,7 @@ pub struct RunArgs {
 impl RunArgs {
     /// The inputs that may be stdin.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        [self.output.grammar.as_deref(), self.calls.tools.as_deref()].into_iter().flatten()
+        [&self.output.grammar, &self.output.choices, &self.calls.tools].map(Option::as_deref).into_iter().flatten()
     }
 
     /// The same flags as those of `generate --batch`, if there is a model.
@@ -121,6 +121,7 @@ impl RunArgs {
             print_prompt: false,
             explain: false,
             probabilities: false,
+            top: None,
         })
     }
 }

@@ -46,10 +46,15 @@ pub struct Args {
     #[arg(long, conflicts_with = "backend_sampling")]
     pub explain: bool,
     /// Print the probability of each --choice as JSON, in place of sampling one
-    #[arg(long, requires = "choice", conflicts_with_all = [
+    #[arg(long, conflicts_with_all = [
         "grammar", "SamplingArgs", "max_tokens", "explain", "trigger", "backend_sampling", "show_schema",
     ])]
     pub probabilities: bool,
+    /// The same for only the K likeliest choices, which a search finds
+    #[arg(long, value_name = "K", conflicts_with_all = [
+        "grammar", "SamplingArgs", "max_tokens", "explain", "trigger", "backend_sampling", "show_schema",
+    ])]
+    pub top: Option<usize>,
 
     #[command(flatten)]
     pub output: OutputArgs,
@@ -74,6 +79,9 @@ pub struct OutputArgs {
     /// Write exactly one of these texts; repeat it for each
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, group = "constraint")]
     pub choice: Vec<String>,
+    /// Write exactly one of this file's lines, or of the strings in a .json list; there may be millions
+    #[arg(long, value_name = "FILE", group = "constraint")]
+    pub choices: Option<PathBuf>,
     /// Show the JSON Schema to the model even if the prompt seems to have it, or has little room
     #[arg(long)]
     pub show_schema: bool,

@@ -4,17 +4,17 @@ use std::path::Path;
 
 use tokenmask::api::{Flags, Reader};
 use tokenmask::llama::{Model, Request};
-use tokenmask::{Grammar, Reasoning, Tools};
+use tokenmask::{Reasoning, Tools};
 
 use super::args::Args;
 use crate::input::Source;
-use crate::load::set;
+use crate::load::{choices, set};
 use crate::report::Problem;
 
 /// The flags that need no model. They are read first, so that a fault shows before a long load.
 pub struct Early {
     flags: Flags,
-    /// The texts of `--grammar`, `--tools` and `--source`, by those names.
+    /// The texts of `--grammar`, `--choices`, `--tools` and `--source`, by those names.
     pub files: Vec<(&'static str, String)>,
 }
 
@@ -41,9 +41,14 @@ impl Early {
             let loaded = args.grammar_options.load(path)?;
             request = request.grammar(&loaded.grammar);
             files.push(("grammar", loaded.source.text));
-        } else if !output.choice.is_empty() && !args.probabilities {
-            request = request.grammar(&Grammar::choice(&output.choice)?);
+        } else if let Some(path) = &output.choices {
+            let (grammar, text) = choices::load(path, compile)?;
+            request = request.grammar(&grammar);
+            files.push(("choices", text));
+        } else if !output.choice.is_empty() {
+            request = request.grammar(&compile.builder()?.choice(&output.choice)?);
         }
+        request = set(request, args.top.or(args.probabilities.then_some(usize::MAX)), Request::likeliest);
         if let Some(path) = args.calls.tools.as_deref().filter(is_other_file) {
             let source = Source::read(path)?;
             let tools = Tools::try_from(&source.json(&compile.limits())?);

@@ -16,8 +16,8 @@ use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use tokenmask::Json;
-use tokenmask::api::Form;
-use tokenmask::llama::{Event, Finish, Generation, Generator, Model, Request};
+use tokenmask::api::{Form, Reply};
+use tokenmask::llama::{Event, Generation, Generator, Model, Request};
 
 pub use self::args::Args;
 use self::ending::Ending;
@@ -55,7 +55,7 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<Answer, Failure> {
     args.grammar_options.compile.schema.is_for_generating = true;
     let input = args.batch.as_deref().or(args.messages.as_deref());
     let input = input.or(args.prompt.is_none().then_some(Path::new("-")));
-    let files = [input, args.output.grammar.as_deref(), args.calls.tools.as_deref()];
+    let files = [input, args.output.grammar.as_deref(), args.output.choices.as_deref(), args.calls.tools.as_deref()];
     let sources = args.grammar_options.compile.schema.source_files().map(|(_, path)| path);
     input::check_one_stdin(files.into_iter().flatten().chain(sources))?;
     let early = Early::read(&args)?;
@@ -75,9 +75,8 @@ fn run_one(args: &Args, early: Early) -> Result<Answer, Failure> {
     if args.output.show_schema && !reply.is_json() && args.output.trigger.is_none() {
         return Err(Problem::new("--show-schema needs a JSON Schema").into());
     }
-    let request = requests.swap_remove(0);
     if args.print_prompt {
-        let shown = show_prompt(&request, &model)?;
+        let shown = show_prompt(&requests[0], &model)?;
         match shown["prompt"].as_str() {
             Some(prompt) if !args.json => print(prompt)?,
             _ => writeln!(io::stdout(), "{shown}")?,
@@ -85,10 +84,10 @@ fn run_one(args: &Args, early: Early) -> Result<Answer, Failure> {
         return Ok(Answer::Yes);
     }
     let mut generator = args.generator(&model, 1)?;
-    if args.probabilities {
-        writeln!(io::stdout(), "{}", rank(&mut generator, request, args)?)?;
-        return Ok(Answer::Yes);
+    if reply.has_probabilities() {
+        return score(&mut generator, requests, reply);
     }
+    let request = requests.swap_remove(0);
 
     // Parsed calls are of more use to a script than a stream of their wire format.
     let as_json =
@@ -156,14 +155,18 @@ fn show_prompt(request: &Request, model: &Model) -> Result<Json, Problem> {
     Ok(json!({"prompt": model.tokenizer().decode(&tokens), "prompt_tokens": tokens.len()}).into())
 }
 
-/// The result of `--probabilities`. Its text is the likeliest choice.
-fn rank(generator: &mut Generator, request: Request, args: &Args) -> Result<Json, Problem> {
-    let choices = &args.output.choice;
-    let shares = generator.choice_probabilities(request, choices)?;
-    let pairs = || choices.iter().zip(shares.iter().copied());
-    let best = pairs().min_by(|(_, one), (_, other)| other.total_cmp(one)).map(|(text, _)| text);
-    Ok(json!({"text": best, "finish": Finish::Stop, "probabilities": Json::from_iter(pairs())})
-        .into())
+/// Runs the requests of a file with `questions`, or one for the probabilities of choices.
+fn score(generator: &mut Generator, requests: Vec<Request>, mut reply: Reply) -> Result<Answer, Failure> {
+    let (shown, interrupt) = (reply.warnings.len(), Interrupt::watch()?);
+    for (index, event) in generator.batch(requests) {
+        interrupt.check()?;
+        if let Event::Done(result) = event {
+            reply.end_choice(index, result).map_err(Problem::from)?;
+        }
+    }
+    reply.warnings[shown..].iter().for_each(|warning| Problem::new(warning).show_warning());
+    writeln!(io::stdout(), "{}", reply.body())?;
+    Ok(Answer::Yes)
 }
 
 /// A pipe gets the text byte for byte, and a terminal gets no control characters.

@@ -1,6 +1,8 @@
 //! The flags that say how to compile a grammar, and the loading of one.
 
 #[cfg(feature = "llama")]
+pub mod choices;
+#[cfg(feature = "llama")]
 pub mod runtime;
 mod schema;
 pub mod tools;

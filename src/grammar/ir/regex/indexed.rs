@@ -22,6 +22,11 @@ impl Regexes {
         index.start().map_or(Rx::NOTHING, |start| self.indexed(start, Codes::default()))
     }
 
+    /// The index that an expression is a state of.
+    pub(crate) fn index_of(&self, rx: Rx) -> Option<&Arc<TextIndex>> {
+        if let Node::Indexed(indexed) = self.node(rx) { Some(indexed.prefix.index()) } else { None }
+    }
+
     pub(super) fn indexed(&mut self, prefix: Prefix, codes: Codes) -> Rx {
         if prefix.edges(0).next().is_none() {
             return Rx::EMPTY;

@@ -110,8 +110,8 @@ fn openai_form(line: &Json, args: &Args) -> Result<Form, (&'static str, String)>
         names.find(|it| !["custom_id", "method", "url", "body"].contains(&it.as_str()))
     {
         return Err(("invalid_line", format!("the field {name:?} is not known")));
-    } else if args.explain || args.probabilities {
-        let message = "OpenAI's form has no place for what --explain and --probabilities give";
+    } else if args.explain {
+        let message = "OpenAI's form has no place for what --explain gives";
         return Err(("unsupported_flag", message.into()));
     } else if !line["method"].is_null() && line["method"] != "POST" {
         return Err(("invalid_method", "`method` must be POST".into()));

@@ -51,9 +51,6 @@ pub fn run(
     let mut run = Run { args, reader, progress, interrupt };
     if args.print_prompt {
         run.answer_in_turn(|request| super::show_prompt(&request, &model))?;
-    } else if args.probabilities {
-        let mut generator = args.generator(&model, 1)?;
-        run.answer_in_turn(|request| super::rank(&mut generator, request, args))?;
     } else {
         run.generate(&mut args.generator(&model, args.decoding.parallel.min(left))?)?;
     }
