@@ -1,9 +1,10 @@
-//! Errors in OpenAI's form.
+//! Errors, in OpenAI's form and in Anthropic's.
 
 use std::fmt::Display;
 
 use serde_json::{Value, json};
 
+use super::Form;
 use crate::error::{Error, ErrorKind, Place};
 
 /// Why a body gets no answer.
@@ -77,6 +78,28 @@ impl ApiError {
         };
         let param = Some(as_param(&self.pointer)).filter(|param| !param.is_empty());
         json!({"error": {"message": self.to_string(), "type": kind, "param": param, "code": self.code}})
+    }
+
+    /// The error as the clients of a form expect it. Anthropic's gets OpenAI's `param` and `code` too.
+    pub fn body_for(&self, form: Form) -> Value {
+        let mut body = self.body();
+        if form != Form::Messages {
+            return body;
+        }
+        body["type"] = "error".into();
+        let error = &mut body["error"];
+        match self.status {
+            404 => error["type"] = "not_found_error".into(),
+            408 => error["type"] = "timeout_error".into(),
+            413 => error["type"] = "request_too_large".into(),
+            500.. => error["type"] = "api_error".into(),
+            // Agents shorten their conversation when they see these words.
+            _ if self.code == "context_length_exceeded" => {
+                error["message"] = format!("prompt is too long: {self}").into();
+            }
+            _ => {}
+        }
+        body
     }
 }
 

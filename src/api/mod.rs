@@ -26,6 +26,7 @@ mod constraint;
 mod error;
 mod fields;
 mod items;
+mod messages;
 mod prompts;
 mod reply;
 mod settings;
@@ -34,10 +35,13 @@ mod tools;
 
 use std::sync::Arc;
 
+use serde_json::json;
+
 pub use self::error::ApiError;
 use self::fields::{Field, Fields};
 pub use self::reply::{Reply, Stream, StreamEvent};
 use self::store::Store;
+use crate::cancel;
 use crate::chat::Tokenizer;
 use crate::grammar::GrammarBuilder;
 use crate::json::Json;
@@ -56,6 +60,8 @@ pub enum Form {
     Completions,
     /// One for its responses.
     Responses,
+    /// One for Anthropic's messages.
+    Messages,
     /// A line of a batch file in our own form. It has one choice, and takes all that a chat body does, and
     /// also `id`, `prompt`, `system`, `kind`, `prefill` and other vendors' lists of tools.
     Line,
@@ -200,6 +206,19 @@ impl Reader {
         reply.expect(requests.len(), &options);
         Ok((requests, reply))
     }
+
+    /// Gives the reply of Anthropic's `count_tokens`, as JSON text: the length of the prompt for a body in
+    /// [`Form::Messages`], whether or not it fits in a context.
+    pub fn count_tokens(&self, body: &Json) -> Result<String> {
+        let (requests, reply) = self.read(Form::Messages, body)?;
+        // No context size bounds this, and a template's loops may be quadratic in the messages.
+        cancel::spend((requests[0].options.messages.len() as u64).saturating_pow(2));
+        let tokens = cancel::check().and_then(|()| requests[0].tokenize(&self.tokenizer));
+        let tokens = tokens.map_err(|error| reply.placed(&error))?;
+        let mut count = json!({"input_tokens": tokens.len()});
+        reply.add_warnings_to(&mut count);
+        Ok(count.to_string())
+    }
 }
 
 impl Reading<'_> {
@@ -215,6 +234,12 @@ impl Reading<'_> {
             }
         }
         self.fields.finish()
+    }
+
+    fn warn_if_there(&mut self, name: &str) {
+        if let Some(field) = self.fields.take(name) {
+            self.reply.warn(&field.pointer, "this has no effect");
+        }
     }
 
     /// Whether a flag takes the place of a field. If so, this warns of it.

@@ -12,22 +12,40 @@ use crate::vocab::Vocabulary;
 
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
+/// What a body asks of the chat template, whichever fields its form has for that.
+#[derive(Default)]
+pub(super) struct Wishes<'a> {
+    /// Whether to continue the last message.
+    pub(super) continues: Option<bool>,
+    pub(super) thinks: Option<bool>,
+    pub(super) effort: Option<&'a str>,
+    /// The most tokens of reasoning.
+    pub(super) budget: Option<usize>,
+}
+
 impl<'a> Reading<'a> {
     /// Gives each raw prompt, or one `None` for a conversation, whose messages go into the options. It also
     /// gives the field in which this form has OpenAI's kind of constraint.
     pub(super) fn read_prompts(&mut self) -> Result<(Vec<Option<Raw>>, Option<Field<'a>>)> {
-        let (raw, format) = match self.form {
-            Form::Completions => (self.read_completions()?, self.fields.take("response_format")),
-            Form::Responses => (Vec::new(), self.read_responses()?),
-            _ => (
-                Vec::from_iter(self.read_chat()?.map(Raw::Text)),
-                self.fields.take("response_format"),
-            ),
+        let (raw, format, wishes) = match self.form {
+            Form::Completions => {
+                (self.read_completions()?, self.fields.take("response_format"), None)
+            }
+            Form::Responses => (Vec::new(), self.read_responses()?, Some(self.read_wishes()?)),
+            Form::Messages => {
+                let (format, wishes) = self.read_anthropic()?;
+                (Vec::new(), format, Some(wishes))
+            }
+            Form::Chat | Form::Line | Form::File => {
+                let raw = Vec::from_iter(self.read_chat()?.map(Raw::Text));
+                (raw, self.fields.take("response_format"), Some(self.read_wishes()?))
+            }
         };
         let (form, flags) = (self.form, &self.reader.flags);
         let system = match form {
             Form::Responses => self.fields.take("instructions"),
-            _ => form.is_own().then(|| self.fields.take("system")).flatten(),
+            Form::Messages | Form::Line | Form::File => self.fields.take("system"),
+            Form::Chat | Form::Completions => None,
         };
         let system = system.map(|field| {
             let message =
@@ -36,8 +54,8 @@ impl<'a> Reading<'a> {
         });
         let system = form.choose(flags.system.as_ref().map(Message::system), system.transpose()?);
         self.options.messages.splice(..0, system);
-        if form != Form::Completions {
-            self.read_template_settings()?;
+        if let Some(wishes) = wishes {
+            self.read_template_settings(wishes)?;
         }
         let begun = flags.prefill.as_ref().filter(|_| self.options.prefill);
         self.options.messages.extend(begun.map(Message::assistant));
@@ -57,11 +75,11 @@ impl<'a> Reading<'a> {
                 "this needs `logprobs` to be true",
             )?;
         }
-        let Self { form, fields, options, reply, reader, .. } = self;
-        fields.refuse_unless("modalities", &["[\"text\"]"], "the model writes only text")?;
-        for hint in ["prediction", "verbosity"].into_iter().filter_map(|name| fields.take(name)) {
-            reply.warn(&hint.pointer, "this has no effect");
+        for name in ["prediction", "verbosity"] {
+            self.warn_if_there(name);
         }
+        let Self { form, fields, options, reader, .. } = self;
+        fields.refuse_unless("modalities", &["[\"text\"]"], "the model writes only text")?;
         match form.is_own().then(|| fields.take("prompt")).flatten() {
             Some(prompt) if fields.has("messages") => {
                 return Err(prompt.invalid("send either this or `messages`"));
@@ -136,19 +154,30 @@ impl<'a> Reading<'a> {
         text.finish().map(|()| format)
     }
 
-    /// Reads whether to continue the last message, the template's variables, and whether to reason.
-    fn read_template_settings(&mut self) -> Result<()> {
-        let effort = self.read_effort()?;
-        let Self { form, fields, options, .. } = self;
+    /// Reads the fields of OpenAI's forms and our own that are about reasoning and prefill.
+    fn read_wishes(&mut self) -> Result<Wishes<'a>> {
+        let effort = self.find_effort()?.map(|field| read_effort(&field)).transpose()?;
         let names = ["continue_final_message", "prefill"];
-        let continues = fields.take_any(&names[..1 + usize::from(form.is_own())])?;
-        let continues = continues.map(|field| field.parse()).transpose()?;
+        let continues = self.fields.take_any(&names[..1 + usize::from(self.form.is_own())])?;
+        let budget = self.fields.take_any(&["thinking_token_budget", "thinking_budget_tokens"])?;
+        Ok(Wishes {
+            continues: continues.map(|field| field.parse()).transpose()?,
+            thinks: effort.map(|effort| effort != "none"),
+            effort,
+            budget: budget.map(|budget| budget.count_or_none()).transpose()?.flatten(),
+        })
+    }
+
+    /// Settles whether to continue the last message, the template's variables, and whether to reason.
+    fn read_template_settings(&mut self, wishes: Wishes<'_>) -> Result<()> {
+        let Wishes { continues, thinks, effort, budget } = wishes;
+        let Self { form, fields, options, .. } = self;
         options.prefill = form.choose(options.prefill.then_some(true), continues) == Some(true);
         let idle = if options.prefill { "false" } else { "true" };
         let why = "this must be the opposite of `continue_final_message`";
         fields.refuse_unless("add_generation_prompt", &[idle], why)?;
 
-        let mut wishes = Vec::from_iter(effort.map(|effort| effort != "none"));
+        let mut wishes = Vec::from_iter(thinks);
         let mut own =
             Map::from_iter(effort.filter(|&it| it != "none").map(|it| ("reasoning_effort", it)));
         if let Some(field) = fields.take("chat_template_kwargs") {
@@ -170,8 +199,6 @@ impl<'a> Reading<'a> {
         weak.extend(strong.drain(..));
         options.variables = weak;
 
-        let budget = fields.take_any(&["thinking_token_budget", "thinking_budget_tokens"])?;
-        let budget = budget.map(|budget| budget.count_or_none()).transpose()?.flatten();
         options.reasoning_budget = form.choose(options.reasoning_budget, budget);
         // A message that the body continues is past its reasoning.
         let wish =
@@ -182,7 +209,7 @@ impl<'a> Reading<'a> {
         Ok(())
     }
 
-    fn read_effort(&mut self) -> Result<Option<&'a str>> {
+    fn find_effort(&mut self) -> Result<Option<Field<'a>>> {
         let mut field = self.fields.take("reasoning_effort");
         if let Some(reasoning) = self.fields.take("reasoning") {
             if field.is_some() {
@@ -196,11 +223,14 @@ impl<'a> Reading<'a> {
             field = reasoning.take("effort");
             reasoning.finish()?;
         }
-        let Some(field) = field else { return Ok(None) };
-        match field.text()? {
-            effort if EFFORTS.contains(&effort) => Ok(Some(effort)),
-            _ => Err(field.invalid(format!("expected one of {}", EFFORTS.join(", ")))),
-        }
+        Ok(field)
+    }
+}
+
+pub(super) fn read_effort<'a>(field: &Field<'a>) -> Result<&'a str> {
+    match field.text()? {
+        effort if EFFORTS.contains(&effort) => Ok(effort),
+        _ => Err(field.invalid(format!("expected one of {}", EFFORTS.join(", ")))),
     }
 }
 

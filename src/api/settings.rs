@@ -5,6 +5,7 @@ use std::mem;
 
 use super::fields::Field;
 use super::{Form, Reading, Result};
+use crate::json::Json;
 use crate::sampling::{Picker, Sampling};
 use crate::vocab::TokenId;
 
@@ -17,14 +18,8 @@ const MAX_STOPS: usize = 64;
 const MAX_STOP_BYTES: usize = 1024;
 
 /// These say how a vendor is to bill, route or cache the request.
-const LABELS: [&str; 6] = [
-    "model",
-    "metadata",
-    "client_metadata",
-    "service_tier",
-    "prompt_cache_retention",
-    "prompt_cache_options",
-];
+const LABELS: [&str; 5] =
+    ["model", "client_metadata", "service_tier", "prompt_cache_retention", "prompt_cache_options"];
 
 /// These say who asks. Requests that differ in any of them share no prompt and no stored response.
 const USERS: [&str; 3] = ["cache_salt", "user", "safety_identifier"];
@@ -66,7 +61,11 @@ impl Reading<'_> {
             options.max_tokens = form.choose(options.max_tokens, limit.count_or_none()?);
             reply.limit_pointer = limit.pointer;
         }
-        let names = if form.is_own() { &["stop", "stop_sequences"][..] } else { &["stop"] };
+        let names = match form {
+            Form::Messages => &["stop_sequences"][..],
+            Form::Line | Form::File => &["stop", "stop_sequences"],
+            _ => &["stop"],
+        };
         let stops = fields.take_any(names)?.map(|stops| read_stops(&stops)).transpose()?;
         let of_flags = Some(mem::take(&mut options.stops)).filter(|stops| !stops.is_empty());
         options.stops = form.choose(of_flags, stops).unwrap_or_default();
@@ -84,8 +83,10 @@ impl Reading<'_> {
     }
 
     fn read_user(&mut self) {
+        let metadata = self.fields.take("metadata").filter(|_| self.form == Form::Messages);
+        let of_anthropic = metadata.and_then(|it| it.value.get("user_id").map(Json::to_string));
         let mut take = |name| self.fields.take(name).map(|field| field.value.to_string());
-        let user = USERS.map(&mut take);
+        let user = [&USERS.map(&mut take)[..], &[of_anthropic]].concat();
         // Agents change this within a conversation, so stored responses don't go by it.
         let key = take("prompt_cache_key");
         self.owner = format!("{user:?}");
@@ -110,7 +111,7 @@ impl Reading<'_> {
             fields.take_where(|name, value| name == "n" && *value == 1);
         } else if *form == Form::Line {
             fields.refuse_unless("n", &["1"], "this form has one choice; use OpenAI's")?;
-        } else if *form != Form::Responses
+        } else if matches!(form, Form::Chat | Form::Completions)
             && let Some(n) = fields.take("n")
         {
             reply.choices_per_prompt = n.parse()?;

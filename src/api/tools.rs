@@ -42,7 +42,8 @@ impl Reading<'_> {
         let own_tools = list.map(|_| Tools::try_from(own)).transpose().map_err(fault)?;
         let Some(mut tools) = own_tools.or(self.options.tools.take()) else {
             let choice = &own["tool_choice"];
-            let is_idle = choice.is_null() || *choice == "auto" || *choice == "none";
+            let word = choice.get("type").unwrap_or(choice);
+            let is_idle = choice.is_null() || *word == "auto" || *word == "none";
             let refusal =
                 || ApiError::at("/tool_choice", "unsupported_parameter", "there are no tools");
             return if is_idle { Ok(()) } else { Err(refusal()) };

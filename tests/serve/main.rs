@@ -1,10 +1,13 @@
-//! `tokenmask serve`, over HTTP. `scripts/checks/clients` runs the tests with OpenAI's real clients.
+//! `tokenmask serve`, over HTTP. `scripts/checks/clients` runs the tests with real clients.
 //!
 //! The model has random weights, so only the constraint can make its output valid.
 
+mod browsers;
 mod chat;
 mod completions;
 mod constraints;
+mod messages;
+mod monitoring;
 mod one_path;
 mod operation;
 mod refusals;

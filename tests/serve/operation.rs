@@ -1,11 +1,11 @@
-//! Keys, bounds, clients that go away or dawdle, signals and the log.
+//! Keys, bounds, clients that go away or dawdle, and signals.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
-use crate::server::{self, Answer, CHAT, COMPLETIONS, Server, joined, wait_until};
+use crate::server::{self, Answer, CHAT, Server, joined, wait_until};
 use crate::{ask, content, merged, regex, start, support};
 
 const LARGE_CONTEXT: [&str; 2] = ["--ctx-size", "200000"];
@@ -34,6 +34,7 @@ fn read_rest(mut socket: TcpStream) -> Answer {
     socket.read_to_string(&mut text).unwrap();
     Answer {
         status: text[9..12].parse().unwrap(),
+        headers: Default::default(),
         text: text.split_once("\r\n\r\n").unwrap().1.into(),
     }
 }
@@ -57,6 +58,8 @@ fn a_key_guards_all_but_the_health_check() {
             let answer = server.try_send(route, Some("secret"), body.as_bytes()).unwrap();
             assert!(answer.json().to_string().contains("\"full\""));
         }
+        server.get("/metrics").error(401);
+        assert_eq!(server.try_send(("GET", "/metrics"), Some("secret"), b"").unwrap().status, 200);
         assert_eq!(server.get("/health").json()["status"], "ok");
     }
 }
@@ -212,19 +215,6 @@ fn a_second_signal_stops_at_once() {
     terminate(&server);
     terminate(&server);
     assert_eq!(server.process.wait().unwrap().code(), Some(130));
-}
-
-#[test]
-fn the_log_has_a_line_for_each_request_and_none_of_its_text() {
-    let server = start(&[]);
-    let request = json!({"prompt": "SECRET", "model": "SECRET", "guided_regex": "SECRET[.!]"});
-    assert_eq!(server.post(COMPLETIONS, &request).status, 200);
-    assert!(server.post(CHAT, &ask(json!({"grammar": "root ::= SECRET"}))).text.contains("SECRET"));
-    server.get("/SECRET?SECRET").error(404);
-    wait_until("all is logged", || server.log().lines().count() == 3);
-    let log = server.log();
-    assert!(log.contains("/v1/completions 200 prompt=") && log.contains("400 invalid_grammar"));
-    assert!(!log.contains("SECRET"), "{log}");
 }
 
 #[test]

@@ -10,10 +10,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use ureq::http::HeaderMap;
 
 pub const CHAT: &str = "/v1/chat/completions";
 pub const COMPLETIONS: &str = "/v1/completions";
 pub const RESPONSES: &str = "/v1/responses";
+pub const MESSAGES: &str = "/v1/messages";
 
 /// Only a hang takes this long.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -29,6 +31,7 @@ pub struct Server {
 #[derive(Debug)]
 pub struct Answer {
     pub status: u16,
+    pub headers: HeaderMap,
     pub text: String,
 }
 
@@ -75,8 +78,18 @@ impl Server {
 
     pub fn try_send(
         &self,
-        (method, path): (&str, &str),
+        route: (&str, &str),
         key: Option<&str>,
+        body: &[u8],
+    ) -> Result<Answer, ureq::Error> {
+        let bearer = key.map(|key| format!("Bearer {key}"));
+        self.send(route, bearer.as_deref().map(|it| ("authorization", it)).as_slice(), body)
+    }
+
+    pub fn send(
+        &self,
+        (method, path): (&str, &str),
+        headers: &[(&str, &str)],
         body: &[u8],
     ) -> Result<Answer, ureq::Error> {
         let mut request = ureq::http::Request::builder()
@@ -84,15 +97,15 @@ impl Server {
             .uri(format!("http://{}{path}", self.address))
             .header("content-type", "application/json")
             .header("connection", "close");
-        if let Some(key) = key {
-            request = request.header("authorization", format!("Bearer {key}"));
+        for &(name, value) in headers {
+            request = request.header(name, value);
         }
         let mut response = match method {
-            "GET" => self.agent.run(request.body(())?)?,
+            "GET" | "OPTIONS" => self.agent.run(request.body(())?)?,
             _ => self.agent.run(request.body(body)?)?,
         };
         let text = response.body_mut().with_config().limit(u64::MAX).read_to_string()?;
-        Ok(Answer { status: response.status().as_u16(), text })
+        Ok(Answer { status: response.status().as_u16(), headers: response.headers().clone(), text })
     }
 
     pub fn get(&self, path: &str) -> Answer {
@@ -136,6 +149,10 @@ impl Drop for Server {
 }
 
 impl Answer {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
     #[track_caller]
     pub fn json(&self) -> Value {
         assert_eq!(self.status, 200, "{}", self.text);

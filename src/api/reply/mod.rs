@@ -2,6 +2,8 @@
 
 mod chunks;
 mod logprobs;
+mod message;
+mod message_events;
 mod own;
 mod response;
 mod response_events;
@@ -12,11 +14,12 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde_json::{Value, json};
 
 use self::logprobs::Unwritten;
+use self::message::Prefill;
 pub use self::stream::{Stream, StreamEvent};
 use super::error::locate;
 use super::store::Pending;
 use super::{ApiError, Form, Reader, Result};
-use crate::error::{ErrorKind, Warning};
+use crate::error::{Error, ErrorKind, Warning};
 use crate::grammar::Grammar;
 use crate::json::Json;
 use crate::tools::{ToolCall, Tools};
@@ -37,6 +40,7 @@ pub struct Reply {
     pub(super) choices_per_prompt: usize,
     /// The prompts, if each choice is to start with its own.
     pub(super) echoes: Vec<String>,
+    pub(super) prefill: Prefill,
     /// With their grammar. While that is held, a turn finds it and doesn't compile it again.
     pub(super) tools: Option<(Tools, Grammar)>,
     /// Whether the whole answer follows a JSON Schema.
@@ -83,6 +87,7 @@ impl Reply {
             streams_usage: false,
             choices_per_prompt: 1,
             echoes: Vec::new(),
+            prefill: Prefill::default(),
             tools: None,
             is_json: false,
             limit_pointer: String::new(),
@@ -148,25 +153,10 @@ impl Reply {
     ///
     /// # Errors
     ///
-    /// An error here is that of the whole reply. OpenAI's forms also have one for a result that was
+    /// An error here is that of the whole reply. The vendors' forms also have one for a result that was
     /// cancelled, with the status 499, or that a stop string has left invalid.
     pub fn end_choice(&mut self, choice: usize, result: crate::Result<Generation>) -> Result<()> {
-        let generation = result.map_err(|error| {
-            let pointer = match (error.kind(), self.form) {
-                _ if error.place().is_some() && self.has_tools() => "",
-                (ErrorKind::Template, Form::Chat) if error.place().is_some() => "",
-                (_, Form::Line | Form::File) => "",
-                (ErrorKind::Budget, _) => &self.limit_pointer,
-                (ErrorKind::ContextFull | ErrorKind::Template, Form::Chat) => "/messages",
-                (ErrorKind::ContextFull | ErrorKind::Template, Form::Responses) => "/input",
-                (ErrorKind::ContextFull, Form::Completions) => "/prompt",
-                (ErrorKind::Limit | ErrorKind::DeadEnd | ErrorKind::Unsupported, _) => {
-                    &self.constraint_pointer
-                }
-                _ => "",
-            };
-            ApiError::from_library(pointer, &error)
-        })?;
+        let generation = result.map_err(|error| self.placed(&error))?;
         for warning in generation.warnings.iter().map(Warning::message) {
             if self.warnings.iter().all(|known| !known.contains(warning)) {
                 self.warnings.push(warning.into());
@@ -176,7 +166,8 @@ impl Reply {
             Finish::StopString if !self.form.is_own() => {
                 let message =
                     "a stop string ended the answer where it doesn't match its constraint";
-                return Err(ApiError::at("/stop", "conflicting_constraints", message));
+                let pointer = if self.form == Form::Messages { "/stop_sequences" } else { "/stop" };
+                return Err(ApiError::at(pointer, "conflicting_constraints", message));
             }
             Finish::Cancelled if !self.form.is_own() => {
                 return Err(ApiError::new(499, "cancelled", "the request was cancelled"));
@@ -185,6 +176,26 @@ impl Reply {
         }
         self.running = self.running.saturating_sub(1);
         Ok(())
+    }
+
+    /// An error of one of the requests, with its place in the body.
+    pub(super) fn placed(&self, error: &Error) -> ApiError {
+        let pointer = match (error.kind(), self.form) {
+            _ if error.place().is_some() && self.has_tools() => "",
+            (ErrorKind::Template, Form::Chat | Form::Messages) if error.place().is_some() => "",
+            (_, Form::Line | Form::File) => "",
+            (ErrorKind::Budget, _) => &self.limit_pointer,
+            (ErrorKind::ContextFull | ErrorKind::Template, Form::Chat | Form::Messages) => {
+                "/messages"
+            }
+            (ErrorKind::ContextFull | ErrorKind::Template, Form::Responses) => "/input",
+            (ErrorKind::ContextFull, Form::Completions) => "/prompt",
+            (ErrorKind::Limit | ErrorKind::DeadEnd | ErrorKind::Unsupported, _) => {
+                &self.constraint_pointer
+            }
+            _ => "",
+        };
+        ApiError::from_library(pointer, error)
     }
 
     /// The results, once all choices have ended.
@@ -197,6 +208,7 @@ impl Reply {
     pub fn body(&self) -> String {
         match self.form {
             Form::Responses => response::body(&self.results[0], self).to_string(),
+            Form::Messages => message::body(&self.results[0], self).to_string(),
             Form::Line | Form::File => own::result(&self.results[0], self).to_string(),
             Form::Chat | Form::Completions => {
                 // Log-probabilities make a choice large, so only one at a time is held as a `Value`.
@@ -264,7 +276,7 @@ impl Reply {
         json!({"id": id, "object": object, "created": self.created, "model": self.model})
     }
 
-    fn add_warnings_to(&self, response: &mut Value) {
+    pub(super) fn add_warnings_to(&self, response: &mut Value) {
         if !self.warnings.is_empty() {
             response["warnings"] = self.warnings.as_slice().into();
         }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Reply;
 use super::chunks::Chunks;
+use super::message_events::MessageEvents;
 use super::response_events::ResponseEvents;
 use crate::api::{ApiError, Form, Result};
 use crate::turn::{Event, Generation};
@@ -39,10 +40,11 @@ pub(super) trait Writer: Send {
 }
 
 impl Stream {
-    /// The stream for a body in one of OpenAI's forms.
+    /// The stream for a body in one of the vendors' forms.
     pub fn new(reply: Reply) -> Self {
         let writer: Box<dyn Writer> = match reply.form {
             Form::Responses => Box::new(ResponseEvents::default()),
+            Form::Messages => Box::new(MessageEvents::default()),
             _ => Box::new(Chunks::new(reply.results.len())),
         };
         Self { reply, writer, has_begun: false }
@@ -69,7 +71,7 @@ impl Stream {
 
     /// What to send to end the stream with an error.
     pub fn fail(&mut self, error: &ApiError) -> Vec<StreamEvent> {
-        self.writer.fail(error.body())
+        self.writer.fail(error.body_for(self.reply.form))
     }
 
     /// The results, once the stream has ended.

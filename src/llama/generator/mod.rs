@@ -48,6 +48,11 @@ impl Generator {
         GeneratorBuilder::new(model)
     }
 
+    /// How many tokens one request's prompt and output may take together.
+    pub fn context_size(&self) -> usize {
+        self.context_size
+    }
+
     /// Starts a request with one message from the user, to run on this generator.
     pub fn prompt(&mut self, text: impl Into<String>) -> Request<&mut Self> {
         Request { generator: self, options: Request::prompt(text).options }

@@ -1,7 +1,9 @@
 //! The flags of `serve`.
 
+use axum::http::HeaderValue;
 use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
 
+use super::cors::parse_origin;
 use crate::load::CompileArgs;
 use crate::load::runtime::RuntimeArgs;
 
@@ -16,6 +18,9 @@ pub struct Args {
     /// Demand this key of every request but those for /health
     #[arg(long, value_name = "KEY", env = "TOKENMASK_API_KEY", hide_env_values = true, value_parser = NonEmptyStringValueParser::new())]
     pub api_key: Option<String>,
+    /// Let web pages of this origin use the server, or with * all of them; may be repeated
+    #[arg(long, value_name = "ORIGIN", value_parser = parse_origin)]
+    pub allow_origin: Vec<HeaderValue>,
     /// What responses call the model [default: its file's name]
     #[arg(long, value_name = "NAME")]
     pub alias: Option<String>,

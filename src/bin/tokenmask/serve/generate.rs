@@ -9,11 +9,13 @@ use std::sync::Arc;
 use axum::response::sse::{self, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use tokenmask::api::{ApiError, Form, Reply, Stream, StreamEvent};
+use tokenmask::Json;
+use tokenmask::api::{ApiError, Form, Reader, Reply, Stream, StreamEvent};
 use tokenmask::llama::Event;
 use tokio::task::spawn_blocking;
 
-use super::engine::{Events, stopped};
+use super::engine::{Events, Ticket, stopped};
+use super::lanes::Share;
 use super::log::LogLine;
 use super::routes::{Server, error_response, json_response};
 use crate::report::with_flag_hint;
@@ -34,21 +36,41 @@ pub async fn respond(server: &Server, form: Form, body: String, mut log: LogLine
         },
         Err(error) => error,
     };
-    log.failed(&error);
-    error_response(error)
+    error_response(log.failed(error), form)
+}
+
+pub async fn count_tokens(server: &Server, body: String, mut log: LogLine) -> Response {
+    match read(server, body, Reader::count_tokens).await {
+        Ok((count, ..)) => {
+            log.succeeded(&[]);
+            json_response(count)
+        }
+        Err(error) => error_response(log.failed(error), Form::Messages),
+    }
 }
 
 /// Reads a body, and gives its requests to the engine.
 async fn start(server: &Server, form: Form, body: String) -> Result<(Reply, Events), ApiError> {
-    let ticket = server.engine.ticket()?;
-    let held = (Arc::clone(&server.reader), Arc::clone(&ticket));
-    // The request counts for as long as it is being read, even if its client has gone.
-    let read = move |body: &str| {
-        let (reader, _ticket) = &held;
-        reader.read(form, &reader.parse(body)?)
-    };
-    let ((requests, reply), share) = server.lanes.read(body, read).await?;
+    let ((requests, reply), ticket, share) =
+        read(server, body, move |reader, body| reader.read(form, body)).await?;
     Ok((reply, server.engine.submit(requests, ticket, share)?))
+}
+
+/// Takes a place in the queue, and has a body parsed and read in its lane.
+async fn read<T: Send + 'static>(
+    server: &Server,
+    body: String,
+    work: impl Fn(&Reader, &Json) -> Result<T, ApiError> + Send + Sync + 'static,
+) -> Result<(T, Ticket, Option<Share>), ApiError> {
+    let ticket = server.engine.ticket()?;
+    let (reader, held) = (Arc::clone(&server.reader), Arc::clone(&ticket));
+    let work = move |body: &str| {
+        // The request counts for as long as it is being read, even if its client has gone.
+        let _ticket = &held;
+        work(&reader, &reader.parse(body)?)
+    };
+    let (read, share) = server.lanes.read(body, work).await?;
+    Ok((read, ticket, share))
 }
 
 async fn whole_body(
@@ -83,10 +105,7 @@ fn send_stream(first: Vec<StreamEvent>, stream: Stream, events: Events, log: Log
         }
         Some(match next_events(&mut stream, &mut events).await {
             Ok(next) => (next, Some((stream, events, log))),
-            Err(error) => {
-                log.failed(&error);
-                (stream.fail(&with_flag_hint(error)), None)
-            }
+            Err(error) => (stream.fail(&with_flag_hint(log.failed(error))), None),
         })
     });
     let all = stream::iter([first]).chain(later).flat_map(stream::iter).map(

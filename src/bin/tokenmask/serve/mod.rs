@@ -5,22 +5,26 @@
 
 mod args;
 mod connections;
+mod cors;
 mod engine;
 mod generate;
 mod lanes;
 mod log;
+mod metrics;
 mod routes;
 
 use std::net::TcpListener;
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
+use jiff::Timestamp;
 use tokenmask::api::{Flags, Reader};
 use tokenmask::llama::{Model, Request, Scheduler};
 
 pub use self::args::Args;
 use self::engine::Engine;
 use self::lanes::Lanes;
+use self::metrics::Metrics;
 use self::routes::Server;
 use crate::load::set;
 use crate::load::tools::read_format;
@@ -43,6 +47,11 @@ pub fn run(args: Args) -> Result<Answer, Failure> {
             .with_hint("pass --api-key, or set TOKENMASK_API_KEY")
             .show_warning();
     }
+    if args.api_key.is_none() && args.allow_origin.iter().any(|origin| origin == "*") {
+        Problem::new("every web page that a browser here opens can use the server")
+            .with_hint("pass --api-key, or name the origins")
+            .show_warning();
+    }
 
     let name = args.alias.clone().unwrap_or_else(|| args.runtime.model_name());
     let (model, flags) = load(&args)?;
@@ -58,7 +67,9 @@ pub fn run(args: Args) -> Result<Answer, Failure> {
         api_key: args.api_key,
         max_body: args.max_body,
         timeout,
-        started: UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+        context_size: generator.context_size(),
+        metrics: Arc::new(Metrics::new()),
+        started: Timestamp::now(),
     };
 
     let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -69,7 +80,8 @@ pub fn run(args: Args) -> Result<Answer, Failure> {
         .map_err(no_threads)?;
     {
         let _context = runtime.enter();
-        connections::start(listener, routes::router(server), timeout).map_err(cant_listen)?;
+        connections::start(listener, routes::router(server, args.allow_origin), timeout)
+            .map_err(cant_listen)?;
     }
     note(format!("serving {name:?} at http://{address}/v1"));
     // This returns once the last connection has closed, since that drops the `Server`.
