@@ -3,7 +3,7 @@
 use super::fields::{Field, Fields};
 use super::{ApiError, Reading, Result};
 use crate::grammar::{GrammarKind, SchemaOptions, Whitespace};
-use crate::json::object;
+use crate::json::{Json, object};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -17,7 +17,8 @@ const SCHEMA: Kind = Kind::Known(GrammarKind::JsonSchema);
 const REGEX: Kind = Kind::Known(GrammarKind::Regex);
 const TAG: Kind = Kind::Known(GrammarKind::StructuralTag);
 
-const OWN_FIELDS: [(&str, Kind); 6] = [
+const OWN_FIELDS: [(&str, Kind); 7] = [
+    ("choices", Kind::Choice),
     ("grammar", Kind::GbnfOrLark),
     ("json_schema", SCHEMA),
     ("guided_json", SCHEMA),
@@ -111,7 +112,11 @@ impl<'a> Reading<'a> {
                 TAG if !field.value.is_string() => builder.parsed_structural_tag(field.value),
                 Kind::Known(kind) => builder.compile(kind, field.text()?),
                 Kind::GbnfOrLark => builder.parse(field.text()?),
-                Kind::Choice => builder.choice(field.parse::<Vec<String>>()?),
+                Kind::Choice => {
+                    let list = field.value.as_array().filter(|it| it.iter().all(Json::is_string));
+                    let list = list.ok_or_else(|| field.invalid("expected a list of strings"))?;
+                    builder.choice(list.iter().filter_map(Json::as_str))
+                }
             };
             let grammar =
                 grammar.map_err(|error| ApiError::from_library(&field.pointer, &error))?;

@@ -28,6 +28,7 @@ mod fields;
 mod items;
 mod messages;
 mod prompts;
+mod questions;
 mod reply;
 mod settings;
 mod store;
@@ -62,8 +63,13 @@ pub enum Form {
     Responses,
     /// One for Anthropic's messages.
     Messages,
+    /// Typed questions about a `state`, as TypeSafe's System One and llama-server take them.
+    SystemOne,
+    /// The same for OpenAI's decisions.
+    Decisions,
     /// A line of a batch file in our own form. It has one choice, and takes all that a chat body does, and
-    /// also `id`, `prompt`, `system`, `kind`, `prefill` and other vendors' lists of tools.
+    /// also `id`, `prompt`, `system`, `kind`, `prefill`, `choices` and other vendors' lists of tools. One with `questions` is read
+    /// as for [`Form::SystemOne`].
     Line,
     /// The same in a file of its own. The [`Flags`] then override the body, and an unknown field that can't
     /// be a constraint gets only a warning.
@@ -116,11 +122,13 @@ struct Reading<'a> {
 }
 
 impl Form {
-    /// The forms of OpenAI's API, with their paths.
-    pub const PATHS: [(Self, &str); 3] = [
+    /// The forms that have errors and batches as OpenAI's API does, with their paths.
+    pub const PATHS: [(Self, &str); 5] = [
         (Self::Chat, "/v1/chat/completions"),
         (Self::Completions, "/v1/completions"),
         (Self::Responses, "/v1/responses"),
+        (Self::Decisions, "/v1/decisions"),
+        (Self::SystemOne, "/v1/systemone"),
     ];
 
     fn is_own(self) -> bool {
@@ -166,12 +174,16 @@ impl Reader {
         })
     }
 
-    /// Gives one request for each of the reply's choices, in their order.
+    /// Gives one request for each of the reply's choices or questions, in their order.
     ///
     /// This compiles grammars, so it can take seconds. It obeys a [`Cancel`](crate::Cancel).
-    pub fn read(&self, form: Form, body: &Json) -> Result<(Vec<Request>, Reply)> {
+    pub fn read(&self, mut form: Form, body: &Json) -> Result<(Vec<Request>, Reply)> {
         let fields = Field { pointer: String::new(), value: body }.fields();
-        let fields = fields.map_err(|error| ApiError { code: "invalid_json", ..error })?;
+        let mut fields = fields.map_err(|error| ApiError { code: "invalid_json", ..error })?;
+        if form.is_own() && fields.has("questions") {
+            fields.skip(&["id"]);
+            form = Form::SystemOne;
+        }
         let (options, reply) = (self.flags.request.options.clone(), Reply::new(form, self, body)?);
         let mut reading = Reading {
             reader: self,
@@ -183,6 +195,9 @@ impl Reader {
             owner: String::new(),
             reply,
         };
+        if matches!(form, Form::SystemOne | Form::Decisions) {
+            return Ok((reading.read_questions()?, reading.reply));
+        }
         reading.read_settings()?;
         let (prompts, format) = reading.read_prompts()?;
         let constraint = reading.find_constraint(format)?;

@@ -36,7 +36,7 @@ impl<'a> Reading<'a> {
                 let (format, wishes) = self.read_anthropic()?;
                 (Vec::new(), format, Some(wishes))
             }
-            Form::Chat | Form::Line | Form::File => {
+            _ => {
                 let raw = Vec::from_iter(self.read_chat()?.map(Raw::Text));
                 (raw, self.fields.take("response_format"), Some(self.read_wishes()?))
             }
@@ -45,7 +45,7 @@ impl<'a> Reading<'a> {
         let system = match form {
             Form::Responses => self.fields.take("instructions"),
             Form::Messages | Form::Line | Form::File => self.fields.take("system"),
-            Form::Chat | Form::Completions => None,
+            _ => None,
         };
         let system = system.map(|field| {
             let message =

@@ -18,7 +18,7 @@ const MAX_STOPS: usize = 64;
 const MAX_STOP_BYTES: usize = 1024;
 
 /// These say how a vendor is to bill, route or cache the request.
-const LABELS: [&str; 5] =
+pub(super) const LABELS: [&str; 5] =
     ["model", "client_metadata", "service_tier", "prompt_cache_retention", "prompt_cache_options"];
 
 /// These say who asks. Requests that differ in any of them share no prompt and no stored response.
@@ -48,6 +48,14 @@ impl Reading<'_> {
         options.confidence = choose(options.confidence, fields.value("confidence")?);
         options.no_repair =
             choose(options.no_repair, fields.value::<bool>("repair")?.map(|it| !it));
+        let count = |field: Field<'_>| match field.value.as_bool() {
+            Some(is_wanted) => Ok(is_wanted.then_some(usize::MAX)),
+            None => {
+                field.parse().map(Some).map_err(|_| field.invalid("expected `true` or a count"))
+            }
+        };
+        let likeliest = fields.take("probabilities").map(count).transpose()?;
+        options.likeliest = form.choose(options.likeliest.map(Some), likeliest).flatten();
         // A completion has no message to show a schema in.
         let by_flag = options.schema_in_prompt.filter(|_| *form != Form::Completions);
         options.schema_in_prompt = form.choose(by_flag, fields.value("show_schema")?);
@@ -82,7 +90,7 @@ impl Reading<'_> {
         Ok(())
     }
 
-    fn read_user(&mut self) {
+    pub(super) fn read_user(&mut self) {
         let metadata = self.fields.take("metadata").filter(|_| self.form == Form::Messages);
         let of_anthropic = metadata.and_then(|it| it.value.get("user_id").map(Json::to_string));
         let mut take = |name| self.fields.take(name).map(|field| field.value.to_string());

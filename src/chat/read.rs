@@ -109,6 +109,8 @@ impl Content {
             } else {
                 self.text += text;
             }
+        } else if let Some(data) = part.get("data").filter(|_| kind == Some("input_json")) {
+            self.text += &data.to_string();
         } else if let Some(refusal) = part["refusal"].as_str() {
             self.text += refusal;
         } else {

@@ -32,4 +32,7 @@ pub use scheduler::{Batch, Scheduler};
 
 pub use crate::chat::Message;
 pub use crate::sampling::Sampling;
-pub use crate::turn::{Decision, Event, Finish, Generation, Question, Request, ScoredChoice, ScoredToken, Step, Timings};
+pub use crate::turn::{
+    Decision, Event, Finish, Generation, Question, Request, ScoredChoice, ScoredToken, Step,
+    Timings,
+};

@@ -45,7 +45,9 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::fmt;
 
-pub use self::output::{Event, Finish, Generation, Overruling, ScoredChoice, ScoredToken, Step, Timings};
+pub use self::output::{
+    Event, Finish, Generation, Overruling, ScoredChoice, ScoredToken, Step, Timings,
+};
 use self::plan::Plan;
 use self::progress::{Forward, Progress};
 pub use self::question::{Decision, Question};
@@ -243,10 +245,7 @@ impl Turn {
     /// while the turn has tokens of its own to try.
     pub fn draft(&mut self, guess: &[TokenId]) -> Result<usize> {
         self.trail.progress.check_is_running()?;
-        if self.repair.is_some()
-            || !self.script.is_empty()
-            || self.to_score().is_some()
-        {
+        if self.repair.is_some() || !self.script.is_empty() || self.to_score().is_some() {
             return Ok(0);
         }
         self.take_draft();

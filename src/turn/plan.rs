@@ -36,7 +36,8 @@ pub(super) struct Plan {
 
 pub(super) fn context_full(tokens: usize, size: usize, detail: &str) -> Error {
     let message = format!("the prompt takes {tokens} tokens, and the context holds {size}{detail}");
-    Error::new(ErrorKind::ContextFull, message).with_hint("shorten the prompt, or use a larger context")
+    Error::new(ErrorKind::ContextFull, message)
+        .with_hint("shorten the prompt, or use a larger context")
 }
 
 impl Plan {

@@ -233,7 +233,8 @@ fn with_question(
     render: impl Fn(&[Message]) -> Result<Vec<TokenId>>,
 ) -> Result<(Vec<TokenId>, Option<Warning>)> {
     let warning = |what| {
-        let message = format!("the options are too long for the prompt, so the model doesn't see {what}");
+        let message =
+            format!("the options are too long for the prompt, so the model doesn't see {what}");
         Warning::new(message, None)
     };
     for (listing, lost) in [(Listing::Full, None), (Listing::Labels, Some("their descriptions"))] {

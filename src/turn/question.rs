@@ -116,7 +116,8 @@ impl Question {
             Some(description) if is_described => format!("\n- {label}: {description}"),
             _ => format!("\n- {label}"),
         };
-        let items = Vec::from_iter(self.options.iter().map(item)).join(if is_plain { ", " } else { "" });
+        let items =
+            Vec::from_iter(self.options.iter().map(item)).join(if is_plain { ", " } else { "" });
         let order = if self.is_scale { ", from lowest to highest" } else { "" };
         let list = format!("Possible answers{order}:{}{items}", if is_plain { " " } else { "" });
         let text_length: usize = messages.iter().flat_map(Message::texts).map(str::len).sum();
@@ -150,7 +151,8 @@ impl Question {
         let (pairs, count) = (|| probabilities.iter().enumerate(), probabilities.len() as f64);
         let index = pairs().min_by(|a, b| b.1.total_cmp(a.1)).map_or(0, |(index, _)| index);
         let (doubt, most_doubt) = if self.is_scale {
-            let from_middle = pairs().map(|(at, _)| (at as f64 - (count - 1.0) / 2.0).abs() / count);
+            let from_middle =
+                pairs().map(|(at, _)| (at as f64 - (count - 1.0) / 2.0).abs() / count);
             (pairs().map(|(at, it)| it * at.abs_diff(index) as f64).sum(), from_middle.sum())
         } else {
             (1.0 - probabilities[index], 1.0 - 1.0 / count)

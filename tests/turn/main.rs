@@ -1,6 +1,7 @@
 //! `Turn`, against a scripted model. Nothing here needs llama.cpp or a download.
 
 mod branches;
+mod choices;
 mod endings;
 mod model;
 mod parts;

@@ -1,5 +1,6 @@
 //! What a reply needs to know of its request, and the parts that all replies share.
 
+mod answers;
 mod chunks;
 mod logprobs;
 mod message;
@@ -17,13 +18,14 @@ use self::logprobs::Unwritten;
 use self::message::Prefill;
 pub use self::stream::{Stream, StreamEvent};
 use super::error::locate;
+use super::questions::Asked;
 use super::store::Pending;
 use super::{ApiError, Form, Reader, Result};
 use crate::error::{Error, ErrorKind, Warning};
 use crate::grammar::Grammar;
 use crate::json::Json;
 use crate::tools::{ToolCall, Tools};
-use crate::turn::{Finish, Generation, Options};
+use crate::turn::{Finish, Generation, Options, ScoredChoice};
 use crate::vocab::Vocabulary;
 
 /// The length of the random part of an id. Whoever has that can recall a stored response.
@@ -50,6 +52,7 @@ pub struct Reply {
     pub(super) constraint_pointer: String,
     /// For a response that is to be stored.
     pub(super) to_store: Option<Pending>,
+    pub(super) asked: Vec<Asked>,
     form: Form,
     /// The random part of the reply's id, and of its items' ids.
     serial: String,
@@ -59,6 +62,7 @@ pub struct Reply {
     has_grammar: bool,
     has_logprobs: bool,
     has_confidence: bool,
+    has_probabilities: bool,
     /// The body's fields that a response repeats.
     repeated: Vec<(&'static str, Json)>,
     /// One for each choice, of which `running` have yet to end.
@@ -93,6 +97,7 @@ impl Reply {
             limit_pointer: String::new(),
             constraint_pointer: String::new(),
             to_store: None,
+            asked: Vec::new(),
             form,
             serial: random.iter().map(|byte| format!("{byte:02x}")).collect(),
             created: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs()),
@@ -101,6 +106,7 @@ impl Reply {
             has_grammar: false,
             has_logprobs: false,
             has_confidence: false,
+            has_probabilities: false,
             repeated: if form == Form::Responses { response::repeated(body) } else { Vec::new() },
             results: Vec::new(),
             running: 0,
@@ -112,7 +118,8 @@ impl Reply {
         (self.results, self.running) = (vec![Generation::default(); choices], choices);
         (self.has_grammar, self.has_logprobs) =
             (options.grammar.is_some(), options.alternatives.is_some());
-        self.has_confidence = options.confidence;
+        (self.has_confidence, self.has_probabilities) =
+            (options.confidence, options.likeliest.is_some());
     }
 
     pub(super) fn warn(&mut self, pointer: &str, message: &str) {
@@ -137,6 +144,11 @@ impl Reply {
     /// Whether their answers are to follow a JSON Schema.
     pub fn is_json(&self) -> bool {
         self.is_json
+    }
+
+    /// Whether they score choices or answer questions, in place of generating.
+    pub fn has_probabilities(&self) -> bool {
+        self.has_probabilities
     }
 
     /// Whether their grammar is the body's own, and not that of the flags.
@@ -188,7 +200,10 @@ impl Reply {
             (ErrorKind::ContextFull | ErrorKind::Template, Form::Chat | Form::Messages) => {
                 "/messages"
             }
-            (ErrorKind::ContextFull | ErrorKind::Template, Form::Responses) => "/input",
+            (ErrorKind::ContextFull | ErrorKind::Template, Form::Responses | Form::Decisions) => {
+                "/input"
+            }
+            (ErrorKind::ContextFull, Form::SystemOne) => "/state",
             (ErrorKind::ContextFull, Form::Completions) => "/prompt",
             (ErrorKind::Limit | ErrorKind::DeadEnd | ErrorKind::Unsupported, _) => {
                 &self.constraint_pointer
@@ -209,6 +224,7 @@ impl Reply {
         match self.form {
             Form::Responses => response::body(&self.results[0], self).to_string(),
             Form::Messages => message::body(&self.results[0], self).to_string(),
+            Form::SystemOne | Form::Decisions => answers::body(&self.results, self).to_string(),
             Form::Line | Form::File => own::result(&self.results[0], self).to_string(),
             Form::Chat | Form::Completions => {
                 // Log-probabilities make a choice large, so only one at a time is held as a `Value`.
@@ -252,7 +268,10 @@ impl Reply {
 
     /// The fields that say how far each value is the model's own. Every form has them beside `overruled_at`.
     fn about_values(&self, generation: &Generation) -> impl Iterator<Item = (&'static str, Value)> {
-        let Generation { overruled_by, repaired, confidence, quotes, .. } = generation;
+        let Generation { overruled_by, repaired, confidence, quotes, choices, .. } = generation;
+        let by_choice = |of: fn(&ScoredChoice) -> f64| {
+            (!choices.is_empty()).then(|| choices.iter().map(|it| (&it.text, of(it))).collect())
+        };
         let rounded = |&share: &f32| format!("{share:e}").parse::<f64>().unwrap_or_default();
         let confidence =
             || confidence.iter().map(|(pointer, share)| (pointer, rounded(share))).collect();
@@ -261,6 +280,8 @@ impl Reply {
             ("repaired", (self.is_json || self.has_tools()).then(|| json!(repaired))),
             ("confidence", self.has_confidence.then(confidence)),
             ("quotes", (!quotes.is_empty()).then(|| json!(quotes))),
+            ("probabilities", by_choice(|it| it.probability)),
+            ("unscaled_probabilities", by_choice(|it| it.unscaled)),
         ];
         fields.into_iter().filter_map(|(name, value)| Some((name, value?)))
     }
@@ -292,7 +313,7 @@ impl Reply {
         let output: usize = generations.iter().map(|one| one.tokens.len()).sum();
         let reasoning: usize = generations.iter().map(|one| one.reasoning_tokens).sum();
         let (before, after) = match self.form {
-            Form::Responses => ("input", "output"),
+            Form::Responses | Form::SystemOne | Form::Decisions => ("input", "output"),
             _ => ("prompt", "completion"),
         };
         json!({

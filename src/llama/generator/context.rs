@@ -171,7 +171,8 @@ impl Context {
         for &(tokens, rows) in branches {
             let known = &tokens[..=tokens.len() - rows];
             let free = spares.clone().filter(|spare| !taken.contains(spare));
-            let fits = tokens.len() <= trunk + BRANCH_TOKENS && self.shared(slot, known, &salt) >= trunk;
+            let fits =
+                tokens.len() <= trunk + BRANCH_TOKENS && self.shared(slot, known, &salt) >= trunk;
             let best = free.max_by_key(|&spare| self.shared(spare, known, &salt));
             let Some(spare) = best.filter(|_| fits) else { break };
             self.reuse_from(spares.clone().chain([slot]), spare, known, &salt);

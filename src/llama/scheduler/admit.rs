@@ -74,7 +74,10 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             let options = &request.options;
             let has_own_sampling = options.sampling.is_some() || !options.logit_bias.is_empty();
             if samples_in_graph
-                && (has_own_sampling || options.needs_logits() || options.confidence || options.likeliest.is_some())
+                && (has_own_sampling
+                    || options.needs_logits()
+                    || options.confidence
+                    || options.likeliest.is_some())
             {
                 let message = "with backend sampling, a request can't have its own sampling, \
                                probabilities or confidence, or be explained";

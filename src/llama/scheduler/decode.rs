@@ -86,7 +86,8 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
 
     fn fill_batch(&mut self) -> Vec<Row> {
         let entries = &self.entries;
-        self.forked.take_if(|(index, slot)| entries.get(index).is_none_or(|it| it.slot != Some(*slot)));
+        self.forked
+            .take_if(|(index, slot)| entries.get(index).is_none_or(|it| it.slot != Some(*slot)));
         if self.forked.is_none() {
             self.generator.borrow_mut().context.clear_spares();
         }
@@ -103,14 +104,17 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             // The turn may have gone back, or want the logits of its last token again.
             let (tokens, rows) = (turn.tokens(), turn.wanted());
             let (trunk, branches) = turn.branches().unwrap_or_default();
-            let may_fork = !branches.is_empty() && *self.forked.get_or_insert((index, slot)) == (index, slot);
+            let may_fork =
+                !branches.is_empty() && *self.forked.get_or_insert((index, slot)) == (index, slot);
             let spares = if may_fork { context.fork(slot, trunk, &branches) } else { Vec::new() };
             context.truncate(
                 slot,
                 context.shared(slot, &tokens[..=tokens.len() - rows], turn.cache_salt()),
             );
             let (output, mut picked) = (context.add(slot, tokens, rows), Ok(None));
-            let add = |(spare, (tokens, rows))| output.as_ref().and_then(|_| context.add(spare, tokens, rows));
+            let add = |(spare, (tokens, rows))| {
+                output.as_ref().and_then(|_| context.add(spare, tokens, rows))
+            };
             let branches = spares.into_iter().zip(branches).map_while(add).collect();
             if let (Some(input), Some(_)) = (backend_masks.get(slot), &output) {
                 // The graph reads its inputs first, so this mask can't overlap the decode.

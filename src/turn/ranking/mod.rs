@@ -91,7 +91,10 @@ pub(super) fn check(options: &Options, count: usize) -> Result<()> {
     let faults = [
         (choices.is_none(), "anything but a list of choices for a grammar"),
         (choices.is_some_and(|choices| choices.choice(0).is_empty()), "an empty choice"),
-        (count == 0 || is_search && count > MOST_SEARCHED_FOR, "a count that isn't from 1 to 1,000"),
+        (
+            count == 0 || is_search && count > MOST_SEARCHED_FOR,
+            "a count that isn't from 1 to 1,000",
+        ),
         (
             !is_search && choices.is_some_and(|choices| choices.len() as usize > MOST_SCORED),
             "over 65,536 choices, unless only the likeliest are asked for",
@@ -122,7 +125,8 @@ impl Ranking {
             None => Aim::All,
         };
         let spellings = (!matches!(aim, Aim::Likeliest(_))).then(|| speller.spell(&[]));
-        let root = Node { path: Vec::new(), log_probability: 0.0, spellings: spellings.transpose()? };
+        let root =
+            Node { path: Vec::new(), log_probability: 0.0, spellings: spellings.transpose()? };
         let mut ranking = Box::new(Self {
             speller,
             prompt: tokens,
@@ -287,7 +291,10 @@ impl Ranking {
         found.truncate(count);
         let total = log_sum(found.iter().map(|it| it.1));
         if !total.is_finite() {
-            return Err(Error::new(ErrorKind::Sampling, "the model gives no choice any probability"));
+            return Err(Error::new(
+                ErrorKind::Sampling,
+                "the model gives no choice any probability",
+            ));
         }
         let scored = |(choice, own): (u32, f64)| ScoredChoice {
             text: self.speller.choices.choice(choice).into(),

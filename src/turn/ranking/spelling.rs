@@ -50,7 +50,9 @@ impl Speller {
         let last = tokenizer.vocabulary().text_bytes(prompt[prompt.len() - 1]);
         let mut leads = vec![String::new()];
         if options.heals_after(last) {
-            if let Some(text) = str::from_utf8(last).ok().filter(|it| !it.is_empty() && prompt.len() > 1) {
+            if let Some(text) =
+                str::from_utf8(last).ok().filter(|it| !it.is_empty() && prompt.len() > 1)
+            {
                 leads[0] = text.into();
                 prompt.pop();
             }
@@ -66,7 +68,8 @@ impl Speller {
     pub(super) fn healed_tokens(&self) -> Option<Vec<TokenId>> {
         let (vocabulary, lead) = (self.tokenizer.vocabulary(), self.leads[0].as_bytes());
         let all = 0..vocabulary.len() as TokenId;
-        (!lead.is_empty()).then(|| all.filter(|&it| vocabulary.text_bytes(it).starts_with(lead)).collect())
+        (!lead.is_empty())
+            .then(|| all.filter(|&it| vocabulary.text_bytes(it).starts_with(lead)).collect())
     }
 
     /// By how many nats a path may be behind a choice, and still add much to it as its other spelling.
@@ -75,7 +78,10 @@ impl Speller {
     }
 
     fn text(&self, path: &[TokenId]) -> Vec<u8> {
-        path.iter().flat_map(|&token| self.tokenizer.vocabulary().text_bytes(token)).copied().collect()
+        path.iter()
+            .flat_map(|&token| self.tokenizer.vocabulary().text_bytes(token))
+            .copied()
+            .collect()
     }
 
     /// Those of some choices that begin with `text` once they follow a lead.
@@ -112,7 +118,9 @@ impl Speller {
         for (lead, choices) in self.ranges(&self.text(path)) {
             for choice in choices {
                 // ` a` is a choice of its own before it is `a` after a space.
-                if let Some(it) = self.spelling(lead, choice)?.filter(|it| it.tokens.starts_with(path)) {
+                if let Some(it) =
+                    self.spelling(lead, choice)?.filter(|it| it.tokens.starts_with(path))
+                {
                     spellings.entry(Arc::clone(&it.tokens)).or_insert(it);
                 }
             }

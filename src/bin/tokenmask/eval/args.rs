@@ -65,12 +65,8 @@ pub struct RunArgs {
     /// Add the results to this file, and skip the cases that it answers
     #[arg(short = 'o', long = "output", value_name = "RESULTS")]
     results: Option<PathBuf>,
-    /// Use the same prompts with no mask, and look for the answer in the text
-    #[arg(long)]
-    pub unconstrained: bool,
-    /// Give each free string in the schemas `x-quote`, with the case's `source` as its source
-    #[arg(long)]
-    pub quote: bool,
+    #[command(flatten)]
+    pub way: Way,
     /// A system message
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     system: Option<String>,
@@ -93,10 +89,27 @@ pub struct RunArgs {
     grammar_options: GrammarArgs,
 }
 
+/// How the cases are asked, if not as they are.
+#[derive(clap::Args, Clone, Copy)]
+pub struct Way {
+    /// Use the same prompts with no mask, and look for the answer in the text
+    #[arg(long)]
+    pub unconstrained: bool,
+    /// Give each free string in the schemas `x-quote`, with the case's `source` as its source
+    #[arg(long)]
+    pub quote: bool,
+    /// Ask for an enum's member as a typed question, as /v1/systemone does
+    #[arg(long, conflicts_with_all = ["unconstrained", "quote"])]
+    pub decide: bool,
+}
+
 impl RunArgs {
     /// The inputs that may be stdin.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        [&self.output.grammar, &self.output.choices, &self.calls.tools].map(Option::as_deref).into_iter().flatten()
+        [&self.output.grammar, &self.output.choices, &self.calls.tools]
+            .map(Option::as_deref)
+            .into_iter()
+            .flatten()
     }
 
     /// The same flags as those of `generate --batch`, if there is a model.

@@ -8,6 +8,7 @@ mod answer;
 mod args;
 mod cases;
 mod compare;
+mod decide;
 mod outcome;
 mod quote;
 mod run;
@@ -35,9 +36,9 @@ pub fn run(args: Args, matches: &ArgMatches) -> Result<Answer, Failure> {
     input::check_one_stdin(files.map(|path| &**path).chain(running.files()))?;
     let other = report.compare.as_deref().map(outcome::read).transpose()?;
 
-    let (is_constrained, quotes) = (!running.unconstrained, running.quote);
+    let way = running.way;
     let (mut outcomes, interrupt) = match running.into_batch() {
-        Some(batch) => run::run(&file, &subset, &batch, (is_constrained, quotes), matches)?,
+        Some(batch) => run::run(&file, &subset, &batch, way, matches)?,
         None => {
             args::check_nothing_needs_a_model(matches)?;
             (subset.select(outcome::read(&file)?, |outcome| &outcome.label)?, None)

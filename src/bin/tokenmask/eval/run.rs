@@ -9,8 +9,9 @@ use tokenmask::api::{Form, Reader, Reply};
 use tokenmask::llama::{Event, Finish, Generation, Generator, Request};
 use tokenmask::{Json, ToolFormat, Tools};
 
-use super::args::Subset;
+use super::args::{Subset, Way};
 use super::cases::{self, Case};
+use super::decide::Split;
 use super::outcome::Outcome;
 use super::{answer, quote};
 use crate::generate::batch::journal::Journal;
@@ -25,6 +26,7 @@ struct Run {
     reader: Reader,
     /// What reads the calls of a run with no mask. A run with one has none.
     unmasked: Option<CallReader>,
+    decides: bool,
     journal: Option<Journal>,
     bar: ProgressBar,
     warned: HashSet<String>,
@@ -42,6 +44,7 @@ struct OpenCase {
     case: Case,
     servers: Reply,
     own: Reply,
+    split: Option<Split>,
 }
 
 /// Gives the outcomes of the subset, with those of earlier runs. After Ctrl-C some are missing.
@@ -49,7 +52,7 @@ pub fn run(
     file: &Path,
     subset: &Subset,
     args: &Args,
-    (is_constrained, quotes): (bool, bool),
+    way: Way,
     matches: &ArgMatches,
 ) -> Result<(Vec<Outcome>, Option<Interrupt>), Failure> {
     let (early, limits) = (Early::read(args)?, args.grammar_options.compile.limits());
@@ -72,7 +75,7 @@ pub fn run(
     let answered: HashSet<_> = outcomes.iter().map(|outcome| outcome.label.line).collect();
     let is_left = |line| chosen.contains(&line) && !answered.contains(&line);
     let mut left = Vec::from_iter(all.into_iter().filter(|case| is_left(case.label.line)));
-    for case in left.iter_mut().filter(|_| quotes) {
+    for case in left.iter_mut().filter(|_| way.quote) {
         quote::mark(&mut case.body, case.label.source.as_deref());
     }
     let bar = progress::bar(chosen.len(), left.len());
@@ -84,14 +87,23 @@ pub fn run(
     let model = args.runtime.load_model(false)?;
     let tools = early.files.iter().find(|(flag, _)| *flag == "tools");
     let format = args.calls.format(&limits)?;
-    let unmasked = (!is_constrained).then(|| CallReader {
+    let unmasked = way.unconstrained.then(|| CallReader {
         format: format.or_else(|| model.tool_format().ok()),
         tools: tools.and_then(|(_, text)| text.parse().ok()),
     });
     let (reader, interrupt) = (early.into_reader(args, &model)?, Interrupt::watch()?);
     let parallel = args.decoding.parallel.min(left.len());
     let warned = HashSet::new();
-    let mut run = Run { file: name_of(file), reader, unmasked, journal, bar, warned, outcomes };
+    let mut run = Run {
+        file: name_of(file),
+        reader,
+        unmasked,
+        decides: way.decide,
+        journal,
+        bar,
+        warned,
+        outcomes,
+    };
     run.generate(&mut args.generator(&model, parallel)?, left, parallel, &interrupt)?;
     run.bar.finish_and_clear();
     Ok((run.outcomes, Some(interrupt)))
@@ -125,9 +137,9 @@ impl Run {
                 && !interrupt.is_set()
                 && let Some(case) = cases.next()
             {
-                match self.read(&case.body) {
-                    Ok((request, servers, own)) => {
-                        running.insert(batch.push(request), OpenCase { case, servers, own });
+                match self.read(&case) {
+                    Ok((request, servers, own, split)) => {
+                        running.insert(batch.push(request), OpenCase { case, servers, own, split });
                     }
                     Err(problem) => self.record(case, Err(problem))?,
                 }
@@ -148,28 +160,34 @@ impl Run {
     }
 
     /// The request as the server reads it, the server's reply, and a reply in our own form.
-    fn read(&self, body: &Json) -> Result<(Request, Reply, Reply), Problem> {
+    fn read(&self, case: &Case) -> Result<(Request, Reply, Reply, Option<Split>), Problem> {
+        let split = self.decides.then(|| Split::of(case)).transpose()?;
+        let body = split.as_ref().map_or(&case.body, |split| &split.body);
         let (requests, servers) = self.reader.read(Form::Chat, body)?;
         let Ok([request]) = <[_; 1]>::try_from(requests) else {
             return Err(Problem::new("a case has one answer, so `n` must be 1"));
         };
         let (_, own) = self.reader.read(Form::Line, body)?;
-        Ok((request.constrain(self.unmasked.is_none()), servers, own))
+        let request = split.iter().fold(request, |request, split| split.ask(request));
+        Ok((request.constrain(self.unmasked.is_none()), servers, own, split))
     }
 
     /// The result in our own form.
     fn close(
         &mut self,
-        OpenCase { case, servers, own }: &mut OpenCase,
+        OpenCase { case, servers, own, split }: &mut OpenCase,
         generation: tokenmask::Result<Generation>,
     ) -> Result<Json, Problem> {
         servers.end_choice(0, generation.clone())?;
-        own.end_choice(0, generation)?;
+        own.end_choice(0, generation.clone())?;
         for warning in servers.warnings.iter().filter(|&it| self.warned.insert(it.clone())) {
             let message = format!("{}, line {}: {warning}", self.file, case.line.number);
             self.bar.suspend(|| Problem::new(message).show_warning());
         }
         let mut result: Json = own.body().parse()?;
+        if let Some(split) = split {
+            split.add_answer(&generation?, &mut result)?;
+        }
         if let Some(CallReader { format, tools }) = &self.unmasked
             && own.has_tools()
         {

@@ -40,19 +40,25 @@ pub fn report(summary: &Summary) -> String {
 }
 
 fn scores(summary: &Summary) -> String {
-    let auroc = |totals: &Totals| {
-        summary.totals.auroc.map(|_| totals.auroc.map_or("-".into(), |it| format!("{it:.3}")))
+    let has_confidence = summary.totals.calibration_error.is_some();
+    let of_confidence = |totals: &Totals| {
+        let figures =
+            [totals.auroc, totals.calibration_error].into_iter().filter(|_| has_confidence);
+        figures.map(|figure| figure.map_or("-".into(), |it| format!("{it:.3}")))
     };
     let rows = summary.tasks.iter().map(|(name, task)| {
         let cases = [task.totals.cases.to_string()].into_iter();
-        row(name, cases.chain(cells(&task.scores)).chain(auroc(&task.totals)))
+        row(name, cases.chain(cells(&task.scores)).chain(of_confidence(&task.totals)))
     });
     let mut all = row(
         ALL_BY_MEAN,
         [&summary.totals.cases.to_string(), "", "", &interval(summary.mean_f1), ""],
     );
-    all.extend(auroc(&summary.totals));
-    let head = ["cases"].into_iter().chain(SCORES).chain(summary.totals.auroc.map(|_| "AUROC"));
+    all.extend(of_confidence(&summary.totals));
+    let head = ["cases"]
+        .into_iter()
+        .chain(SCORES)
+        .chain(["AUROC", "ECE"].into_iter().filter(|_| has_confidence));
     table(row("task", head), rows.chain([all]))
 }
 

@@ -61,6 +61,18 @@ pub fn auroc(right: &[f64], mut wrong: Vec<f64>) -> Option<f64> {
     (pairs > 0.0).then(|| right.iter().map(halves).sum::<usize>() as f64 / 2.0 / pairs)
 }
 
+/// The expected calibration error: the mean gap between confidence and accuracy, in ten bands of confidence of equal
+/// width, each weighted by its number of values. `None` if there are no values.
+pub fn calibration_error(right: &[f64], wrong: &[f64]) -> Option<f64> {
+    let (mut gaps, count) = ([0.0; 10], right.len() + wrong.len());
+    for (confidence, truth) in
+        right.iter().map(|it| (it, 1.0)).chain(wrong.iter().map(|it| (it, 0.0)))
+    {
+        gaps[((confidence * 10.0) as usize).min(9)] += confidence - truth;
+    }
+    (count > 0).then(|| gaps.iter().map(|gap: &f64| gap.abs()).sum::<f64>() / count as f64)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -99,5 +111,12 @@ mod tests {
         assert_eq!(auroc(&[0.9, 0.5], vec![0.5, 0.1]), Some(0.875));
         assert_eq!(auroc(&[0.1], vec![0.2]), Some(0.0));
         assert_eq!(auroc(&[0.1], vec![]), None);
+    }
+
+    #[test]
+    fn the_calibration_error_compares_each_band_with_its_accuracy() {
+        assert_eq!(calibration_error(&[0.75; 3], &[0.75]), Some(0.0));
+        assert_eq!(calibration_error(&[0.25, 1.0], &[0.75, 0.0]), Some(0.375));
+        assert_eq!(calibration_error(&[], &[]), None);
     }
 }

@@ -10,7 +10,7 @@ use super::compare::Comparison;
 use super::outcome::Outcome;
 use super::quote::count_invented;
 use super::score::{Counts, Mark, Verdict};
-use super::statistics::{Bootstrap, Estimate, auroc};
+use super::statistics::{Bootstrap, Estimate, auroc, calibration_error};
 
 #[derive(Serialize)]
 pub struct Summary<'a> {
@@ -67,6 +67,7 @@ pub struct Totals {
     pub tokens: u64,
     pub seconds: f64,
     pub auroc: Option<f64>,
+    pub calibration_error: Option<f64>,
 }
 
 /// What is amiss in one answer.
@@ -192,6 +193,10 @@ impl Totals {
             prompt_tokens: sum("/prompt_tokens") as u64,
             tokens: sum("/tokens") as u64,
             seconds: (sum("/timings/prompt_ms") + sum("/timings/generation_ms")) / 1e3,
+            calibration_error: calibration_error(
+                &confidences(Verdict::Right),
+                &confidences(Verdict::Wrong),
+            ),
             auroc: auroc(&confidences(Verdict::Right), confidences(Verdict::Wrong)),
         }
     }

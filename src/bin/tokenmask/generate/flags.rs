@@ -48,7 +48,8 @@ impl Early {
         } else if !output.choice.is_empty() {
             request = request.grammar(&compile.builder()?.choice(&output.choice)?);
         }
-        request = set(request, args.top.or(args.probabilities.then_some(usize::MAX)), Request::likeliest);
+        request =
+            set(request, args.top.or(args.probabilities.then_some(usize::MAX)), Request::likeliest);
         if let Some(path) = args.calls.tools.as_deref().filter(is_other_file) {
             let source = Source::read(path)?;
             let tools = Tools::try_from(&source.json(&compile.limits())?);

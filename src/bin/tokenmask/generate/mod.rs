@@ -55,7 +55,12 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<Answer, Failure> {
     args.grammar_options.compile.schema.is_for_generating = true;
     let input = args.batch.as_deref().or(args.messages.as_deref());
     let input = input.or(args.prompt.is_none().then_some(Path::new("-")));
-    let files = [input, args.output.grammar.as_deref(), args.output.choices.as_deref(), args.calls.tools.as_deref()];
+    let files = [
+        input,
+        args.output.grammar.as_deref(),
+        args.output.choices.as_deref(),
+        args.calls.tools.as_deref(),
+    ];
     let sources = args.grammar_options.compile.schema.source_files().map(|(_, path)| path);
     input::check_one_stdin(files.into_iter().flatten().chain(sources))?;
     let early = Early::read(&args)?;
@@ -156,7 +161,11 @@ fn show_prompt(request: &Request, model: &Model) -> Result<Json, Problem> {
 }
 
 /// Runs the requests of a file with `questions`, or one for the probabilities of choices.
-fn score(generator: &mut Generator, requests: Vec<Request>, mut reply: Reply) -> Result<Answer, Failure> {
+fn score(
+    generator: &mut Generator,
+    requests: Vec<Request>,
+    mut reply: Reply,
+) -> Result<Answer, Failure> {
     let (shown, interrupt) = (reply.warnings.len(), Interrupt::watch()?);
     for (index, event) in generator.batch(requests) {
         interrupt.check()?;
