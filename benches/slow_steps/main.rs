@@ -12,23 +12,10 @@ mod support;
 use std::time::Instant;
 
 use serde_json::json;
-use tokenmask::llama::{Generator, Model, Sampling, interop};
+use tokenmask::llama::{Model, interop};
 use tokenmask::{Grammar, Matcher, Result, TokenId};
 
 use crate::cases::Case;
-
-/// The milliseconds for one token of the test model, on one thread and with no grammar.
-fn decode_step() -> Result<f64> {
-    let model = Model::load(support::model_path())?;
-    let mut generator = Generator::builder(&model).threads(1).build()?;
-    let mut best = f64::INFINITY;
-    for _ in 0..3 {
-        let request = generator.prompt("Tell a long story.").sampling(Sampling::greedy());
-        let output = request.max_tokens(64).generate()?;
-        best = best.min(output.timings.generation.as_secs_f64() * 1e3 / output.tokens.len() as f64);
-    }
-    Ok(best)
-}
 
 /// The milliseconds of each step, and how many of the steps followed the case's text.
 fn run(case: &Case, model: &Model) -> Result<(Vec<f64>, usize)> {
@@ -72,7 +59,7 @@ fn main() -> Result<()> {
     };
     cases.retain(|case| value_of("--only").is_none_or(|part| case.name.contains(&part)));
 
-    let decode = decode_step()?;
+    let decode = support::decode_step()?;
     println!("a decode step takes {decode:.2} ms");
     println!(
         "{:40}{:>8}{:>8}{:>10}{:>10}{:>10}",

@@ -32,7 +32,8 @@ impl Compiler {
     #[new]
     #[pyo3(signature = (
         *, key_order = None, whitespace = None, numbers = None, strict = None,
-        for_generating = false, documents = Vec::new(), dialect = "auto", start_rule = None,
+        for_generating = false, documents = Vec::new(), sources = Vec::new(),
+        dialect = "auto", start_rule = None,
         import_folder = None, limits = None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are keyword arguments")]
@@ -43,6 +44,7 @@ impl Compiler {
         strict: Option<bool>,
         for_generating: bool,
         documents: Vec<(String, String)>,
+        sources: Vec<(String, String)>,
         dialect: &str,
         start_rule: Option<&str>,
         import_folder: Option<PathBuf>,
@@ -66,6 +68,9 @@ impl Compiler {
         }
         for (uri, text) in documents {
             options = options.document_text(uri, &text);
+        }
+        for (name, text) in sources {
+            options = options.source(name, text);
         }
         let mut builder = tokenmask::Grammar::builder()
             .schema_options(options)

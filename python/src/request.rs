@@ -69,7 +69,11 @@ impl Settings {
     /// The request, and a reply that has its warnings.
     pub(crate) fn read(&self, tokenizer: &Tokenizer) -> Result<(Request, Reply)> {
         let reader = Reader::new(tokenizer, "", self.flags()?);
-        let (mut requests, reply) = reader.read(Form::Line, &reader.parse(&self.body)?)?;
+        let body = reader.parse(&self.body)?;
+        if body.get("questions").is_some() {
+            return Err(invalid("a turn has one answer, so it takes no `questions`"));
+        }
+        let (mut requests, reply) = reader.read(Form::Line, &body)?;
         if self.grammar.is_some() && reply.has_own_constraint() {
             return Err(invalid("the request has a constraint, and `output` is another"));
         }

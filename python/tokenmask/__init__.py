@@ -16,6 +16,7 @@ tests grammars with no model. vLLM and SGLang load the package as a plug-in.
 """
 
 from . import _native, testing
+from ._internal.pydantic.quote import Quote, Quoted
 from .bitmask import (
     allocate_token_bitmask,
     apply_token_bitmask_inplace,
@@ -48,7 +49,7 @@ from .grammar import Grammar
 from .mask import TokenMask
 from .matcher import Matcher
 from .tools import Event, ToolCall, ToolFormat, ToolParser, Tools, partial_json
-from .turn import Generation, ScoredToken, Tokenizer, Turn
+from .turn import Generation, ScoredChoice, ScoredToken, Span, Tokenizer, Turn
 from .vocabulary import Vocabulary
 
 __version__: str = _native.VERSION
@@ -71,8 +72,12 @@ __all__ = [
     "LimitError",
     "Matcher",
     "Place",
+    "Quote",
+    "Quoted",
     "SamplingError",
+    "ScoredChoice",
     "ScoredToken",
+    "Span",
     "TemplateError",
     "TokenMask",
     "TokenRefusedError",

@@ -65,6 +65,7 @@ class Compiler:
         strict: bool | None = None,
         for_generating: bool = False,
         documents: Sequence[tuple[str, str]] = ...,
+        sources: Sequence[tuple[str, str]] = ...,
         dialect: str = "auto",
         start_rule: str | None = None,
         import_folder: str | PathLike[str] | None = None,

@@ -81,6 +81,7 @@ class Grammar:
         numbers: Numbers | None = None,
         strict: bool | None = None,
         documents: Mapping[str, Any] | None = None,
+        sources: Mapping[str, str] | None = None,
         limits: Limits | None = None,
     ) -> Self:
         """The JSON texts that a schema finds valid.
@@ -101,6 +102,8 @@ class Grammar:
                 for a number from 0 to 1.
             strict: Whether an object with `properties` takes only the keys that the schema names.
             documents: The documents that `$ref` may name, by URI. Nothing is ever fetched.
+            sources: The texts that values with `x-quote` are taken from, by name, unless the schema
+                has an `x-source`. Without any, a `Turn` takes the user's messages and tool results.
         """
         schema, notes = schema_of(schema) if is_python_type(schema) else (schema, [])
         return cls._compile(
@@ -113,6 +116,7 @@ class Grammar:
             numbers=numbers,
             strict=strict,
             documents=[(uri, json_text(value)) for uri, value in (documents or {}).items()],
+            sources=[(name, unicode_text(text)) for name, text in (sources or {}).items()],
             limits=_limits(limits),
         )._warned()
 

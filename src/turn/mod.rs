@@ -66,6 +66,9 @@ use crate::sampling::chooser::Chooser;
 use crate::sampling::stages::Settings;
 use crate::vocab::TokenId;
 
+/// What the model must have read, and for how many of the last of those tokens it must give logits.
+pub(crate) type Wanted<'a> = (&'a [TokenId], usize);
+
 /// A request while it runs; see [the module](self).
 ///
 /// A clone is a fork: it goes on independently, with the same random draws. After an error in the
@@ -152,7 +155,7 @@ impl Turn {
     }
 
     /// The tokens and the number of rows, while the logits are only to score given tokens.
-    fn to_score(&self) -> Option<(&[TokenId], usize)> {
+    fn to_score(&self) -> Option<Wanted<'_>> {
         self.trail.prompt_scores.wanted().or_else(|| self.ranking.as_ref()?.branches().next())
     }
 
@@ -331,7 +334,7 @@ impl Turn {
 
     /// How many tokens all of its branches share, and each branch after the first, with its number of rows. An engine
     /// may give [`Self::feed_branches`] the rows of the first few of these too.
-    pub(crate) fn branches(&self) -> Option<(usize, Vec<(&[TokenId], usize)>)> {
+    pub(crate) fn branches(&self) -> Option<(usize, Vec<Wanted<'_>>)> {
         self.ranking.as_ref().map(|it| (it.trunk(), it.branches().skip(1).collect()))
     }
 

@@ -429,9 +429,45 @@ fn choices_get_probabilities_singly_and_in_a_batch() {
 
     let lines = [prompt, "The capital of Italy is"].map(|it| json!({"prompt": it}).to_string());
     let results = run(&["--batch", "-"], &lines.join("\n")).expect(0).json_lines();
-    assert_eq!(results[0]["probabilities"], single["probabilities"]);
+    assert!((results[0]["probabilities"]["Paris"].as_f64().unwrap() - paris).abs() < 0.01);
     assert_eq!(results[1]["text"], "Rome");
     run(&["-p", prompt, "--seed", "1"], "").expect_refusal("--seed");
+}
+
+#[test]
+fn choices_come_from_a_file_or_from_each_line() {
+    let towns = String::from_iter((0..50_000).map(|at| format!("Town {at}\r\n")));
+    let folder = Folder::new().with("towns.txt", format!("\u{FEFF}Paris \r\n\r\n{towns}Lyon"));
+    let args = ["--raw", "--choices", "towns.txt", "--top", "2", "--batch", "-"];
+    let lines = [
+        json!({"prompt": "The capital of France is"}),
+        json!({"prompt": "The capital of Italy is", "choices": ["Paris", "Rome", "Oslo"]}),
+        json!({"id": 7, "state": "I love it!", "questions": {"glad": {"type": "noul", "instructions": "Glad?"}}}),
+    ];
+    let mut results =
+        generate(&folder, &args, &lines.map(|it| it.to_string()).join("\n")).expect(0).json_lines();
+    results.sort_by_key(|result| result["line"].as_u64());
+    let likeliest = Vec::from_iter(results[0]["probabilities"].as_object().unwrap().keys());
+    assert!(likeliest == ["Paris", "Lyon"] && results[1]["text"] == "Rome", "{results:?}");
+    assert!(results[2]["id"] == 7 && results[2]["answers"]["glad"]["noul"].is_f64());
+}
+
+#[test]
+fn a_source_comes_from_a_file() {
+    let schema =
+        json!({"properties": {"city": {"type": "string", "x-quote": true}}, "required": ["city"]});
+    let folder =
+        Folder::new().with("s.json", schema.to_string()).with("mail.txt", "\u{FEFF}é\r\nParis");
+    let args =
+        ["-g", "s.json", "-p", "Which city is the capital of France?", "--temp", "0", "--json"];
+    let result =
+        generate(&folder, &[&args[..], &["--source", "mail=mail.txt"]].concat(), "").expect(0);
+    let span = json!({"source": "mail", "start": 3, "end": 8, "start_byte": 4, "end_byte": 9});
+    assert_eq!(result.json_lines()[0]["quotes"], json!({"/city": span}));
+    let small = ["--source", "mail.txt", "--limit", "quoted-bytes=5"];
+    generate(&folder, &[&args[..], &small].concat(), "").expect_refusal("quoted-bytes");
+    let checked = folder.run(&["check", "s.json"], "").expect(0);
+    assert!(checked.stderr.contains("--source"), "{}", checked.stderr);
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn compare(mut ours: Matcher, mut plain: Matcher, random: &mut fastrand::Rng, wh
         let own = Vec::from_iter(ours.compute_mask().unwrap().iter());
         assert_eq!(own, allowed, "{what} after {:?}", plain.tokens());
         let token = allowed[random.usize(..allowed.len())];
-        (ours.consume(token).unwrap(), plain.consume(token).unwrap());
+        ours.consume(token).and_then(|()| plain.consume(token)).unwrap();
     }
     60
 }

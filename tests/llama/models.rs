@@ -1,7 +1,7 @@
 //! Each kind of model and file, on the tiny random models of `scripts/data/tiny_models.py`.
 
-use tokenmask::ErrorKind;
 use tokenmask::llama::{Generation, Generator, Model, Request, Sampling};
+use tokenmask::{ErrorKind, Grammar};
 
 use crate::{run_all, support, tiny_generator, tiny_model};
 
@@ -91,6 +91,40 @@ fn every_cache_reuses_a_prompt_that_a_later_one_continues() {
             let expected = tiny_generator(&model).build().unwrap().generate(longer).unwrap();
             assert_same_logits(&got, &expected);
             assert_eq!(got.reused_tokens, 100, "{kind}");
+        }
+    }
+}
+
+#[test]
+fn branches_that_are_decoded_together_score_as_single_ones_do() {
+    let tail = |at: u64| letters(at % 5, 2) + &letters(at % 17, 2) + &letters(at, at as usize % 40);
+    let grammar = Grammar::choice((0..60).map(tail)).unwrap();
+    let ranking = |seed| Request::raw(letters(seed, 90)).grammar(&grammar).likeliest(usize::MAX);
+    for kind in ["full", "sliding", "hybrid"] {
+        let model = tiny_model(kind);
+        // A batch of one token has room for no further branch, and for only one row.
+        let mut single = tiny_generator(&model)
+            .batch_size(if kind == "full" { 1 } else { 512 })
+            .build()
+            .unwrap();
+        let expected =
+            Vec::from_iter((0..3).map(|seed| single.generate(ranking(seed)).unwrap().choices));
+        for (parallel, batch_size) in [(1, 512), (2, 24), (3, 512)] {
+            // The other requests fill their slots, so a branch has only its own room in the cache.
+            let builder =
+                tiny_generator(&model).context_size(160).parallel(parallel).batch_size(batch_size);
+            let requests =
+                (0..3).flat_map(|seed| [ranking(seed), request(&letters(9 + seed, 140), 20)]);
+            let results = run_all(&mut builder.build().unwrap(), requests);
+            let results = Vec::from_iter(results.into_iter().map(Result::unwrap));
+            for (got, expected) in results.iter().step_by(2).zip(&expected) {
+                assert_eq!(got.choices.len(), expected.len());
+                for choice in expected {
+                    let own = got.choices.iter().find(|it| it.text == choice.text).unwrap();
+                    let gap = (own.unscaled / choice.unscaled).ln().abs();
+                    assert!(gap < 0.2, "{kind} {parallel}: {own:?} is not {choice:?}");
+                }
+            }
         }
     }
 }

@@ -10,6 +10,7 @@ mod messages;
 mod monitoring;
 mod one_path;
 mod operation;
+mod questions;
 mod refusals;
 mod responses;
 mod server;

@@ -34,6 +34,26 @@ class ScoredToken:
 
 
 @dataclass(frozen=True)
+class ScoredChoice:
+    """One of a grammar's choices, with how likely the answer is to start with it."""
+
+    text: str
+    probability: float
+    """Its share among the choices in the result. These add up to 1."""
+    unscaled: float
+    """The model's own probability. If that is low for all choices, none of them fits."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """The first place where a source has a quoted value, as `text[start:end]`."""
+
+    source: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
 class Generation:
     """A request's result."""
 
@@ -53,6 +73,10 @@ class Generation:
     """The JSON pointers of the values that the turn went back for, and that are plausible now."""
     confidence: dict[str, float] = field(repr=False)
     """With `confidence=True`, the model's probability of each value, by its JSON pointer."""
+    quotes: dict[str, Span] = field(repr=False)
+    """Where each value with `x-quote` is in its source, by its JSON pointer."""
+    choices: list[ScoredChoice] = field(repr=False)
+    """With `probabilities=True` or a count, the grammar's choices, the likeliest first."""
     stop_string: str | None = field(repr=False)
     """The stop string that ended the output, if one did."""
     raw: str = field(repr=False)
@@ -84,6 +108,11 @@ class Generation:
             overruled_by={one["pointer"]: one["keyword"] for one in fields.get("overruled_by", [])},
             repaired=fields.get("repaired", []),
             confidence=fields.get("confidence", {}),
+            quotes={
+                pointer: Span(one["source"], one["start"], one["end"])
+                for pointer, one in fields.get("quotes", {}).items()
+            },
+            choices=[ScoredChoice(**one) for one in fields.get("choices", [])],
             scores=scores,
             _calls=[ToolCall(**call) for call in fields["tool_calls"]],
             _read=read,

@@ -15,7 +15,7 @@ use llama_cpp_2::token::LlamaToken;
 use crate::error::{Error, ErrorKind, Result};
 use crate::llama::architecture::Memory;
 use crate::llama::{interop, log};
-use crate::turn::MOST_BRANCHES;
+use crate::turn::{MOST_BRANCHES, Wanted};
 use crate::vocab::TokenId;
 
 pub(in crate::llama) struct Context {
@@ -164,7 +164,7 @@ impl Context {
         &mut self,
         slot: usize,
         trunk: usize,
-        branches: &[(&[TokenId], usize)],
+        branches: &[Wanted<'_>],
     ) -> Vec<usize> {
         let (spares, salt) = (self.slots()..self.slots.len(), Arc::clone(&self.salts[slot]));
         let mut taken = Vec::new();

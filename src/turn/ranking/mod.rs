@@ -10,9 +10,9 @@ mod spelling;
 use std::collections::HashMap;
 
 use self::spelling::{Speller, Spelling};
-use super::ScoredChoice;
 use super::plan::Plan;
 use super::request::Options;
+use super::{ScoredChoice, Wanted};
 use crate::error::{Error, ErrorKind, Result, Warning};
 use crate::sampling::LogProbabilities;
 use crate::vocab::TokenId;
@@ -140,8 +140,7 @@ impl Ranking {
         ranking.begin_round().map(|()| Some(ranking))
     }
 
-    /// What the model must have read for each branch, and for how many of those tokens it must give logits.
-    pub(super) fn branches(&self) -> impl Iterator<Item = (&[TokenId], usize)> {
+    pub(super) fn branches(&self) -> impl Iterator<Item = Wanted<'_>> {
         self.round.iter().map(|branch| (&branch.tokens[..], branch.rows))
     }
 
