@@ -454,8 +454,7 @@ fn choices_come_from_a_file_or_from_each_line() {
 
 #[test]
 fn a_source_comes_from_a_file() {
-    let schema =
-        json!({"properties": {"city": {"type": "string", "x-quote": true}}, "required": ["city"]});
+    let schema = json!({"type": "string", "x-quote": true});
     let folder =
         Folder::new().with("s.json", schema.to_string()).with("mail.txt", "\u{FEFF}é\r\nParis");
     let args =
@@ -463,7 +462,7 @@ fn a_source_comes_from_a_file() {
     let result =
         generate(&folder, &[&args[..], &["--source", "mail=mail.txt"]].concat(), "").expect(0);
     let span = json!({"source": "mail", "start": 3, "end": 8, "start_byte": 4, "end_byte": 9});
-    assert_eq!(result.json_lines()[0]["quotes"], json!({"/city": span}));
+    assert_eq!(result.json_lines()[0]["quotes"], json!({"": span}));
     let small = ["--source", "mail.txt", "--limit", "quoted-bytes=5"];
     generate(&folder, &[&args[..], &small].concat(), "").expect_refusal("quoted-bytes");
     let checked = folder.run(&["check", "s.json"], "").expect(0);
