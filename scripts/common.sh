@@ -64,16 +64,18 @@ need_python() {
     cp "$requirements" "$venv/$1"
 }
 
-# Makes a new environment in the given folder, with Python and further packages from conda-forge.
-conda_environment() {
+# Makes a new environment in the given folder, with the given packages from conda-forge.
+conda_packages() {
     if ! have micromamba; then
         say "micromamba is missing; install it from https://mamba.readthedocs.io, then run this again"
         exit 1
     fi
     rm -rf "$1"
-    micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge \
-        python=3.12 pip "${@:2}" >&2
+    micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}" >&2
 }
+
+# The same, with Python too.
+conda_environment() { conda_packages "$1" python=3.12 pip "${@:2}"; }
 
 # Without the first three, vLLM reports usage statistics and looks for its public address.
 keep_vllm_offline() {

@@ -3,8 +3,10 @@
 import os
 import re
 import subprocess
+import sys
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 import openai
 import pytest
@@ -17,9 +19,26 @@ os.environ.update(
     LANGCHAIN_TRACING_V2="false",
     OTEL_SDK_DISABLED="true",
     DO_NOT_TRACK="1",
+    OPENAI_AGENTS_DISABLE_TRACING="1",
+    # LiteLLM would fetch its lists of prices and the like, and read any `.env` file.
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+    LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
+    LITELLM_LOCAL_AUTOROUTER_PRESETS="True",
+    LITELLM_LOCAL_BLOG_POSTS="True",
+    LITELLM_LOCAL_POLICY_TEMPLATES="True",
+    LITELLM_MODE="PRODUCTION",
+    HF_HUB_OFFLINE="1",
     NO_PROXY="127.0.0.1",
     no_proxy="127.0.0.1",
 )
+
+
+def refuse_other_hosts(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "socket.getaddrinfo" and arguments[0] not in ("127.0.0.1", b"127.0.0.1"):
+        raise OSError(f"a client looks for {arguments[0]!r}; switch that off")
+
+
+sys.addaudithook(refuse_other_hosts)
 
 
 @pytest.fixture(scope="session")

@@ -12,9 +12,7 @@ from pydantic_ai import Agent, NativeOutput
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from shapes import ABOUT_MARIA, KEY, MODEL, Person, Weather
-
-MARIA = Person(name="Maria", age=34)
+from shapes import ABOUT_MARIA, KEY, MARIA, MODEL, Person, Weather
 
 
 @pytest.mark.parametrize("mode", ["TOOLS", "JSON_SCHEMA", "RESPONSES_TOOLS"])
