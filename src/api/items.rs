@@ -45,7 +45,9 @@ impl Reading<'_> {
                     .collect()
             }
         };
-        let messages = join_turns(self.recall(own)?)?;
+        let items = self.recall(own)?;
+        self.read_store(&items)?;
+        let messages = join_turns(items)?;
         let fields =
             messages.iter().map(|it| Field { pointer: it.pointer.clone(), value: &it.json });
         self.read_messages(&input, fields)

@@ -95,7 +95,7 @@ impl Pending {
 
 impl Reading<'_> {
     /// Gives the whole conversation: that of any previous response, and then `own` with each reference
-    /// replaced by its item. It also settles whether the response is to be stored.
+    /// replaced by its item.
     pub(super) fn recall(&mut self, own: Vec<Item>) -> Result<Vec<Item>> {
         let (mut items, mut recalled) = (Vec::new(), 0);
         let previous = self.fields.take("previous_response_id");
@@ -134,7 +134,11 @@ impl Reading<'_> {
             }
             items.push(item);
         }
+        Ok(items)
+    }
 
+    /// Settles whether the response to this conversation is to be stored.
+    pub(super) fn read_store(&mut self, items: &[Item]) -> Result<()> {
         match (self.fields.value("store")?, &self.reader.store) {
             (None | Some(true), Some(store)) => {
                 let input = Vec::from_iter(items.iter().map(|item| item.json.to_string()));
@@ -144,7 +148,7 @@ impl Reading<'_> {
             (Some(true), None) => self.reply.warn("/store", "nothing is stored"),
             _ => {}
         }
-        Ok(items)
+        Ok(())
     }
 
     fn find(&self, id: &str) -> Option<Arc<Stored>> {

@@ -155,17 +155,18 @@ fn costly() -> Value {
 fn costly_compiles_take_turns_and_let_cheap_ones_pass() {
     let server = start(&[]);
     let mut waiting = Vec::from_iter((0..24).map(|_| server.begin(CHAT, &costly())));
-    server.wait_for_load(24);
+    let refused = || server.log().matches("400 limit_exceeded").count();
+    wait_until("all have come", || server.load() as usize + refused() >= 24);
     assert!(content(&server.post(CHAT, &quick()).json()).starts_with("ok"));
     assert!(server.load() > 12, "the cheap request has waited for most of the costly ones");
 
-    wait_until("some are refused", || server.log().matches("400 limit_exceeded").count() >= 3);
+    wait_until("some are refused", || refused() >= 3);
     let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.id())).unwrap();
     let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
     assert!(peak.parse::<u64>().unwrap() < 900 << 10, "the server has taken {peak} KiB");
     waiting.clear();
     server.wait_for_load(0);
-    assert!(server.log().matches("400 limit_exceeded").count() < 12);
+    assert!(refused() < 12);
 }
 
 #[test]
