@@ -7,7 +7,7 @@ use super::Generation;
 use super::plan::Plan;
 use super::request::Options;
 use crate::chat::{Message, Tokenizer};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::grammar::Reasoning;
 
 /// Text may take a few more tokens in a prompt than the model wrote it in.
@@ -40,7 +40,7 @@ pub(super) fn plan(options: Options, tokenizer: &Tokenizer, context_size: usize)
         return Plan::of_one_answer(question, tokenizer, context_size, false);
     }
     // All that the answer can be refused for shows now, before the model has thought.
-    let answer = ask(&question, tokenizer, context_size, Generation::default())?;
+    let answer = ask(&question, tokenizer, context_size, Generation::default(), "")?;
     let room = (context_size - answer.prompt.tokens.len()).saturating_sub(MARGIN);
     let spare = answer.limit.min(room).saturating_sub(answer.constraint()?.shortest());
     let max_tokens = Some(question.reasoning_budget.map_or(spare / 2, |asked| asked.min(spare)));
@@ -50,11 +50,13 @@ pub(super) fn plan(options: Options, tokenizer: &Tokenizer, context_size: usize)
     Ok(plan)
 }
 
+/// The plan for the answer. `shown` is the part of the reasoning that its prompt has.
 fn ask(
     question: &Options,
     tokenizer: &Tokenizer,
     context_size: usize,
     thought: Generation,
+    shown: &str,
 ) -> Result<Plan> {
     let mut options = question.clone();
     let is_json = options.answer_grammar().is_some_and(|grammar| grammar.schema().is_some());
@@ -63,8 +65,7 @@ fn ask(
         (false, true) => "Now give your final answer as JSON.",
         (false, false) => "Now give your final answer, and nothing else.",
     };
-    let reasoning = thought.reasoning.clone().unwrap_or_default();
-    options.messages.extend([Message::assistant(reasoning), Message::user(request)]);
+    options.messages.extend([Message::assistant(shown), Message::user(request)]);
     options.max_tokens = options.max_tokens.map(|limit| limit - thought.tokens.len());
     let mut plan = Plan::of_one_answer(options, tokenizer, context_size, false)?;
     plan.limit += thought.tokens.len();
@@ -80,7 +81,17 @@ impl Plan {
     ) -> Result<Option<Self>> {
         let Some(question) = &self.question else { return Ok(None) };
         let mut thought = thought()?;
-        thought.reasoning.get_or_insert_default();
-        ask(question, &self.tokenizer, self.context_size, thought).map(Some)
+        let mut shown = thought.reasoning.get_or_insert_default().clone();
+        // The reasoning can take far more tokens in the prompt than it was written in, as broken UTF-8
+        // does. The answer then gets its room from the end of it. With none of it, there was enough.
+        loop {
+            let plan = ask(question, &self.tokenizer, self.context_size, thought.clone(), &shown);
+            match plan.and_then(|plan| plan.constraint().map(|_| plan)) {
+                Err(error) if error.kind() == ErrorKind::ContextFull && !shown.is_empty() => {
+                    shown = shown.chars().take(shown.chars().count() * 7 / 8).collect();
+                }
+                plan => return plan.map(Some),
+            }
+        }
     }
 }

@@ -5,6 +5,7 @@ use serde_json::json;
 use tokenmask::{Engine, ErrorKind, Grammar, Limit, Limits, Matcher, Vocabulary};
 
 use crate::random_gbnf::{LETTERS, random_gbnf};
+use crate::random_schema::schema;
 use crate::walks::*;
 
 /// Walks as far as `slack` tokens over the shortest ending allow, never ending by choice.
@@ -111,4 +112,36 @@ fn the_work_for_a_mask_does_not_grow_with_the_ending() {
     let mut matcher = matcher(&json_vocabulary(), &grammar, Engine::Auto);
     walk_to_the_end(&mut matcher, 50, &mut Rng::with_seed(1), "a long array");
     assert!(serde_json::from_str::<Vec<String>>(&text_of(&matcher)).unwrap().len() >= 1000);
+}
+
+/// Other grammars, and earlier walks, change the ids that a cache gives to states and expressions.
+#[test]
+fn an_ending_is_the_same_in_every_cache() {
+    let (used, mut compared) = (json_vocabulary(), 0);
+    for seed in 0..600 {
+        let mut rng = Rng::with_seed(seed);
+        let grammar = match seed % 3 {
+            0 => Grammar::gbnf(&random_gbnf(&mut rng)),
+            _ => {
+                let items = [(); 3].map(|()| schema(&mut rng));
+                let properties = json!({"b": items[0], "ab": items[1], "a": {"items": items[2]}});
+                let object =
+                    json!({"type": "object", "properties": properties, "minProperties": 2});
+                let is_unique = seed % 3 == 1;
+                let list = json!({"type": "array", "items": object, "minItems": 2, "uniqueItems": is_unique});
+                Grammar::json_schema(&list).and_then(|it| it.for_generating())
+            }
+        };
+        let Ok(grammar) = grammar else { continue };
+        let mut warm = matcher(&used, &grammar, Engine::Auto);
+        for _ in 0..6 {
+            let token = pick(&mut warm, &mut rng);
+            warm.consume(token).unwrap();
+        }
+        warm.reset();
+        let mut cold = matcher(&used.with_cache_limit(1 << 26), &grammar, Engine::Auto);
+        assert_eq!(warm.ending().unwrap(), cold.ending().unwrap(), "seed {seed}");
+        compared += 1;
+    }
+    assert!(compared > 300, "{compared}");
 }

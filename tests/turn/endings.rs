@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use tokenmask::turn::{Finish, Generation, Request, Turn};
-use tokenmask::{ErrorKind, Grammar, ToolChoice, Tools};
+use tokenmask::{ErrorKind, Grammar, Reasoning, ToolChoice, Tools};
 
 use crate::model::{CONTEXT_SIZE, Model, encode, greedy, run, start, summary, tokenizer};
 
@@ -136,4 +136,40 @@ fn a_result_that_version_0_2_saved_as_stopped_reads_as_overruled() {
         serde_json::from_str::<Generation>(&text).unwrap().finish
     };
     assert_eq!([saved("1"), saved("null")], [Finish::Overruled, Finish::Stop]);
+}
+
+#[test]
+fn the_budget_that_a_refusal_suggests_works() {
+    let item = json!({"type": ["string", "null"]});
+    let properties = json!({
+        "id": {"type": "string", "format": "uuid"},
+        "any": {"type": "array", "items": item, "minItems": 2, "uniqueItems": true},
+        "one": {"enum": ["Paris", "Dijon", "Nancy"]},
+    });
+    let parameters = json!({"properties": properties, "required": ["id", "any", "one"]});
+    let tools = Tools::from_json(&json!([{"name": "f", "parameters": parameters}])).unwrap();
+    let call = Request::prompt("Go.").tools(&tools.choice(ToolChoice::Required));
+    for request in [call, person()] {
+        let reasoned = request.clone().reasoning(Reasoning::think()).reasoning_budget(1000);
+        for request in [reasoned, request.clone().think(true), request] {
+            let error = Turn::new(request.clone().max_tokens(1), tokenizer(), CONTEXT_SIZE);
+            let hint = error.unwrap_err().hint().unwrap().to_owned();
+            let least: usize = hint.split(' ').find_map(|word| word.parse().ok()).unwrap();
+            for budget in [least, least + 1, least + 9] {
+                let generation =
+                    Model::noise().finish(&mut start(request.clone().max_tokens(budget)));
+                assert!(matches!(generation.finish, Finish::Stop | Finish::Overruled));
+                assert!(generation.tokens.len() <= budget);
+            }
+        }
+    }
+}
+
+/// Each of these bytes comes back in the second prompt as the three of U+FFFD.
+#[test]
+fn thinking_first_leaves_room_for_the_answer_however_it_is_tokenised() {
+    let mut turn = start(person().think(true).reasoning_budget(900));
+    (0..900).for_each(|_| turn.accept(0x80).unwrap());
+    let generation = Model::noise().finish(&mut turn);
+    assert!(serde_json::from_str::<serde_json::Value>(&generation.text).is_ok());
 }

@@ -122,6 +122,8 @@ pub(crate) struct Regexes {
     /// The expressions for single ASCII symbols, which most literals are made of.
     ascii: [Rx; 128],
     derivatives: FxHashMap<(Rx, u32), Rx>,
+    /// For a choice, the alternative that its shortest match takes.
+    shortest_choices: FxHashMap<Rx, Rx>,
     partitions: derive::Partitions,
     /// The addresses of the indexes that `nodes` refer to.
     indexes: FxHashSet<usize>,
@@ -140,6 +142,7 @@ impl Regexes {
             sets: IndexSet::with_capacity_and_hasher(64, FxBuildHasher),
             ascii: [Rx::NOTHING; 128],
             derivatives: FxHashMap::default(),
+            shortest_choices: FxHashMap::default(),
             partitions: derive::Partitions::default(),
             indexes: FxHashSet::default(),
             list_words: 0,
@@ -165,11 +168,12 @@ impl Regexes {
         with_spare_room(nodes + index_set_bytes::<CharSet>(self.sets.len()))
             + self.list_words * size_of::<u32>()
             + map_bytes(&self.derivatives)
+            + map_bytes(&self.shortest_choices)
     }
 
     /// Frees what can be worked out again.
     pub(crate) fn forget_derivatives(&mut self) {
-        self.derivatives = FxHashMap::default();
+        (self.derivatives, self.shortest_choices) = Default::default();
     }
 
     pub(crate) fn node(&self, rx: Rx) -> &Node {

@@ -18,6 +18,9 @@ type Trail = IndexMap<Rx, (usize, u32), FxBuildHasher>;
 /// Nearly all searches meet fewer states.
 const FIRST_ROOM: usize = 256;
 
+/// Equally short choices are compared by this much of their text.
+const COMPARED_SYMBOLS: usize = 256;
+
 enum Outcome {
     /// The symbols that lead to a goal, and that state.
     Found(Vec<u32>, Rx),
@@ -105,17 +108,7 @@ impl Regexes {
                     self.spend(fuel, turns)?;
                     pending.extend(std::iter::repeat_n(item, turns));
                 }
-                Node::Alt(choices) => {
-                    self.spend(fuel, choices.len() / 4)?;
-                    let mut best = Rx::NOTHING;
-                    for &choice in choices.iter() {
-                        let shorter = self.facts(choice).min_len < self.facts(best).min_len;
-                        if (shorter || best == Rx::NOTHING) && !self.is_empty(choice, fuel)? {
-                            best = choice;
-                        }
-                    }
-                    pending.push(best);
-                }
+                Node::Alt(choices) => pending.push(self.shortest_choice(rx, &choices, fuel)?),
                 Node::Indexed(indexed) => self.shortest_characters(&indexed, &mut pending, fuel)?,
                 _ => {
                     let found =
@@ -128,6 +121,31 @@ impl Regexes {
             }
         }
         Ok(())
+    }
+
+    /// The one of `rx`'s choices that may have the shortest match. A tie is broken by the text, since the
+    /// order of the choices depends on what else the arena holds.
+    fn shortest_choice(&mut self, rx: Rx, choices: &[Rx], fuel: &mut Fuel) -> Result<Rx> {
+        if let Some(&known) = self.shortest_choices.get(&rx) {
+            return Ok(known);
+        }
+        self.spend(fuel, choices.len() / 4)?;
+        let mut choices = choices.to_vec();
+        choices.sort_by_key(|&choice| self.facts(choice).min_len);
+        let mut best: Option<(Vec<u32>, Rx)> = None;
+        for choice in choices {
+            let len = self.facts(choice).min_len;
+            if best.as_ref().is_some_and(|(_, best)| self.facts(*best).min_len < len) {
+                break;
+            } else if !self.is_empty(choice, fuel)? {
+                let mut text = Vec::new();
+                deeper(|| self.write_shortest(choice, COMPARED_SYMBOLS, &mut text, fuel))?;
+                best = best.into_iter().chain([(text, choice)]).min();
+            }
+        }
+        let best = best.map_or(Rx::NOTHING, |(_, choice)| choice);
+        self.shortest_choices.insert(rx, best);
+        Ok(best)
     }
 
     /// Looks for a live state that `is_goal`, among about `room` states from `start` on.
@@ -144,6 +162,7 @@ impl Regexes {
         let mut trail = Trail::default();
         trail.insert(start, (0, 0));
         let mut queue = BinaryHeap::from([Reverse((0, 0))]);
+        let mut symbols = Vec::new();
         while let Some(Reverse((_, index))) = queue.pop() {
             let Some((&state, _)) = trail.get_index(index) else { continue };
             if is_goal(self.facts(state)) {
@@ -151,9 +170,13 @@ impl Regexes {
             } else if trail.len() > room {
                 return Ok(Outcome::OutOfRoom);
             }
-            for &set in self.partition(state).sets.iter() {
+            // The order of the sets depends on what else the arena holds, and the match must not.
+            symbols.clear();
+            let sets = self.partition(state).sets;
+            symbols.extend(sets.iter().filter_map(|&set| self.char_set(set).example()));
+            symbols.sort_unstable();
+            for &symbol in &symbols {
                 self.spend(fuel, 2)?;
-                let Some(symbol) = self.char_set(set).example() else { continue };
                 let next = self.derive(state, symbol, fuel)?;
                 let facts = self.facts(next);
                 if facts.live != Some(false) && !trail.contains_key(&next) {

@@ -8,7 +8,7 @@ use super::ending::Ending;
 use crate::error::Result;
 use crate::grammar::ir::program::{Cost, NEVER};
 use crate::limits::Limit;
-use crate::matcher::earley::parser::{ActiveTerminal, Costs, Next, Parser, StateId};
+use crate::matcher::earley::parser::{ActiveTerminal, ContextId, Costs, Next, Parser, StateId};
 use crate::matcher::earley::unique::{Goal, Move, Position, UniqueFilter};
 use crate::memory::map_bytes;
 use crate::vocab::TokenId;
@@ -107,30 +107,59 @@ fn segment(
     let mut moves = Vec::new();
     let floor = costs.of_state(parser, state)? / SEGMENT_COST * SEGMENT_COST;
     while !parser.is_accepting(state) {
-        let Some((cost, next)) = costs.cheapest(parser, state)? else { return Ok(None) };
+        let (cost, ways) = costs.cheapest(parser, state)?;
         if cost < floor {
             break;
         }
-        let context = match next {
-            Next::Token(active) => {
-                let token = parser.grammar().token_terminal(active.terminal).iter().next();
-                moves.extend(token.map(Move::Token));
-                active.context
-            }
-            Next::Terminal(active) => {
-                let (text, rest) = parser.shortest_piece(active.rest)?;
-                moves.extend(text.into_iter().map(Move::Byte));
-                if let Some(rest) = rest {
-                    state = parser.state_of(ActiveTerminal { rest, ..active });
-                    break;
-                }
-                active.context
-            }
+        let Some(FirstWays { first, ended, going_on }) = FirstWays::among(parser, &ways)? else {
+            return Ok(None);
         };
-        parser.spend(8)?;
-        state = parser.resume(&[context], false)?;
+        moves.extend(first);
+        parser.spend(8 * ways.len())?;
+        state = parser.after_ending(ended, going_on.clone())?;
+        if !going_on.is_empty() {
+            break;
+        }
     }
     Ok(spell(parser, &moves)?.map(|tokens| (tokens, state)))
+}
+
+/// Of some equally cheap ways, those whose moves come first in alphabetical order. All of them are followed,
+/// so that later text decides among them.
+struct FirstWays {
+    first: Vec<Move>,
+    /// The contexts of the terminals that those moves end, and what is left of longer terminals.
+    ended: Vec<ContextId>,
+    going_on: Vec<ActiveTerminal>,
+}
+
+impl FirstWays {
+    fn among(parser: &mut Parser, ways: &[Next]) -> Result<Option<Self>> {
+        let mut all: Vec<(Vec<Move>, _, _)> = Vec::new();
+        for &way in ways {
+            all.push(match way {
+                Next::Token(active) => {
+                    let token = parser.grammar().token_terminal(active.terminal).iter().next();
+                    (Vec::from_iter(token.map(Move::Token)), active.context, None)
+                }
+                Next::Terminal(active) => {
+                    let (text, rest) = parser.shortest_piece(active.rest)?;
+                    (text.into_iter().map(Move::Byte).collect(), active.context, rest)
+                }
+            });
+        }
+        let Some(first) = all.iter().map(|(moves, ..)| moves).min().cloned() else {
+            return Ok(None);
+        };
+        let (mut ended, mut going_on) = (Vec::new(), Vec::new());
+        for (_, context, rest) in all.into_iter().filter(|(moves, ..)| *moves == first) {
+            match rest {
+                Some(rest) => going_on.push(ActiveTerminal { rest, context }),
+                None => ended.push(context),
+            }
+        }
+        Ok(Some(Self { first, ended, going_on }))
+    }
 }
 
 /// The moves as tokens, with each run of bytes in as few as possible.

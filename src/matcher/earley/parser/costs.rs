@@ -91,23 +91,39 @@ impl Costs {
         if parser.is_accepting(state) {
             return Ok(0);
         }
-        Ok(self.cheapest(parser, state)?.map_or(NEVER, |(cost, _)| cost))
+        let mut least = NEVER;
+        self.each_way(parser, state, |cost, _| least = least.min(cost))?;
+        Ok(least)
     }
 
-    /// The cheapest way to finish from `state` that matches at least one more byte or token: its
-    /// cost, and what it matches first.
+    /// The cheapest ways to finish from `state` that match at least one more byte or token: their cost,
+    /// and what each matches first.
+    ///
+    /// Their order is that of their ids, and so depends on what else the cache has seen. A caller must
+    /// choose among them by their text, or the same grammar would need another budget in each cache.
     pub(crate) fn cheapest(
         &mut self,
         parser: &mut Parser,
         state: StateId,
-    ) -> Result<Option<(Cost, Next)>> {
-        self.update(parser)?;
-        let mut best: Option<(Cost, Next)> = None;
-        let mut offer = |cost, next| {
-            if cost < best.map_or(NEVER, |(least, _)| least) {
-                best = Some((cost, next));
+    ) -> Result<(Cost, Vec<Next>)> {
+        let (mut least, mut ways) = (NEVER, Vec::new());
+        self.each_way(parser, state, |cost, next| {
+            if cost < least {
+                least = cost;
+                ways.clear();
             }
-        };
+            ways.extend((cost == least && cost != NEVER).then_some(next));
+        })?;
+        Ok((least, ways))
+    }
+
+    fn each_way(
+        &mut self,
+        parser: &mut Parser,
+        state: StateId,
+        mut offer: impl FnMut(Cost, Next),
+    ) -> Result<()> {
+        self.update(parser)?;
         for &token in parser.chart.tokens(state) {
             offer(plus(1, self.contexts[token.context]), Next::Token(token));
         }
@@ -120,7 +136,7 @@ impl Costs {
             let own = plus(own, self.surcharges.after_terminal);
             offer(plus(own, self.contexts[terminal.context]), Next::Terminal(terminal));
         }
-        Ok(best)
+        Ok(())
     }
 
     /// The cost of finishing this terminal, and then the text.

@@ -188,9 +188,14 @@ impl<'a> Parser<'a> {
         self.closure().start(symbol)
     }
 
-    /// The state in which nothing but this terminal can go on.
-    pub(crate) fn state_of(&mut self, terminal: ActiveTerminal) -> StateId {
-        self.chart.intern_single(terminal)
+    /// The state in which the terminals that these contexts wait for have ended, and some others go on.
+    pub(crate) fn after_ending(
+        &mut self,
+        ended: Vec<ContextId>,
+        mut going_on: Vec<ActiveTerminal>,
+    ) -> Result<StateId> {
+        let resumed = self.resume(&context_set(ended), false)?;
+        Ok(self.chart.with_terminals(resumed, &mut going_on))
     }
 
     /// A state that has the same endings as `state` after each token of that one's mask, and that many

@@ -80,10 +80,14 @@ impl Moves {
         if let Some(&known) = self.straight.get(&state) {
             return Ok(known);
         }
+        let ((distance, ways), mut bytes) = (self.costs.cheapest(parser, state)?, Vec::new());
+        for way in ways {
+            if let Next::Terminal(terminal) = way {
+                bytes.extend(parser.shortest_byte(terminal.rest)?);
+            }
+        }
         let mut straight = None;
-        if let Some((distance, Next::Terminal(terminal))) = self.costs.cheapest(parser, state)?
-            && let Some(byte) = parser.shortest_byte(terminal.rest)?
-        {
+        if let Some(byte) = bytes.into_iter().min() {
             let next = parser.step(state, byte, false)?;
             if next != StateId::DEAD && self.distance(parser, next)? < distance {
                 straight = Some(Move::Byte(byte));
