@@ -7,7 +7,10 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use tokenmask::{Engine, Grammar, SchemaOptions, TokenId, Whitespace};
+use tokenmask::{
+    Engine, ErrorKind, Grammar, KeyOrder, Limit, Limits, SchemaOptions, TokenId, Vocabulary,
+    Whitespace,
+};
 
 use crate::walks::*;
 
@@ -116,4 +119,26 @@ fn a_guarded_mask_holds_every_token_that_leads_to_a_valid_text() {
         }
     }
     assert!(needed > 5000 && refused > 500, "{needed} tokens needed, {refused} refused");
+}
+
+/// A second item can start with 22. But the search tries 1 first, with each subset of the keys after it.
+#[test]
+fn a_long_search_finds_its_way_or_is_an_error() {
+    let keys = || ('a'..='k').map(String::from);
+    let properties = Value::from_iter(keys().map(|key| (key, json!({"const": null}))));
+    let object =
+        json!({"type": "object", "properties": properties, "required": Value::from_iter(keys())});
+    let item = json!({"type": "array", "prefixItems": [{"enum": [1, 22]}, object], "minItems": 2, "maxItems": 2});
+    let schema = json!({"type": "array", "items": item, "uniqueItems": true});
+    let options = SchemaOptions::default().whitespace(Whitespace::Compact).strict(true);
+    let builder = Grammar::builder().schema_options(options.key_order(KeyOrder::Any));
+    let first = format!("[[1,{}]", Value::from_iter(keys().map(|key| (key, Value::Null))));
+    let comma = |limits| {
+        let grammar = builder.clone().limits(limits).json_schema(&schema).unwrap();
+        let mut matcher = matcher(&Vocabulary::bytes(), &grammar, Engine::Auto);
+        let text = format!("{first},");
+        text.bytes().try_for_each(|byte| matcher.consume(byte.into())).map_err(|it| it.kind())
+    };
+    assert_eq!(comma(Limits::default()), Ok(()));
+    assert_eq!(comma(Limits::default().with(Limit::MaskWork, 100_000)), Err(ErrorKind::Limit));
 }

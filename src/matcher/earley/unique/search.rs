@@ -7,8 +7,14 @@ use crate::error::Result;
 use crate::grammar::ir::program::NEVER;
 use crate::matcher::earley::parser::{Parser, StateId};
 
-/// A search gives up after this many moves, plus as many again for each 100 bytes of distance.
-const SEARCH_MOVES: usize = 20_000;
+/// Under the Lark lexer a text may have no ending, and yet go on for ever. So a search for one gives up
+/// after this many moves, plus as many again for each 100 bytes of distance. That changes no grammar's mask.
+const LEXER_MOVES: usize = 20_000;
+
+/// A search under guards decides which tokens are allowed, so it never gives up. It stops only with the
+/// error for `mask-work`. In a long search, each position counts as this much, which bounds its memory.
+const WORK_PER_POSITION: usize = 32;
+const LONG_SEARCH: usize = 100_000;
 
 /// A search for one of the [`Joints`] is only a shortcut, so it gives up much sooner.
 const JOIN_MOVES: usize = 300;
@@ -65,7 +71,8 @@ impl<'s, 'f, 'p> Search<'s, 'f, 'p> {
             NEVER => 0,
             _ if self.is_used_up(from) => 0,
             _ if matches!(self.goal, Goal::Join(_)) => JOIN_MOVES,
-            distance => SEARCH_MOVES * (1 + distance as usize / 100),
+            _ if self.parser.program().lexer.is_none() => usize::MAX,
+            distance => LEXER_MOVES * (1 + distance as usize / 100),
         };
         let (mut visited, mut path) = (FxHashSet::default(), Vec::new());
         let mut stack = vec![Frame::new(from)];
@@ -98,6 +105,8 @@ impl<'s, 'f, 'p> Search<'s, 'f, 'p> {
                     frame.only_repeats = false
                 }
                 Some(next) if visited.insert((next.state, next.cursor.meaning())) => {
+                    let is_long = visited.len() > LONG_SEARCH && self.parser.program().has_guards;
+                    self.parser.spend(if is_long { WORK_PER_POSITION } else { 0 })?;
                     stack.push(Frame::new(next));
                     path.push(step);
                 }
