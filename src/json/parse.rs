@@ -21,11 +21,20 @@ impl Json {
     /// [`ErrorKind::InvalidArgument`] for a fault of syntax or a number past the range of `f64`,
     /// and [`ErrorKind::Limit`]. Both have a place in the text.
     pub fn parse(text: &str, limits: &Limits) -> Result<Self> {
+        Self::read(text, |depth| check_depth(depth, limits))
+    }
+
+    /// Reads what a model has written. Its grammar has allowed the depth, and its budget bounds it.
+    pub(crate) fn parse_output(text: &str) -> Result<Self> {
+        Self::read(text, |_| Ok(()))
+    }
+
+    fn read(text: &str, check_depth: impl Fn(usize) -> Result<()>) -> Result<Self> {
         // The parser would skip this.
         if text.starts_with('\u{FEFF}') {
             return Err(syntax_error(text, 0, "it starts with a byte order mark"));
         }
-        let (mut parser, mut at) = (LowLevelJsonParser::new(), 0);
+        let (mut parser, mut at) = (LowLevelJsonParser::new().with_max_stack_size(usize::MAX), 0);
         // Each array or object that is open, with the key that it will get in its parent.
         let mut open: Vec<(String, Json)> = Vec::new();
         let (mut key, mut whole) = (String::new(), Self::Null);
@@ -48,7 +57,7 @@ impl Json {
                     continue;
                 }
                 JsonEvent::StartArray | JsonEvent::StartObject => {
-                    check_depth(open.len() + 1, limits)
+                    check_depth(open.len() + 1)
                         .map_err(|error| error.at(Place::in_text(text, at - 1)))?;
                     let empty = match event {
                         JsonEvent::StartArray => Self::Array(Vec::new()),

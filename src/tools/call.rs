@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::json::Json;
 
 /// A call that a model made. Its arguments satisfy the tool's schema.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolCall {
     /// Ties the tool's result to this call. It is random where the format has none.
@@ -20,6 +20,17 @@ pub struct ToolCall {
     /// The namespace that the tool is in, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
+    /// The text that `arguments` was read from, which is also what has been streamed.
+    #[serde(skip)]
+    written: Option<Box<str>>,
+}
+
+/// How the arguments were spelled doesn't count.
+impl PartialEq for ToolCall {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.id, &self.name, &self.arguments, &self.namespace)
+            == (&other.id, &other.name, &other.arguments, &other.namespace)
+    }
 }
 
 impl ToolCall {
@@ -29,17 +40,25 @@ impl ToolCall {
     }
 
     pub(crate) fn exact(id: String, name: String, arguments: Json) -> Self {
-        Self { id, name, arguments, namespace: None }
+        Self { id, name, arguments, namespace: None, written: None }
     }
 
     /// A call with arguments in JSON text, unless that is malformed.
     pub(super) fn parse(id: String, name: &str, arguments: &str) -> Option<Self> {
-        Some(Self::exact(id, name.into(), arguments.parse().ok()?))
+        let call = Self::exact(id, name.into(), Json::parse_output(arguments).ok()?);
+        Some(Self { written: Some(arguments.into()), ..call })
     }
 
-    /// The arguments as JSON text on one line.
+    /// The arguments as JSON text on one line. Unless they have been changed, this is the very text that
+    /// a stream gives in pieces, with the model's own escapes.
     pub fn arguments_json(&self) -> String {
-        self.arguments.to_string()
+        let text = self.arguments.to_string();
+        let is_current =
+            |written| Json::parse_output(written).is_ok_and(|it| it.to_string() == text);
+        match self.written.as_deref() {
+            Some(written) if written != text && is_current(written) => written.into(),
+            _ => text,
+        }
     }
 
     /// The arguments as a Rust type, such as the one that the tool was made from.

@@ -4,17 +4,18 @@
 //! be any number at all, and so the grammar never lets such an argument be the string `7`. The
 //! same goes for the other types. [`Kinds`] is what the grammar and the parser both decide this by.
 //!
-//! Two cases go by more than the type. If the schema lists the string `None`, that text is the
-//! string, and null is written only as `null`. And if the schema has several *shapes*, such as the
+//! Three cases go by more than the type. If the schema lists the string `None`, that text is the
+//! string, and null is written only as `null`. If it lists the string `1` and doesn't allow that number,
+//! the text is the string. And if the schema has several *shapes*, such as the
 //! branches of a `oneOf`, each has its own words and numbers; see `parse/doubts.rs`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::layout::Tags;
 use crate::error::Result;
 use crate::grammar::front::schema::{self, Arguments, Input, Notation, Values};
 use crate::grammar::ir::regex::Rx;
-use crate::grammar::ir::rules::Rules;
+use crate::grammar::ir::rules::{Expr, Rules};
 use crate::json::Json;
 use crate::json::WORDS;
 use crate::limits::{Limit, Limits};
@@ -36,9 +37,22 @@ pub(super) struct KindsByName {
     pub(super) others: Kinds,
     /// For each shape, the kinds of its declared arguments that can be strings. It has none if the
     /// format has quotes or says the type.
-    shapes: Vec<HashMap<String, Kinds>>,
+    shapes: Vec<HashMap<String, InShape>>,
     /// What its quotes were taken from, for the parser to compile the schema again.
     pub(super) sources: Sources,
+}
+
+#[derive(Clone, Debug)]
+struct InShape {
+    kinds: Kinds,
+    /// The listed strings that look like numbers which the argument can't be.
+    numerals: BTreeSet<String>,
+}
+
+impl InShape {
+    fn is_string(&self, text: &str) -> bool {
+        self.kinds.scalar(text).is_none() || self.numerals.contains(text)
+    }
 }
 
 impl KindsByName {
@@ -51,7 +65,8 @@ impl KindsByName {
                 let mut own = Kinds::of(values);
                 if tags.is_untyped() && values.strings != Rx::NOTHING {
                     own.give_up_listed(values.strings, rules)?;
-                    of_strings.insert(name.clone(), own);
+                    let numerals = spare_numerals(values, rules)?;
+                    of_strings.insert(name.clone(), InShape { kinds: own, numerals });
                 }
                 kinds.declared.entry(name.clone()).or_default().add(own);
             }
@@ -84,16 +99,47 @@ impl KindsByName {
     pub(super) fn in_shape(&self, shape: usize, name: &str) -> Kinds {
         let all = self.get(name);
         self.shapes[shape].get(name).map_or(all, |own| Kinds {
-            words: own.words,
-            number: own.number,
+            words: own.kinds.words,
+            number: own.kinds.number,
             ..all
         })
     }
 
+    /// The strings of an argument in one shape that look like numbers, and are read as strings all the same.
+    pub(super) fn numerals(&self, shape: usize, name: &str) -> impl Iterator<Item = &str> {
+        self.shapes[shape].get(name).into_iter().flat_map(|own| &own.numerals).map(String::as_str)
+    }
+
+    /// Whether this shape would take this word or number for a string.
+    pub(super) fn is_string_in(&self, shape: usize, name: &str, text: &str) -> bool {
+        self.shapes[shape].get(name).is_some_and(|own| own.is_string(text))
+    }
+
     /// Whether some shape would take this word or number for a string.
     pub(super) fn may_be_string(&self, name: &str, text: &str) -> bool {
-        self.shapes.iter().filter_map(|shape| shape.get(name)).any(|own| own.scalar(text).is_none())
+        (0..self.shapes.len()).any(|shape| self.is_string_in(shape, name, text))
     }
+}
+
+/// The listed strings that no allowed number is written as.
+fn spare_numerals(values: &Values, rules: &mut Rules) -> Result<BTreeSet<String>> {
+    let mut spare = BTreeSet::from_iter(values.numerals.iter().cloned());
+    let mut pending = vec![values.numbers];
+    while let Some(numbers) = pending.pop().filter(|_| !spare.is_empty()) {
+        match *rules.expr(numbers) {
+            Expr::Text(rx) => {
+                for text in &values.numerals {
+                    if rules.matches(rx, text)? {
+                        spare.remove(text);
+                    }
+                }
+            }
+            Expr::Alt(_) | Expr::Rule(_) => pending.extend(rules.parts(numbers)),
+            // Any of them might be one of these numbers.
+            _ => spare.clear(),
+        }
+    }
+    Ok(spare)
 }
 
 impl Kinds {

@@ -126,7 +126,11 @@ impl TagLowering<'_, '_> {
             }
             let after = self.tags.lower_after(self.markers, name, self.after)?;
             let literal = self.markers.rules.literal(name);
-            match self.entry(literal, &argument.values, self.kinds.in_shape(index, name), after)? {
+            let regexes = &mut self.markers.rules.regexes;
+            let numerals =
+                Vec::from_iter(self.kinds.numerals(index, name).map(|it| regexes.literal(it)));
+            let reading = (self.kinds.in_shape(index, name), regexes.alt(&numerals));
+            match self.entry(literal, &argument.values, reading, after)? {
                 Rules::NOTHING if argument.required => return Ok(Rules::NOTHING),
                 Rules::NOTHING => {}
                 entry => members.push(Member { entry, required: argument.required }),
@@ -155,19 +159,21 @@ impl TagLowering<'_, '_> {
             }
             let names = regexes.minus(names, declared);
             let name = self.markers.rules.text(names);
-            others.push(self.entry(name, values, self.kinds.others, self.after)?);
+            others.push(self.entry(name, values, (self.kinds.others, Rx::NOTHING), self.after)?);
         }
         Ok(self.markers.rules.alt(others))
     }
 
+    /// `numerals` are the texts that look like numbers, but are read as strings.
     fn entry(
         &mut self,
         name: ExprId,
         values: &Values,
-        kinds: Kinds,
+        (kinds, numerals): (Kinds, Rx),
         after: ExprId,
     ) -> Result<ExprId> {
-        let strings = self.strings(values, kinds.after(&self.tags.betweens[0], self.tags))?;
+        let strings =
+            self.strings(values, kinds.after(&self.tags.betweens[0], self.tags), numerals)?;
         let rules = &mut *self.markers.rules;
         let [booleans, nulls] =
             booleans_and_nulls(rules, &values.words, |word| kinds.spellings_of(word));
@@ -180,7 +186,7 @@ impl TagLowering<'_, '_> {
         Ok(rules.seq([self.before, name, value, after]))
     }
 
-    fn strings(&mut self, values: &Values, kinds: Kinds) -> Result<ExprId> {
+    fn strings(&mut self, values: &Values, kinds: Kinds, numerals: Rx) -> Result<ExprId> {
         let rules = &mut *self.markers.rules;
         let mut ways = Vec::new();
         for form in &self.raw_forms {
@@ -188,6 +194,7 @@ impl TagLowering<'_, '_> {
             let lookalikes = kinds.lookalikes();
             if form.is_bare && !lookalikes.is_empty() && strings != Rx::NOTHING {
                 let lookalikes = rules.regexes.parse(&lookalikes, &mut rules.fuel)?;
+                let lookalikes = rules.regexes.minus(lookalikes, numerals);
                 strings = rules.regexes.minus(strings, lookalikes);
             }
             if !rules.is_empty(strings)? {

@@ -31,7 +31,7 @@ pub(super) fn settle(
     let in_shape = |shape: usize| {
         let mut reading = json.to_owned();
         for Doubt { name, text, range } in doubts.iter().rev() {
-            if kinds.in_shape(shape, name).scalar(text).is_none() {
+            if kinds.is_string_in(shape, name, text) {
                 reading.replace_range(range.clone(), &Json::from(&text[..]).to_string());
             }
         }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::styles::stream;
 use super::{one_tool, read};
-use crate::ToolFormat;
+use crate::{ToolEvent, ToolFormat};
 
 /// The arguments of the one call, if the grammar matches it. Streaming must give the same.
 fn arguments(format: &ToolFormat, schema: &Value, output: &str) -> Option<Value> {
@@ -25,13 +25,18 @@ fn in_tags(schema: &Value, values: &[(&str, &str)]) -> Option<Value> {
 }
 
 #[test]
-fn a_listed_string_is_not_taken_for_a_word() {
+fn a_listed_string_is_not_taken_for_a_word_or_a_number() {
     for (schema, text, expected) in [
         (json!({"anyOf": [{"enum": ["None", "Low"]}, {"type": "null"}]}), "None", json!("None")),
         (json!({"anyOf": [{"enum": ["None", "Low"]}, {"type": "null"}]}), "null", json!(null)),
         (json!({"enum": ["null", null]}), "null", json!("null")),
         (json!({"enum": ["null", null]}), "None", json!(null)),
         (json!({"enum": ["True", true]}), "True", json!("True")),
+        (json!({"enum": ["1", 2]}), "1", json!("1")),
+        (json!({"enum": ["1", 2]}), "2", json!(2)),
+        (json!({"enum": ["1", 1]}), "1", json!(1)),
+        (json!({"anyOf": [{"const": "-1.5"}, {"type": "integer"}]}), "-1.5", json!("-1.5")),
+        (json!({"anyOf": [{"const": "7"}, {"type": "integer"}]}), "7", json!(7)),
         (json!({"enum": ["Low", null]}), "None", json!(null)),
         (json!({"type": ["string", "null"]}), "None", json!(null)),
     ] {
@@ -95,5 +100,28 @@ fn a_python_call_has_quotes_around_strings_whatever_its_template_writes() {
         }
         let bare = arguments(&format, &schema, "[f(guest=Ola)]");
         assert_eq!(bare, (value == "{{ v }}").then(|| json!({"guest": "Ola"})));
+    }
+}
+
+#[test]
+fn streamed_arguments_are_the_finished_text_at_any_depth() {
+    let deep = format!(r#"{{"a":{}{}}}"#, "[".repeat(70_000), "]".repeat(70_000));
+    for arguments in [r#"{"a":"\u00e9\/\u000a","b":1.50,"c":-0,"b":1E2}"#, &deep] {
+        let mut parser = one_tool(json!({})).parser(&ToolFormat::hermes()).unwrap();
+        let output =
+            format!("<tool_call>\n{{\"name\": \"f\", \"arguments\": {arguments}}}\n</tool_call>");
+        let mut streamed = String::new();
+        for piece in output.as_bytes().chunks(7) {
+            for event in parser.push(str::from_utf8(piece).unwrap()).unwrap() {
+                if let ToolEvent::Arguments(json) = event {
+                    streamed += &json;
+                }
+            }
+        }
+        parser.end().unwrap();
+        let mut call = parser.calls()[0].clone();
+        assert!(streamed == arguments && call.arguments_json() == arguments);
+        call.arguments = json!({"a": 1}).into();
+        assert_eq!(call.arguments_json(), r#"{"a":1}"#);
     }
 }

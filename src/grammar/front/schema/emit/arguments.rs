@@ -27,6 +27,8 @@ pub(crate) struct Argument {
 pub(crate) struct Values {
     /// The strings as plain text.
     pub(crate) strings: Rx,
+    /// Those that the schema lists, and that start as a number does.
+    pub(crate) numerals: Vec<String>,
     /// The same strings as JSON writes them, and as the notation does.
     pub(crate) json_strings: ExprId,
     pub(crate) quoted_strings: ExprId,
@@ -106,8 +108,11 @@ impl<'a> Emitter<'a> {
         self.scalars(&Set { strings: set.strings.clone(), ..Set::default() }, &mut json_strings)?;
         let (json_strings, arrays) = (self.rules().alt(json_strings), self.rules().alt(arrays));
         let objects = self.objects_of(&set)?;
+        let listed = set.strings.listed.iter().map(ToString::to_string);
+        let is_numeral = |text: &String| text.starts_with(|c: char| c == '-' || c.is_ascii_digit());
         Ok(Values {
             strings: self.written(strings)?,
+            numerals: listed.filter(is_numeral).collect(),
             json_strings,
             quoted_strings: self.respell(json_strings, respelling)?,
             words: words
