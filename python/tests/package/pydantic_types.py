@@ -31,6 +31,25 @@ class Level(enum.IntEnum):
     HIGH = 5
 
 
+class Access(enum.IntFlag):
+    READ = 1
+    WRITE = 2
+    SHARE = 8
+
+
+Side = enum.Flag("Side", "LEFT RIGHT")
+Letters = enum.Flag("Letters", list("ABCDEFGHIJKLMNOPQRST"))
+
+
+class Row(BaseModel):
+    model_config = ConfigDict(json_schema_mode_override="serialization")
+    row_id: int = Field(serialization_alias="rowId")
+
+    @pydantic.computed_field
+    def next_id(self) -> int:
+        return self.row_id + 1
+
+
 class Cat(BaseModel):
     kind: Literal["cat"] = "cat"
     lives: int = Field(9, ge=0, le=9)
@@ -177,6 +196,11 @@ TYPES: dict[str, tuple[Any, list[Any]]] = {
     "literal": (Literal["a", 1, None], ["a", 1, None]),
     "partly readable": (Literal[b"a", "b", Level.LOW], ["b", Level.LOW]),
     "enum": (Colour, list(Colour)),
+    "int flag": (Access, [Access(0), Access.READ | Access.SHARE]),
+    "flag": (Side, [Side.LEFT | Side.RIGHT]),
+    "many flags": (Letters, [Letters.A | Letters.T]),
+    "flag keys": (dict[Access, int], [{Access.SHARE: 1}]),
+    "serialization mode": (Row, []),
     "union": (Level | date | None, [Level.HIGH, date.max, None]),
     "constrained union": (field(int | float, gt=1), [2, 1.5]),
     "tagged": (field(Cat | Dog, discriminator="kind"), [Cat(), Dog()]),

@@ -4,13 +4,14 @@ A *node* is part of a core schema, which is what Pydantic's validators are built
 """
 
 import contextlib
+import enum
 import json
 from typing import Any
 
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 from pydantic_core import PydanticOmit, SchemaValidator, ValidationError, to_json
 
-from . import formats, members, numbers, times
+from . import flags, formats, members, numbers, times
 from .nodes import Schema, both, refused, string, warned
 from .overrides import doubt
 from .patterns import pattern_schema
@@ -28,6 +29,11 @@ class Generator(GenerateJsonSchema):
         super().__init__(*arguments, **options)
         self.configs: list[dict[str, Any]] = [{}]
         self.nodes: dict[str, Any] = {}
+
+    @property
+    def mode(self) -> JsonSchemaMode:
+        """An output is validated, whatever a model's `json_schema_mode_override` says."""
+        return "validation"
 
     def setting(self, node: Any, name: str, in_config: str | None = None) -> Any:
         """A node's own setting, or else that of the model around it."""
@@ -140,7 +146,11 @@ class Generator(GenerateJsonSchema):
         return self.readable(schema, schema["expected"])
 
     def enum_schema(self, schema: Any) -> Schema:
-        return self.readable(schema, schema["members"])
+        if not issubclass(schema["cls"], enum.Flag):
+            return self.readable(schema, schema["members"])
+        if (values := flags.combinations(schema["cls"])) is not None:
+            return self.readable(schema, values)
+        return flags.schema_of_many(schema["cls"])
 
     def readable(self, node: Any, values: list[Any]) -> Schema:
         """The listed values that Pydantic reads back from JSON. Bytes and tuples are not."""
