@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::cache_key::CacheKey;
 use super::dialect::Dialect;
 use super::front::schema::{self, Document, Input, SchemaOptions};
-use super::front::{gbnf, structural_tag};
+use super::front::{gbnf, lark, structural_tag};
 use super::intern::{self, Source};
 use super::ir::rules::Rules;
 use super::{Grammar, GrammarKind};
@@ -217,18 +217,19 @@ impl GrammarBuilder {
             let (rules, warnings) = gbnf::parse(source, start_rule, self.limits)?;
             Grammar::from_rules(rules, warnings)
         })
+        .map(|grammar| grammar.written_as(source))
     }
 
     /// See [`Grammar::lark`].
     pub fn lark(&self, source: &str) -> Result<Grammar> {
         self.limits.check(Limit::SourceBytes, source.len())?;
-        self.lark_in_dialect(source)
+        self.lark_in_dialect(&lark::with_line_feeds(source)).map(|it| it.written_as(source))
     }
 
     /// See [`Grammar::regex`].
     pub fn regex(&self, pattern: &str) -> Result<Grammar> {
         self.limits.check(Limit::SourceBytes, pattern.len())?;
-        self.regex_in_dialect(pattern)
+        self.regex_in_dialect(pattern).map(|grammar| grammar.written_as(pattern))
     }
 
     /// See [`Grammar::parse`].

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::front::lark::{self, Lark};
+use super::front::lark::{self, Lark, StandIn};
 use super::front::{pattern, python_lark};
 use super::intern::{self, Source};
 use super::ir::rules::Rules;
@@ -63,7 +63,10 @@ impl GrammarBuilder {
             return self.python_lark(source);
         }
         let mut grammar = match self.llguidance_lark(source) {
-            Err(error) if !is_settled => return or_python(error, || self.python_lark(source)),
+            // Python's dialect has no `%json`.
+            Err(error) if !is_settled && lark::schemas_in(source).is_empty() => {
+                return or_python(error, || self.python_lark(source));
+            }
             grammar => grammar?,
         };
         if self.dialect == Dialect::Python {
@@ -84,11 +87,18 @@ impl GrammarBuilder {
     }
 
     fn llguidance_lark(&self, source: &str) -> Result<Grammar> {
-        let key = Source::Lark { text: source.into(), start_rule: self.start_rule.clone() };
-        intern::find_or(key, self.limits, || {
-            let (lark, warnings) = Lark::new(source, self.start_rule.as_deref(), self.limits)?;
-            Ok(Grammar::from_form(Form::Lark(lark.into()), warnings.into()))
-        })
+        if !lark::schemas_in(source).is_empty() {
+            return self.lark_with_schemas(source);
+        }
+        let start_rule = self.start_rule.clone();
+        let key = Source::Lark { text: source.into(), start_rule, schemas: None };
+        intern::find_or(key, self.limits, || self.read_lark(source, Vec::new()))
+    }
+
+    pub(super) fn read_lark(&self, source: &str, stand_ins: Vec<StandIn>) -> Result<Grammar> {
+        let (lark, warnings) =
+            Lark::new(source, stand_ins, self.start_rule.as_deref(), self.limits)?;
+        Ok(Grammar::from_form(Form::Lark(lark.into()), warnings.into()))
     }
 
     fn python_lark(&self, source: &str) -> Result<Grammar> {

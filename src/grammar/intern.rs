@@ -29,6 +29,8 @@ pub(crate) enum Source {
     Lark {
         text: String,
         start_rule: Option<String>,
+        /// The options and documents for its `%json` schemas, if it has any.
+        schemas: Option<Box<Source>>,
     },
     PythonRegex(String),
     PythonLark {
@@ -146,7 +148,9 @@ impl Source {
             + match self {
                 Self::Gbnf { text, .. } | Self::Regex(text) => text.len(),
                 Self::PythonLark { text, .. } | Self::PythonRegex(text) => text.len(),
-                Self::Lark { text, .. } => text.len() + LARK_BYTES,
+                Self::Lark { text, schemas, .. } => {
+                    text.len() + LARK_BYTES + schemas.as_ref().map_or(0, |it| it.len())
+                }
                 Self::Schema { key, .. } => key.len() * SCHEMA_BYTES_PER_KEY_BYTE,
                 Self::WithMarkers { key, inner, .. } => {
                     key.len() + inner.iter().map(Inner::bytes).sum::<usize>()

@@ -13,7 +13,9 @@ pub(crate) mod intern;
 pub(crate) mod ir;
 mod kind;
 mod lexerless;
+mod literals;
 mod recipe;
+mod schemas_in_lark;
 mod structural_tag;
 
 use std::fmt;
@@ -32,6 +34,7 @@ pub use self::kind::GrammarKind;
 use self::recipe::Recipe;
 use crate::error::{Result, Warning};
 use crate::json::Json;
+use crate::limits::Limits;
 use crate::text_index::TextIndex;
 
 /// A compiled set of texts, for any vocabulary.
@@ -64,6 +67,8 @@ pub struct Grammar {
     pub(crate) choices: Option<Arc<TextIndex>>,
     /// How to compile it again, if that could give another grammar.
     recipe: Option<Arc<Recipe>>,
+    /// The source in which to look for the names of special tokens; see [`literals`].
+    written: Option<Arc<str>>,
 }
 
 #[derive(Clone)]
@@ -133,7 +138,14 @@ impl Grammar {
     }
 
     fn from_form(form: Form, warnings: Arc<[Warning]>) -> Self {
-        Self { form, warnings, schema: None, choices: None, recipe: None }
+        Self { form, warnings, schema: None, choices: None, recipe: None, written: None }
+    }
+
+    pub(crate) fn limits(&self) -> Limits {
+        match &self.form {
+            Form::Program(program) => program.rules.limits,
+            Form::Lark(lark) => lark.limits,
+        }
     }
 
     /// `None` for llguidance's Lark.

@@ -48,15 +48,8 @@ impl TagSource {
     /// The special tokens that the markers name, each with whether it is an end token. The rules
     /// depend on nothing else in the vocabulary.
     fn special_tokens(&self, vocabulary: &Vocabulary) -> Vec<(&str, bool)> {
-        let suffixes = self
-            .markers
-            .iter()
-            .flat_map(|marker| marker.char_indices().map(|(at, _)| &marker[at..]));
-        let special = |suffix| {
-            let (token, len) = vocabulary.special_at(suffix)?;
-            Some((str::split_at(suffix, len).0, vocabulary.end_tokens().contains(&token)))
-        };
-        suffixes.filter_map(special).collect()
+        let named = self.markers.iter().flat_map(|marker| vocabulary.specials_in(marker));
+        named.map(|(_, token, name)| (name, vocabulary.end_tokens().contains(&token))).collect()
     }
 
     fn compile(&self, vocabulary: &Vocabulary, special: Vec<(&str, bool)>) -> Result<Grammar> {
@@ -75,10 +68,10 @@ impl TagSource {
 }
 
 impl Grammar {
-    /// This grammar, or for a structural tag one whose markers are the vocabulary's special tokens.
+    /// This grammar, with the vocabulary's special tokens in a structural tag's markers and in literals.
     pub(crate) fn for_vocabulary(&self, vocabulary: &Vocabulary) -> Result<Cow<'_, Self>> {
         let Some(Recipe::Tag(source)) = self.recipe.as_deref() else {
-            return Ok(Cow::Borrowed(self));
+            return self.with_literal_tokens(vocabulary);
         };
         match source.special_tokens(vocabulary) {
             special if special.is_empty() => Ok(Cow::Borrowed(self)),

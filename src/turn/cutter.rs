@@ -9,6 +9,8 @@ pub(super) struct Cutter {
     suffix: String,
     /// Whether whitespace at either end is left out.
     trims: bool,
+    /// The stops hold a special token, and none has come. Text that spells one stops nothing.
+    awaits_token: bool,
     has_begun: bool,
     held: String,
     stopped_at: Option<String>,
@@ -23,6 +25,10 @@ impl Cutter {
 
     pub(super) fn trimming(self) -> Self {
         Self { trims: true, ..self }
+    }
+
+    pub(super) fn await_token(&mut self, awaits_token: bool) {
+        self.awaits_token = awaits_token;
     }
 
     /// The stop that has ended the text, if one has.
@@ -45,7 +51,8 @@ impl Cutter {
         }
         self.held += piece;
         // The stop that ends first wins, as it would if the text came one character at a time.
-        let found = self.stops.iter().filter_map(|stop| Some((self.held.find(stop)?, stop)));
+        let stops = self.stops.iter().filter(|_| !self.awaits_token);
+        let found = stops.filter_map(|stop| Some((self.held.find(stop)?, stop)));
         if let Some((at, stop)) = found.min_by_key(|&(at, stop)| (at + stop.len(), at)) {
             self.stopped_at = Some(stop.clone());
             self.rest = self.held[at + stop.len()..].into();
@@ -53,7 +60,9 @@ impl Cutter {
             return self.flush();
         }
         let may_begin_marker = |&at: &usize| {
-            self.stops.iter().chain([&self.suffix]).any(|one| one.starts_with(&self.held[at..]))
+            let end = &self.held[at..];
+            self.suffix.starts_with(end)
+                || self.stops.iter().any(|stop| stop.starts_with(end) && stop != end)
         };
         let sure = self.held.char_indices().map(|(at, _)| at).find(may_begin_marker);
         self.release(sure.unwrap_or(self.held.len()))

@@ -180,6 +180,9 @@ impl Progress {
         }
         tokens.iter().for_each(|&token| self.chooser.accept(token));
         self.result.tokens.extend(tokens);
+        if self.plan.tokenizer.vocabulary().is_special(first) {
+            self.transcript.note_special_token();
+        }
         let is_before_answer = self.constraint.is_before_answer();
         let mut is_reasoning = self.transcript.is_in_unasked_reasoning();
         if is_before_answer {

@@ -122,8 +122,13 @@ impl Prompt {
             }
             prompt.add_prefill(tokenizer, text, reasoning, format)?;
         } else if prompt.reasoning.is_none() && prompt.header.is_empty() {
-            prompt.unasked_reasoning = own;
+            prompt.unasked_reasoning = own.clone().map(Reasoning::closing_anywhere);
         }
+        // A template puts whitespace before its closing marker, but its model doesn't always.
+        let is_own =
+            |markers: &Reasoning| own.as_ref().is_some_and(|it| it.close() == markers.close());
+        prompt.reasoning =
+            prompt.reasoning.map(|it| if is_own(&it) { it.closing_anywhere() } else { it });
         Ok(Self { tool_format, ..prompt })
     }
 

@@ -8,6 +8,7 @@ use super::values::Outline;
 use super::{Event, Finish, Generation};
 use crate::error::Result;
 use crate::grammar::Reasoning;
+use crate::grammar::front::markers::is_triggered_by_token;
 use crate::tools::{ToolEvent, ToolParser};
 
 #[derive(Clone)]
@@ -35,17 +36,19 @@ pub(super) struct Transcript {
 /// How far a free answer is through reasoning that the model has begun by itself.
 #[derive(Clone)]
 enum Unasked {
-    /// The output so far is this, which may be the start of the opening marker.
-    Possible(Reasoning, String),
+    /// The output so far is this, which may be the start of the opening marker. The cutter is for the reasoning.
+    Possible(Reasoning, Box<Cutter>, String),
     Inside,
     /// Only whitespace has followed the closing marker.
     JustClosed,
     Past,
 }
 
-fn reasoning_cutter(markers: &Reasoning) -> Cutter {
-    let close = Some(markers.close().trim()).filter(|close| !close.is_empty());
-    Cutter::new(vec![close.unwrap_or(markers.close()).into()], "").trimming()
+fn reasoning_cutter(markers: &Reasoning, plan: &Plan) -> Cutter {
+    let close = Some(markers.close().trim_end()).filter(|close| !close.is_empty());
+    let mut cutter = Cutter::new(vec![close.unwrap_or(markers.close()).into()], "").trimming();
+    cutter.await_token(is_triggered_by_token(plan.tokenizer.vocabulary(), markers.close()));
+    cutter
 }
 
 impl Transcript {
@@ -55,9 +58,12 @@ impl Transcript {
         let for_reasoning = prompt
             .reasoning
             .as_ref()
-            .map(|markers| (reasoning_cutter(markers), markers.open().len()));
+            .map(|markers| (reasoning_cutter(markers, plan), markers.open().len()));
         let unasked = match prompt.unasked_reasoning.clone().filter(|_| !has_grammar) {
-            Some(markers) => Unasked::Possible(markers, String::new()),
+            Some(markers) => {
+                let cutter = reasoning_cutter(&markers, plan).into();
+                Unasked::Possible(markers, cutter, String::new())
+            }
             None => Unasked::Past,
         };
         let end = &prompt.answer_end;
@@ -85,6 +91,13 @@ impl Transcript {
         Ok(transcript)
     }
 
+    /// Says that the next piece is a special token. Past the opening marker, that may close the reasoning.
+    pub(super) fn note_special_token(&mut self) {
+        if let Some((cutter, 0)) = &mut self.reasoning_cutter {
+            cutter.await_token(false);
+        }
+    }
+
     /// Takes more of the reasoning, or of the markers before the answer.
     pub(super) fn push_before_answer(&mut self, piece: &str) {
         self.raw += piece;
@@ -107,11 +120,11 @@ impl Transcript {
 
     /// Gives what is text of a piece of a free answer.
     fn without_unasked_reasoning(&mut self, mut piece: String) -> String {
-        if let Unasked::Possible(markers, start) = &mut self.unasked {
+        if let Unasked::Possible(markers, cutter, start) = &mut self.unasked {
             *start += &piece;
             let open = markers.open().trim();
             if let Some(inside) = start.trim_start().strip_prefix(open) {
-                self.reasoning_cutter = Some((reasoning_cutter(markers), 0));
+                self.reasoning_cutter = Some((std::mem::take(&mut **cutter), 0));
                 (piece, self.unasked) = (inside.into(), Unasked::Inside);
             } else if open.starts_with(start.trim_start()) {
                 return String::new();
@@ -164,7 +177,7 @@ impl Transcript {
 
     /// Lets out all that is held back.
     pub(super) fn end(&mut self, finish: Finish) -> Result<()> {
-        if let Unasked::Possible(_, start) = std::mem::replace(&mut self.unasked, Unasked::Past) {
+        if let Unasked::Possible(.., start) = std::mem::replace(&mut self.unasked, Unasked::Past) {
             self.add(vec![ToolEvent::Text(start)]);
         }
         if let Some((cutter, _)) =

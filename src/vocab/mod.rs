@@ -27,8 +27,8 @@ const MAX_TOKEN_BYTES: usize = 1024;
 /// The tokens that a model chooses from.
 ///
 /// A clone is cheap, and shares the caches that make masks fast, so make one for each model and
-/// keep it. A *special* token, such as `<|im_start|>`, never matches text: it is allowed only
-/// where a grammar names it. An *end* token is allowed wherever the text may end.
+/// keep it. A *special* token, such as `<|im_start|>`, never matches free text: it is allowed only
+/// where a grammar names it, as a token or in a literal. An *end* token is allowed wherever the text may end.
 ///
 /// ```
 /// use tokenmask::Vocabulary;

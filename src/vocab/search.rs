@@ -2,6 +2,9 @@
 
 use super::{Class, TokenId, Tokens, Vocabulary};
 
+/// For each byte, whether the name of a special token starts with it.
+struct StartsName([bool; 256]);
+
 impl Vocabulary {
     /// The token whose whole text this is. A special token wins over an ordinary one.
     pub fn token_named(&self, text: &str) -> Option<TokenId> {
@@ -24,6 +27,25 @@ impl Vocabulary {
             }
         }
         longest
+    }
+
+    /// Each offset in `text` at which a special token's name starts, with the longest such token and its name.
+    pub(crate) fn specials_in<'t>(
+        &self,
+        text: &'t str,
+    ) -> impl Iterator<Item = (usize, TokenId, &'t str)> {
+        // Few characters start a name, so most are ruled out with no search.
+        let starts = self.shared(|| {
+            let mut starts = StartsName([false; 256]);
+            let names = self.tokens.sorted_special().iter().map(|&token| self.tokens.get(token));
+            names.filter_map(<[u8]>::first).for_each(|&byte| starts.0[usize::from(byte)] = true);
+            starts
+        });
+        let candidates = text.bytes().enumerate().filter(move |&(_, it)| starts.0[usize::from(it)]);
+        candidates.filter_map(|(at, _)| {
+            let (token, len) = self.special_at(text.get(at..)?)?;
+            Some((at, token, &text[at..at + len]))
+        })
     }
 
     /// Whether some special token's name starts with `text`.

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use tokenmask::testing::{find_mismatch, unreached};
-use tokenmask::{Engine, ErrorKind, Grammar, Vocabulary};
+use tokenmask::{Dialect, Engine, ErrorKind, Grammar, Vocabulary};
 
 use crate::random_lark::random_lark;
 use crate::walks::*;
@@ -101,4 +101,15 @@ fn a_grammar_with_no_findable_ending_says_so_and_still_runs() {
     let mut matcher = matcher(&Vocabulary::bytes(), &grammar, Engine::Auto);
     assert_eq!(matcher.set_budget(Some(9)).unwrap_err().kind(), ErrorKind::Unsupported);
     assert!(feed(&mut matcher, "aa!") && matcher.is_accepting());
+}
+
+#[test]
+fn a_carriage_return_ends_a_line_unless_it_is_in_a_pattern() {
+    let source = "start: \"a\" // first\r | b # second\r\n | \"d\"\rb: /b\rc/\r";
+    let grammar = Grammar::builder().dialect(Dialect::Llguidance).lark(source).unwrap();
+    assert!(["a", "b\rc", "d"].iter().all(|text| matches(&grammar, text)));
+    let python = Grammar::builder().dialect(Dialect::Python);
+    assert!(matches(&python.lark("start: \"a\" // first\r | \"b\"\r").unwrap(), "b"));
+    let error = Grammar::lark("start: a # first\ra: missing").unwrap_err();
+    assert!(error.to_string().starts_with("at line 2"), "{error}");
 }

@@ -16,6 +16,7 @@ mod heal;
 mod lark;
 mod lifecycle;
 mod limits;
+mod literals;
 mod manual;
 mod quotes;
 #[path = "../support/random_gbnf.rs"]
@@ -25,6 +26,7 @@ mod random_lark;
 #[path = "../support/random_schema.rs"]
 mod random_schema;
 mod schemas;
+mod schemas_in_lark;
 mod shortcuts;
 #[path = "../support/mod.rs"]
 mod support;

@@ -87,7 +87,8 @@ fn a_value_that_has_rounded_is_narrowed_or_refused() {
     let error = compile_text(&endless, &SchemaOptions::default()).unwrap_err();
     assert!(error.message().contains("over 100 digits"), "{error}");
     let lark = Grammar::lark(&format!(r#"start: %json {{"const": {one}}}"#));
-    assert!(lark.is_err() || lark.unwrap().warnings()[0].message().contains("rounds"));
+    let mut matcher = matcher(&lark.unwrap());
+    assert!(accepts(&mut matcher, one) && !accepts(&mut matcher, BIG[0]));
 }
 
 #[test]

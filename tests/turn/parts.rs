@@ -1,10 +1,15 @@
 //! Healing, forced text, reasoning and prefills.
 
 use tokenmask::chat::Message;
-use tokenmask::turn::{Finish, Request, Turn};
+use tokenmask::turn::{Finish, Generation, Request, Turn};
 use tokenmask::{Grammar, Reasoning};
 
 use crate::model::{CONTEXT_SIZE, Model, encode, greedy, run, start, tokenizer};
+
+/// Its closing marker starts with a line break, as Qwen's does.
+const THINKING_TEMPLATE: &str = "{% for m in messages %}<|{{ 'model' if m.role == 'assistant' else 'user' }}|>\n\
+    {% if m.reasoning_content %}<think>\n{{ m.reasoning_content }}\n</think>\n\n{% endif %}\
+    {{ m.content }}<|end|>{% endfor %}{% if add_generation_prompt %}<|model|>\n{% endif %}";
 
 fn cities() -> Grammar {
     Grammar::choice(["Paris", "Rome"]).unwrap()
@@ -58,4 +63,32 @@ fn a_suppressed_token_is_spelled_another_way() {
     let mut turn = Turn::new(request.clone(), &tokenizer, CONTEXT_SIZE).unwrap();
     let generation = Model::answering(&request, "Paris").finish(&mut turn);
     assert_eq!((&*generation.text, generation.tokens.len()), ("Paris", 5));
+}
+
+#[test]
+fn reasoning_may_quote_its_closing_token() {
+    let thinker = tokenizer().clone().chat_template(THINKING_TEMPLATE, None);
+    let spelled = |text: &str| Vec::from_iter(text.bytes().map(u32::from));
+    let thought = "</think> is a tag, as is </think>";
+    for request in
+        [Request::prompt("Where?").grammar(&cities()).think(true), Request::prompt("Where?")]
+    {
+        let mut turn = Turn::new(request.fast_forward(false), &thinker, CONTEXT_SIZE).unwrap();
+        let output = [encode("<think>\n"), spelled(thought), encode("</think>\n\nParis<|end|>")];
+        for token in output.concat() {
+            if !turn.is_finished() {
+                turn.accept(token).unwrap();
+            }
+        }
+        let generation = turn.generation().unwrap();
+        assert_eq!((generation.reasoning.as_deref(), &*generation.text), (Some(thought), "Paris"));
+    }
+}
+
+#[test]
+fn a_marker_keeps_its_leading_line_break() {
+    let request = Request::prompt("Where?").grammar(&cities());
+    let request = request.reasoning(Reasoning::new("", "\nAnswer: "));
+    let Generation { reasoning, text, .. } = run(request, "My Answer: Rome?\nAnswer: Paris");
+    assert_eq!((reasoning.as_deref(), &*text), (Some("My Answer: Rome?"), "Paris"));
 }

@@ -1,10 +1,10 @@
 //! Free text around a grammar.
 
 use crate::error::Result;
+use crate::grammar::Grammar;
 use crate::grammar::front::markers::Markers;
 use crate::grammar::intern::{self, Source};
 use crate::grammar::ir::rules::{ExprId, Rules};
-use crate::grammar::{Form, Grammar};
 #[cfg(feature = "chat")]
 use crate::limits::Limits;
 use crate::vocab::Vocabulary;
@@ -36,7 +36,7 @@ impl Reasoning {
     }
 
     fn lower(&self, markers: &mut Markers<'_>) -> Result<ExprId> {
-        let parts = [markers.exact(&self.open)?, markers.free_text_then(&self.close)?];
+        let parts = [markers.exact(&self.open)?, markers.quoting_text_then(&self.close)?];
         Ok(markers.rules.seq(parts))
     }
 }
@@ -49,6 +49,11 @@ impl Reasoning {
 
     pub(crate) fn close(&self) -> &str {
         &self.close
+    }
+
+    /// The same, but the reasoning may close without the whitespace that its marker starts with.
+    pub(crate) fn closing_anywhere(self) -> Self {
+        Self { close: self.close.trim_start().into(), ..self }
     }
 
     pub(crate) fn is_opened_by(&self, prompt: &str) -> bool {
@@ -101,7 +106,8 @@ impl Grammar {
 impl Grammar {
     /// Matches free text and, if `trigger` comes, this grammar after it.
     ///
-    /// The trigger may be text, however the tokens cut it, or hold the names of special tokens.
+    /// The trigger may be text, however the tokens cut it, or hold the names of special tokens. It also
+    /// fires if the model spells such a name.
     ///
     /// # Errors
     ///
@@ -145,12 +151,8 @@ impl Grammar {
         around: impl FnOnce(&mut Markers<'_>, ExprId) -> Result<ExprId>,
     ) -> Result<Self> {
         let grammar = self.for_vocabulary(vocabulary)?;
-        let limits = match &grammar.form {
-            Form::Program(program) => program.rules.limits,
-            Form::Lark(lark) => lark.limits,
-        };
         let source = Source::with_markers(what, key, vocabulary, &[&grammar]);
-        intern::find_or(source, limits, || {
+        intern::find_or(source, grammar.limits(), || {
             let mut rules = grammar.to_rules()?.into_owned();
             let inner = rules.start;
             rules.start = around(&mut Markers { rules: &mut rules, vocabulary }, inner)?;
@@ -184,7 +186,7 @@ mod tests {
     #[test]
     fn a_lazy_grammar_starts_at_the_first_trigger() {
         let inner = Grammar::gbnf(r#"root ::= "b" | "a" root"#).unwrap();
-        for trigger in ["aba", "a", "ab "] {
+        for trigger in ["aba", "a", "ab ", " a"] {
             let (mut lazy, mut plain) =
                 (matcher(&inner.lazy(trigger, &Vocabulary::bytes()).unwrap()), matcher(&inner));
             let mut texts = vec![String::new()];

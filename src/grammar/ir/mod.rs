@@ -2,6 +2,7 @@
 //! [`regex`] expressions. A [`program`] is those rules in the flat form that the engines run.
 
 pub(crate) mod bdd;
+pub(super) mod literal_tokens;
 mod productive;
 pub(crate) mod program;
 pub(crate) mod regex;

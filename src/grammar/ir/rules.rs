@@ -138,6 +138,9 @@ impl Rules {
     /// The name of the rules for the text that a Lark grammar ignores.
     pub(crate) const IGNORED: &str = "%ignore";
 
+    /// The name of the rule for a JSON Schema inside a Lark grammar.
+    pub(crate) const SCHEMA: &str = "%json";
+
     pub(crate) fn new(limits: Limits) -> Self {
         Self {
             regexes: Regexes::new(),

@@ -30,7 +30,8 @@ impl Lowering<'_> {
         let may_talk = matches!(tools.choice, ToolChoice::Auto | ToolChoice::None);
         let opening = match &self.layout.preamble {
             Some((open, close)) if may_talk && tools.answer.is_none() => {
-                let text = [self.markers.exact(open)?, self.markers.free_text_then(close)?];
+                let text =
+                    [self.markers.exact(open)?, self.markers.free_text_then(visible(close))?];
                 // Free text with nothing in front includes the case that there is none.
                 let direct = if open.is_empty() { Rules::NOTHING } else { self.start()? };
                 let ways = [self.markers.rules.seq(text), direct];
@@ -61,6 +62,9 @@ impl Lowering<'_> {
         let parts = match &tools.answer {
             Some(grammar) => {
                 self.warnings.extend_from_slice(grammar.warnings());
+                // Lark that llguidance runs can't be a part of another grammar once it has tokens.
+                let with_tokens = grammar.with_literal_tokens(self.markers.vocabulary)?;
+                let grammar = if with_tokens.rules().is_some() { &*with_tokens } else { grammar };
                 [header, embed(self.markers.rules, grammar, |_, rx| rx)?, end]
             }
             None => [header, self.free_answer()?, self.markers.rules.optional(end)],
@@ -73,7 +77,9 @@ impl Lowering<'_> {
         let ToolFormat { answer, answer_end, .. } = self.format;
         let mut text = self.markers.rules.regexes.anything();
         match &self.layout.preamble {
-            Some((open, close)) if open == answer => text = self.markers.lacking_trigger(close)?,
+            Some((open, close)) if open == answer => {
+                text = self.markers.lacking_trigger(visible(close))?
+            }
             _ if answer.is_empty() => {
                 for marker in self.layout.calls.iter().filter_map(|way| first_marker(&way.head)) {
                     text = self.markers.not_starting_with(text, self.markers.lead(marker));
@@ -82,7 +88,7 @@ impl Lowering<'_> {
             _ => {}
         }
         if !answer_end.is_empty() {
-            let lacking = self.markers.lacking_trigger(answer_end)?;
+            let lacking = self.markers.lacking_trigger(visible(answer_end))?;
             text = self.markers.rules.regexes.and(&[text, lacking]);
         }
         Ok(self.markers.rules.text(text))

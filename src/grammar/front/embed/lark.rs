@@ -24,7 +24,7 @@ pub(super) fn to_rules(lark: &Lark) -> Result<Rules> {
     let (Some(program), Some(lexer)) = (&program, lexer.filter(|lexer| lexer.skips.len() == 1))
     else {
         let message = "this Lark grammar can't be a part of another, since it is too large or has \
-                       `%json`, tokens, parameters, `stop=` or `max_tokens=`";
+                       a nested grammar with its own `%ignore`, tokens, parameters, `stop=` or `max_tokens=`";
         return Err(Error::new(ErrorKind::Unsupported, message));
     };
     let mut rules = program.rules.clone();

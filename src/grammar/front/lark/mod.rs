@@ -1,30 +1,32 @@
 //! Lark in llguidance's dialect, which llguidance reads for us.
 
 mod lift;
+mod literals;
 mod source;
 
 use std::fmt::Display;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock};
 
-use llguidance::api::{GrammarInit, ParserLimits, TopLevelGrammar};
+use llguidance::api::{GrammarInit, GrammarWithLexer, ParserLimits, TopLevelGrammar};
 use llguidance::earley::lexerspec::LexerSpec;
 use llguidance::panic_utils::catch_unwind;
 use toktrie::TokEnv;
 
 use self::lift::Lifting;
-pub(crate) use self::source::lazy_quantifier;
+pub(crate) use self::source::{lazy_quantifier, schemas_in, with_line_feeds};
 use crate::cancel;
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::ir::program::Program;
 use crate::grammar::ir::regex::class_work;
 use crate::limits::{Limit, Limits};
+use crate::vocab::Vocabulary;
 
-/// llguidance recurses through each reference to a rule or `$ref`, taking less than this a level.
+/// llguidance recurses through each reference to a rule, taking less than this a level.
 const STACK_PER_LEVEL: usize = 12 << 10;
 
 /// The steps of work charged for each byte of source, since llguidance's reader counts none.
-const WORK_PER_BYTE: usize = 12;
+pub(crate) const WORK_PER_BYTE: usize = 12;
 
 /// Writing out the lexemes' automata delays the first mask, by some microseconds a state.
 const STATES_FOR_MASKS: usize = 3_000;
@@ -32,16 +34,30 @@ const STATES_FOR_MASKS: usize = 3_000;
 const STATES_FOR_ENDINGS: usize = 100_000;
 
 pub(crate) struct Lark {
+    /// The grammar as it was written, but for its start rule.
     pub(crate) source: String,
+    /// What llguidance reads: that source with a stand-in for each `%json`, and the grammars that those name.
+    text: String,
+    nested: Arc<[(String, String)]>,
     pub(crate) limits: Limits,
     names_tokens: bool,
     exact: OnceLock<Option<Arc<Program>>>,
     approximate: OnceLock<Option<Arc<Program>>>,
 }
 
+/// What takes the place of a `%json` and its schema.
+pub(crate) enum StandIn {
+    /// Another grammar, in Lark.
+    Grammar(String),
+    /// A string of one character.
+    Symbol(char),
+}
+
 impl Lark {
+    /// There must be a stand-in for each of [`schemas_in`] the source.
     pub(crate) fn new(
         source: &str,
+        stand_ins: Vec<StandIn>,
         start_rule: Option<&str>,
         limits: Limits,
     ) -> Result<(Self, Vec<Warning>)> {
@@ -51,8 +67,41 @@ impl Lark {
         if let Some(rule) = start_rule {
             source = source::starting_from(&source, rule)?;
         }
+        let (mut text, mut nested) = (source.clone(), Vec::new());
+        for ((span, _), stand_in) in schemas_in(&source).into_iter().zip(stand_ins) {
+            let item = match stand_in {
+                StandIn::Symbol(symbol) => format!("\"{symbol}\""),
+                StandIn::Grammar(grammar) => {
+                    let name = format!("-j{:x}", nested.len());
+                    nested.push((name.clone(), grammar));
+                    format!("@{name}")
+                }
+            };
+            // Blanks keep the offsets of all that follows.
+            let blanks = " ".repeat(span.len().saturating_sub(item.len()));
+            text.replace_range(span, &(item + &blanks));
+        }
+        Self::read(source, text, nested.into(), limits)
+    }
+
+    /// The same grammar, in which strings also match the special tokens that they name.
+    pub(crate) fn with_literal_tokens(&self, vocabulary: &Vocabulary) -> Result<Self> {
+        // The new text has other offsets, so a token that the vocabulary lacks is reported first.
+        self.compile(Some(vocabulary.tok_env().clone()))?;
+        let text = literals::with_tokens(&self.text, vocabulary);
+        Ok(Self::read(self.source.clone(), text, Arc::clone(&self.nested), self.limits)?.0)
+    }
+
+    fn read(
+        source: String,
+        text: String,
+        nested: Arc<[(String, String)]>,
+        limits: Limits,
+    ) -> Result<(Self, Vec<Warning>)> {
         let mut lark = Self {
             source,
+            text,
+            nested,
             limits,
             names_tokens: false,
             exact: OnceLock::new(),
@@ -61,8 +110,9 @@ impl Lark {
         // Most definitions of a large grammar are side by side, not chained.
         limits.check(Limit::Nesting, lark.definitions() / 8)?;
         // The source is read once more for the program, or for each matcher.
-        let classes = class_work(&lark.source).saturating_mul(2);
-        let reading = classes.saturating_add(lark.source.len() * WORK_PER_BYTE);
+        let classes = class_work(&lark.text).saturating_mul(2);
+        let reading =
+            classes.saturating_add(lark.texts().map(str::len).sum::<usize>() * WORK_PER_BYTE);
         limits.check(Limit::CompileWork, reading)?;
         let GrammarInit::Internal(_, lexer) = lark.compile(None)? else {
             return Ok((lark, Vec::new()));
@@ -71,9 +121,11 @@ impl Lark {
         // Token names are checked when the grammar meets a vocabulary.
         let warnings =
             lexer.render_warnings().into_iter().filter(|text| !text.starts_with("no tokenizer"));
-        let mut warnings: Vec<_> = warnings.map(|text| Warning::new(text, None)).collect();
-        warnings.extend(source::rounded_numbers(&lark.source));
-        Ok((lark, warnings))
+        Ok((lark, warnings.map(|text| Warning::new(text, None)).collect()))
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        self.nested.iter().map(|(_, text)| &**text).chain([&*self.text])
     }
 
     /// A program with the very masks that llguidance gives, if there is one. llguidance has
@@ -129,9 +181,9 @@ impl Lark {
     }
 
     /// An upper bound on the length of any chain of references. It counts colons, since each rule
-    /// has one, and so has each `$ref`.
+    /// has one.
     fn definitions(&self) -> usize {
-        self.source.matches(':').count()
+        self.texts().map(|text| text.matches(':').count()).sum()
     }
 
     /// Runs `work` on a stack that llguidance's recursion over this grammar fits in.
@@ -142,7 +194,12 @@ impl Lark {
 
     pub(crate) fn compile(&self, tokens: Option<TokEnv>) -> Result<GrammarInit> {
         let kind = if tokens.is_some() { ErrorKind::Vocabulary } else { ErrorKind::InvalidGrammar };
-        let source = GrammarInit::Serialized(TopLevelGrammar::from_lark(self.source.clone()));
+        let mut all = TopLevelGrammar::from_lark(self.text.clone());
+        all.grammars.extend(self.nested.iter().map(|(name, text)| GrammarWithLexer {
+            name: Some(name.clone()),
+            ..GrammarWithLexer::from_lark(text.clone())
+        }));
+        let source = GrammarInit::Serialized(all);
         let mut limits = parser_limits(&self.limits);
         // Terminals that are built from other terminals take llguidance the most time for each unit
         // of its fuel.
@@ -160,7 +217,7 @@ impl Lark {
             let (line, rest) = message.strip_prefix("at ").unwrap_or(message).split_once('(')?;
             let (column, cause) = rest.split_once("): ")?;
             let (line, column) = (line.parse::<usize>().ok()?, column.parse::<usize>().ok()?);
-            let before = self.source.split_inclusive('\n').take(line.saturating_sub(1));
+            let before = self.text.split_inclusive('\n').take(line.saturating_sub(1));
             let offset = before.map(str::len).sum::<usize>() + column.saturating_sub(1);
             Some((cause, Place::in_text(&self.source, offset)))
         };

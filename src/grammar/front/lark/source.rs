@@ -1,23 +1,25 @@
 //! What has to be read from a Lark grammar's text, because llguidance doesn't tell.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use regex_syntax::ast::{self, Ast, RepetitionKind, RepetitionRange};
 
-use crate::error::{Error, ErrorKind, Place, Result, Warning};
-use crate::json::{Json, split_json};
+use crate::error::{Error, ErrorKind, Place, Result};
+use crate::json::split_json;
 
-/// A name, a `%directive` or a `/pattern/`, outside comments and strings.
-struct Word {
-    span: Range<usize>,
+/// A name, a `%directive`, a `"string"`, a `/pattern/` or a `~`, outside comments.
+pub(super) struct Word {
+    pub(super) span: Range<usize>,
     /// Whether it is in braces, where a nested grammar has names of its own.
-    is_nested: bool,
-    starts_line: bool,
+    pub(super) is_nested: bool,
+    pub(super) starts_line: bool,
 }
 
-fn words(source: &str) -> Vec<Word> {
+pub(super) fn words(source: &str) -> Vec<Word> {
     let bytes = source.as_bytes();
     let is_in_name = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+    let is_in_line = |byte: u8| !b"\r\n".contains(&byte);
     let (mut words, mut at, mut depth, mut starts_line) = (Vec::new(), 0, 0_usize, true);
     while let Some(&byte) = bytes.get(at) {
         let start = at;
@@ -25,30 +27,51 @@ fn words(source: &str) -> Vec<Word> {
             start + 1 + bytes[start + 1..].iter().take_while(|&&byte| goes_on(byte)).count()
         };
         at += 1;
+        let mut is_word = byte == b'~';
         match byte {
-            b'#' => at = run(&|byte| byte != b'\n'),
-            b'/' if bytes.get(at) == Some(&b'/') => at = run(&|byte| byte != b'\n'),
+            b'#' => at = run(&is_in_line),
+            b'/' if bytes.get(at) == Some(&b'/') => at = run(&is_in_line),
             b'"' | b'/' => {
                 while bytes.get(at).is_some_and(|&next| next != byte) {
                     at += if bytes[at] == b'\\' { 2 } else { 1 };
                 }
                 at += 1;
-                if byte == b'/' && at <= bytes.len() {
-                    words.push(Word { span: start..at, is_nested: depth > 0, starts_line });
-                }
+                at += usize::from(byte == b'"' && bytes.get(at) == Some(&b'i'));
+                is_word = at <= bytes.len();
             }
             b'<' => at = run(&|byte| !b"<>".contains(&byte) && !byte.is_ascii_whitespace()),
             b'{' => depth += 1,
             b'}' => depth = depth.saturating_sub(1),
             _ if is_in_name(byte) || b"%@".contains(&byte) => {
-                at = run(&is_in_name);
-                words.push(Word { span: start..at, is_nested: depth > 0, starts_line });
+                (at, is_word) = (run(&is_in_name), true)
             }
             _ => {}
         }
-        starts_line = byte == b'\n' || starts_line && b" \t\r?!".contains(&byte);
+        if is_word {
+            words.push(Word { span: start..at, is_nested: depth > 0, starts_line });
+        }
+        starts_line = !is_in_line(byte) || starts_line && b" \t?!".contains(&byte);
     }
     words
+}
+
+/// The source with a line feed for each carriage return that ends a line by itself. Neither dialect's
+/// reader knows those, so a comment would swallow the rest of the file. Offsets stay as they are.
+pub(crate) fn with_line_feeds(source: &str) -> Cow<'_, str> {
+    let is_alone = |&at: &usize| !source[at + 1..].starts_with('\n');
+    let mut returns = source.match_indices('\r').map(|(at, _)| at).filter(is_alone).peekable();
+    if returns.peek().is_none() {
+        return source.into();
+    }
+    let (words, mut changed) = (words(source), source.to_owned());
+    for at in returns {
+        let next = words.get(words.partition_point(|word| word.span.end <= at));
+        // One in a string or a pattern is text.
+        if !next.is_some_and(|word| word.span.contains(&at)) {
+            changed.replace_range(at..=at, "\n");
+        }
+    }
+    changed.into()
 }
 
 /// The same grammar, but starting from `rule`. llguidance always starts from `start`, so that rule
@@ -78,20 +101,22 @@ pub(super) fn starting_from(source: &str, rule: &str) -> Result<String> {
     Ok(format!("{renamed}\nstart: {rule}\n"))
 }
 
-/// Warns of integers in a `%json` schema that llguidance rounds to 64 bits.
-pub(super) fn rounded_numbers(source: &str) -> Vec<Warning> {
+/// Each `%json` with its schema: where both are, and the schema's text. llguidance reports one with no JSON.
+pub(crate) fn schemas_in(source: &str) -> Vec<(Range<usize>, &str)> {
     if !source.contains("%json") {
         return Vec::new();
     }
-    let first = words(source).into_iter().find_map(|Word { span, .. }| {
-        if &source[span.clone()] != "%json" {
-            return None;
-        }
-        let (schema, _) = split_json(&source[span.end..])?;
-        Some(span.end + schema.find(schema.parse::<Json>().ok()?.first_wide_integer()?)?)
-    });
-    let message = "`%json` rounds an integer past 64 bits; a JSON Schema of its own keeps it exact";
-    Vec::from_iter(first.map(|offset| Warning::new(message, Some(Place::in_text(source, offset)))))
+    let directives = words(source).into_iter().filter(|word| &source[word.span.clone()] == "%json");
+    let (mut schemas, mut end) = (Vec::new(), 0);
+    for Word { span, .. } in directives {
+        let Some((schema, _)) = split_json(&source[span.end..]).filter(|_| span.start >= end)
+        else {
+            break;
+        };
+        end = span.end + schema.len();
+        schemas.push((span.start..end, schema));
+    }
+    schemas
 }
 
 /// The place of the first lazy quantifier, such as `*?`, which llguidance reads as a greedy one.

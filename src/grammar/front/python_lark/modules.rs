@@ -13,6 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::standard;
 use super::syntax::{self, Definition, Import, Item, ItemId, Items, Name, Statement};
 use crate::error::{Error, ErrorKind, Place, Result};
+use crate::grammar::front::lark::with_line_feeds;
 use crate::grammar::ir::rules::Rules;
 use crate::limits::Limit;
 
@@ -311,7 +312,8 @@ impl Loader<'_> {
         let read =
             std::fs::File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes));
         self.rules.limits.check(Limit::SourceBytes, read.map_err(|error| unreadable(&error))?)?;
-        String::from_utf8(bytes).map_err(|error| unreadable(&error))
+        let source = String::from_utf8(bytes).map_err(|error| unreadable(&error))?;
+        Ok(with_line_feeds(&source).into())
     }
 }
 
