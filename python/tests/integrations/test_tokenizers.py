@@ -40,6 +40,18 @@ def test_mistral_s_own_tokenizer():
     assert check_spelling(vocabulary) == tokenizer.encode(TEXT, add_special_tokens=False)
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["240216.model.v2", "240323.model.v3", "241114.model.v7"])
+def test_mistral_s_own_sentencepiece_tokenizers(name):
+    path = files("mistral_common") / f"data/mistral_instruct_tokenizer_{name}"
+    tokenizer = transformers.MistralCommonBackend(str(path))
+    vocabulary = Vocabulary.from_transformers(tokenizer)
+    assert all(map(vocabulary.is_special, tokenizer.all_special_ids))
+    added, learned = map(vocabulary.token_named, ["[REFERENCE_DOC_0]", "<?>"])
+    assert (added is None or vocabulary.is_special(added)) and not vocabulary.is_special(learned)
+    assert tokenizer.decode(check_spelling(vocabulary), skip_special_tokens=True) == TEXT
+
+
 def test_sentencepiece(tmp_path):
     model = files("mistral_common") / "data/tokenizer.model.v1"
     (tmp_path / "tokenizer.model").write_bytes(model.read_bytes())

@@ -125,6 +125,29 @@ def test_a_bad_tool_is_refused_by_us(client, choice):
         chat(client, tools=[{"type": "function", "function": function}], tool_choice=choice)
 
 
+def test_beam_search_is_refused_only_with_a_constraint(client):
+    beams = {"use_beam_search": True}
+    regex = {"structured_outputs": {"regex": "a"}, **beams}
+    for request in [
+        lambda: chat(client, extra_body=regex),
+        lambda: chat(client, response_format=response_format(PERSON), extra_body=beams),
+        lambda: chat(client, tools=[WEATHER], tool_choice="auto", extra_body=beams),
+        lambda: client.completions.create(model=MODEL, prompt="a", extra_body=regex),
+    ]:
+        with pytest.raises(openai.BadRequestError, match="tokenmask: .*beam search"):
+            request()
+    # Without one, the request gets as far as the worker, which can't do a beam search.
+    with pytest.raises(openai.BadRequestError, match="the test worker has no logprobs"):
+        chat(client, extra_body=beams)
+
+
+def test_a_special_token_that_matches_a_literal_stays_in_the_text(client, tokenizer):
+    token = tokenizer.convert_tokens_to_ids("<|im_start|>")
+    body = {"structured_outputs": {"regex": r"a<\|im_start\|>b"}, "return_token_ids": True}
+    completion = chat(client, logit_bias={token: 100}, extra_body=body)
+    assert token in completion.choices[0].token_ids and text_of(completion) == "a<|im_start|>b"
+
+
 class Person(pydantic.BaseModel):
     name: str = pydantic.Field(max_length=12)
     age: int = pydantic.Field(ge=40, le=50)

@@ -1,7 +1,10 @@
 """Loading the plug-in into vLLM, with no server."""
 
+import asyncio
 import importlib.metadata
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from importlib.resources import files
 from types import SimpleNamespace
 
 import pytest
@@ -10,12 +13,17 @@ import vllm
 from support import allowed_in
 from vllm.config import StructuredOutputsConfig
 from vllm.entrypoints.generate.beam_search.offline import BeamSearchOfflineMixin
+from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+from vllm.entrypoints.openai.completion.protocol import CompletionRequest
 from vllm.exceptions import VLLMValidationError
+from vllm.parser.parser_manager import ParserManager
 from vllm.sampling_params import SamplingParams, StructuredOutputsParams
+from vllm.tokenizers.mistral import MistralTokenizer
+from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.structured_output import StructuredOutputManager, backend_xgrammar
 
-from tokenmask import InvalidArgumentError, UnsupportedError, allocate_token_bitmask
-from tokenmask.vllm import TESTED_VERSIONS, hooks
+from tokenmask import Grammar, InvalidArgumentError, UnsupportedError, allocate_token_bitmask
+from tokenmask.vllm import TESTED_VERSIONS, hooks, validation
 
 [ENTRY_POINT] = importlib.metadata.entry_points(group="vllm.general_plugins", name="tokenmask")
 REPLACED = [
@@ -24,6 +32,10 @@ REPLACED = [
     (StructuredOutputManager, "_get_backend"),
     (StructuredOutputManager, "_create_grammar"),
     (BeamSearchOfflineMixin, "_init_beam_search_structured_output"),
+    (AsyncLLM, "add_request"),
+    (ParserManager, "_compose_parser"),
+    (ChatCompletionRequest, "to_beam_search_params"),
+    (CompletionRequest, "to_beam_search_params"),
 ]
 
 
@@ -95,6 +107,50 @@ def test_another_backend_beside_the_switch_is_refused(load, config, tokenizer):
     other = StructuredOutputsConfig(backend="guidance")
     with pytest.raises(VLLMValidationError, match="only one of them"):
         params._validate_structured_outputs(config.model_config, other, tokenizer)
+
+
+def test_a_grammar_is_compiled_once_and_off_the_event_loop(load, monkeypatch, config, tokenizer):
+    async def stock_add(self, request_id, prompt, params, arrival_time=None) -> None:
+        params._validate_structured_outputs(
+            config.model_config, config.structured_outputs_config, tokenizer
+        )
+
+    def grammar_of(params, config) -> Grammar:
+        threads.append(threading.current_thread())
+        return Grammar.regex("a")
+
+    threads = []
+    monkeypatch.setattr(AsyncLLM, "add_request", stock_add)
+    monkeypatch.setattr(validation, "grammar_of", grammar_of)
+    load("1")
+    processor = SimpleNamespace(tokenizer=tokenizer)
+    engine = SimpleNamespace(
+        model_config=config.model_config, vllm_config=config, input_processor=processor
+    )
+    params = SamplingParams(structured_outputs=StructuredOutputsParams(regex="a"))
+    asyncio.run(AsyncLLM.add_request(engine, "1", {}, params))
+    assert len(threads) == 1 and threads[0] is not threading.current_thread()
+    assert params.structured_outputs._backend == hooks.BACKEND
+
+
+@pytest.mark.parametrize("flag, level", [(None, "PARAMETER"), ("auto", "AUTO")])
+def test_tools_are_strict_unless_the_flag_says_otherwise(load, flag, level):
+    load("1")
+    parser = ParserManager.get_parser("hermes", enable_auto_tools=True, tool_strict_level=flag)
+    assert parser.tool_strict_level.name == level
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_mistral_s_sentencepiece_tokenizer(load, tmp_path):
+    model = files("mistral_common") / "data/mistral_instruct_tokenizer_240323.model.v3"
+    (tmp_path / "tokenizer.model.v3").write_bytes(model.read_bytes())
+    tokenizer = MistralTokenizer.from_pretrained(tmp_path)
+    config = SimpleNamespace(tokenizer="v3", is_diffusion=False, get_vocab_size=lambda: 32_768)
+    load("1")
+    for regex, keeps_special in [("a+", False), (r"\[TOOL_CALLS\]a", True)]:
+        params = SamplingParams(structured_outputs=StructuredOutputsParams(regex=regex))
+        params._validate_structured_outputs(config, StructuredOutputsConfig(), tokenizer)
+        assert params.skip_special_tokens != keeps_special
 
 
 def test_offline_beam_search_gets_our_masks(load, config, tokenizer):

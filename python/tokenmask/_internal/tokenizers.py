@@ -97,6 +97,8 @@ def read_without_backend(tokenizer: Any) -> Table:
         inner = getattr(getattr(holder, "instruct_tokenizer", None), "tokenizer", None)
         if hasattr(inner, "id_to_byte_piece"):
             return _read_tekken(inner)
+        if hasattr(getattr(inner, "_model", None), "IsByte"):
+            return _read_sentencepiece(inner._model)
     # Kimi's and other models' own code keeps a tiktoken encoding in one of these.
     for inner in (getattr(tokenizer, name, None) for name in ("model", "tokenizer")):
         if hasattr(inner, "decode_single_token_bytes"):
@@ -113,6 +115,23 @@ def _read_tekken(tekken: Any) -> Table:
     tokens += [tekken.id_to_byte_piece(token) for token in range(count, tekken.n_words)]
     tokenize = functools.partial(tekken.encode, bos=False, eos=False)
     return Table(tokens, list(range(count)), [tekken.eos_id], tokenize)
+
+
+def _read_sentencepiece(model: Any) -> Table:
+    """Reads a `SentencePieceProcessor`, as Mistral's older tokenizers hold one."""
+    table = Table([], [], [model.eos_id()], model.encode)
+    for token in range(model.get_piece_size()):
+        piece = model.id_to_piece(token)
+        if model.IsByte(token):  # Such as `<0x0A>`.
+            table.tokens.append(bytes.fromhex(piece[3:-1]))
+            continue
+        text = piece.replace("\u2581", " ").encode()
+        # A piece that was added by hand, such as `[REF]`, has no score.
+        is_marker = model.get_score(token) == 0 and _MARKER.fullmatch(text)
+        if model.IsControl(token) or model.IsUnknown(token) or model.IsUnused(token) or is_marker:
+            table.special_tokens.append(token)
+        table.tokens.append(text)
+    return table
 
 
 def read_tiktoken(encoding: Any) -> Table:

@@ -7,7 +7,7 @@ from .switches import read_switch
 
 __all__ = ["TESTED_VERSIONS", "register"]
 
-TESTED_VERSIONS = ("0.35.0",)
+TESTED_VERSIONS = ("0.36.0",)
 
 
 def register() -> None:

@@ -1,10 +1,12 @@
-"""Puts the backend into vLLM, which has no registry of backends, by replacing five functions.
+"""Puts the backend into vLLM, which has no registry of backends, by replacing some functions.
 
-All five are private to vLLM, so `check` compares them with what the plug-in was written for.
+They are private to vLLM, so `check` compares them with what the plug-in was written for.
 """
 
+import asyncio
 import importlib
 import inspect
+from contextvars import ContextVar
 from typing import Any
 
 import vllm
@@ -20,7 +22,21 @@ BACKEND = "tokenmask"
 
 _PACKAGE = "vllm.v1.structured_output"
 _BEAM_SEARCH = "vllm.entrypoints.generate.beam_search.offline"
+_PARSERS = "vllm.parser.parser_manager"
+_ASYNC_ENGINE = "vllm.v1.engine.async_llm"
+_REQUESTS = {
+    "vllm.entrypoints.openai.chat_completion.protocol": "ChatCompletionRequest",
+    "vllm.entrypoints.openai.completion.protocol": "CompletionRequest",
+}
+# A last `...` stands for any further parameters, which the plug-in only passes on.
 _PARAMETERS = {
+    f"{_ASYNC_ENGINE}:AsyncLLM.add_request": "self, request_id, prompt, params, ...",
+    f"{_PARSERS}:ParserManager._compose_parser": (
+        "tool_parser_name, reasoning_parser_name, enable_auto_tools, model_name, is_harmony, "
+        "tool_strict_level, tokenizer"
+    ),
+    **{f"{at}:{name}.to_beam_search_params": "self, ..." for at, name in _REQUESTS.items()},
+    **{f"{at}:{name}.extract_structured_outputs": "self" for at, name in _REQUESTS.items()},
     f"{_BEAM_SEARCH}:BeamSearchOfflineMixin._init_beam_search_structured_output": (
         "self, structured_outputs, tokenizer"
     ),
@@ -38,6 +54,8 @@ _PARAMETERS = {
 }
 
 _is_installed = False
+# The parameters that this task has already validated, on another thread.
+_validated: ContextVar[Any] = ContextVar("validated", default=None)
 
 
 def check() -> None:
@@ -50,7 +68,9 @@ def check() -> None:
                 found = getattr(found, name)
         except (ImportError, AttributeError) as error:
             raise _unsupported(f"it has no {path}") from error
-        if (parameters := ", ".join(inspect.signature(found).parameters)) != expected:
+        parameters = ", ".join(inspect.signature(found).parameters)
+        is_open = expected.endswith("...") and parameters.startswith(expected.removesuffix("..."))
+        if parameters != expected and not is_open:
             raise _unsupported(f"its {path} takes ({parameters}), not ({expected})")
 
 
@@ -72,6 +92,8 @@ def install() -> None:
     if missing := Backend.__abstractmethods__ | RequestGrammar.__abstractmethods__:
         raise _unsupported(f"its backends need {', '.join(sorted(missing))}")
     _hook_api_server()
+    _hook_event_loop()
+    _hook_tools()
     _hook_engine()
     _hook_beam_search()
     _is_installed = True
@@ -91,7 +113,7 @@ def _hook_api_server() -> None:
         self: Any, model_config: Any, structured_outputs_config: Any, tokenizer: Any
     ) -> None:
         outputs = self.structured_outputs
-        if outputs is None or structured_outputs_config is None:
+        if outputs is None or structured_outputs_config is None or _validated.get() is self:
             return
         if outputs._backend == BACKEND:  # The caller has used these parameters before.
             outputs._backend = None
@@ -102,6 +124,38 @@ def _hook_api_server() -> None:
     # vLLM's own checks still run, but XGrammar's opinion of the grammar no longer counts.
     xgrammar.validate_xgrammar_grammar = lambda sampling_params: None
     params_class._validate_structured_outputs = validate_structured_outputs
+
+
+def _hook_event_loop() -> None:
+    """vLLM validates a request on its event loop, where a slow compile would stall every stream."""
+    engine: Any = importlib.import_module(_ASYNC_ENGINE).AsyncLLM
+    stock_add = engine.add_request
+
+    async def add_request(
+        self: Any, request_id: str, prompt: Any, params: Any, *others: Any, **options: Any
+    ) -> Any:
+        if getattr(params, "structured_outputs", None) is not None:
+            configs = self.model_config, self.vllm_config.structured_outputs_config
+            tokenizer = self.input_processor.tokenizer
+            await asyncio.to_thread(params._validate_structured_outputs, *configs, tokenizer)
+        earlier = _validated.set(params)
+        try:
+            return await stock_add(self, request_id, prompt, params, *others, **options)
+        finally:
+            _validated.reset(earlier)
+
+    engine.add_request = add_request
+
+
+def _hook_tools() -> None:
+    """By default, vLLM passes on only the schemas of the tools that say `"strict": true`."""
+    manager: Any = importlib.import_module(_PARSERS).ParserManager
+    stock_compose = manager._compose_parser.__func__
+
+    def compose_parser(cls: Any, *, tool_strict_level: str | None, **options: Any) -> Any:
+        return stock_compose(cls, tool_strict_level=tool_strict_level or "parameter", **options)
+
+    manager._compose_parser = classmethod(compose_parser)
 
 
 def _hook_engine() -> None:
@@ -119,11 +173,12 @@ def _hook_engine() -> None:
 
 
 def _hook_beam_search() -> None:
-    """`LLM.beam_search` makes a backend of its own, and has no request validated."""
+    """`LLM.beam_search` makes a backend of its own. The server's beam search uses none at all."""
     from vllm.v1.structured_output.utils import allocate_token_bitmask
 
     from .backend import Backend
     from .requests import key_of
+    from .validation import refusing_constraints
 
     def prepare(self: Any, structured_outputs: Any, tokenizer: Any) -> tuple[Any, Any, Any]:
         config = self.llm_engine.vllm_config
@@ -133,3 +188,6 @@ def _hook_beam_search() -> None:
 
     mixin: Any = importlib.import_module(_BEAM_SEARCH).BeamSearchOfflineMixin
     mixin._init_beam_search_structured_output = prepare
+    for module, name in _REQUESTS.items():
+        request = getattr(importlib.import_module(module), name)
+        request.to_beam_search_params = refusing_constraints(request.to_beam_search_params)
