@@ -46,7 +46,7 @@ impl GrammarBuilder {
             return Ok(grammar);
         }
         let (builder, source) = (self.clone().for_generating(), source.to_owned());
-        Ok(grammar.with_recipe(move || builder.lark(&source)))
+        Ok(grammar.with_recipe(move |_| builder.lark(&source)))
     }
 
     fn compile_schemas(&self, source: &str) -> Result<(Vec<Schema>, Vec<Warning>)> {

@@ -57,7 +57,7 @@ fn a_failure_or_a_cancellation_leaves_the_others_whole() {
     let unspellable = Grammar::regex("[A-Z][a-z]{2}\u{4}").unwrap();
     let mut generator = builder().parallel(4).build().unwrap();
     let mut batch = generator.batch([
-        greedy("Count to fifty.").system(SYSTEM),
+        greedy("Count to fifty.").system(SYSTEM).grammar(&Grammar::regex("(?s).{999,}").unwrap()),
         capital_of("France").fast_forward(false),
         greedy("Write.").system(SYSTEM).grammar(&unspellable).steer(false),
         capital_of("Italy").max_tokens(1),
