@@ -153,3 +153,29 @@ def test_errors_have_their_types(client: openai.OpenAI) -> None:
     with pytest.raises(openai.APIError, match="stop string"):
         extra = {"guided_regex": "[ab]{3};c", "stop": ";"}
         list(client.responses.create(model=MODEL, input="Hi", stream=True, extra_body=extra))
+
+
+def test_decisions_have_their_types(client: openai.OpenAI) -> None:
+    decision = client.decisions.create(
+        model=MODEL,
+        input="Paris is a large city.",
+        questions=[
+            {"type": "predicate", "name": "big", "instructions": "Is it large?"},
+            {
+                "type": "choice",
+                "instructions": "Which country is it in?",
+                "choices": [{"value": "France", "description": "In Europe"}, {"value": False}],
+            },
+            {
+                "type": "score",
+                "instructions": [{"type": "input_text", "text": "How large is it?"}],
+                "levels": [{"label": "small"}, {"label": "large"}],
+            },
+        ],
+    )
+    # The client doesn't validate a response by itself.
+    big, country, size = type(decision).model_validate(decision.to_dict()).answers
+    assert big.type == "predicate" and big.name == "big" and 0 < big.probability < 1
+    assert country.type == "choice" and country.choice == "France"
+    assert country.probabilities[1].value is False
+    assert size.type == "score" and size.score == size.probabilities[1].probability
