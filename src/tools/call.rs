@@ -53,10 +53,11 @@ impl ToolCall {
     /// a stream gives in pieces, with the model's own escapes.
     pub fn arguments_json(&self) -> String {
         let text = self.arguments.to_string();
-        let is_current =
-            |written| Json::parse_output(written).is_ok_and(|it| it.to_string() == text);
+        let rewritten = |written| Json::parse_output(written).map(|json| json.to_string());
         match self.written.as_deref() {
-            Some(written) if written != text && is_current(written) => written.into(),
+            Some(written) if written != text && rewritten(written).is_ok_and(|it| it == text) => {
+                written.into()
+            }
             _ => text,
         }
     }
