@@ -20,6 +20,9 @@ use crate::limits::Limit;
 /// The characters that stand in for schemas, which are for private use.
 const STAND_INS: Range<char> = '\u{10_0000}'..'\u{10_FFFE}';
 
+/// The steps of work for even the smallest schema: to copy or export it, and for llguidance to read its stand-in.
+const WORK_PER_SCHEMA: usize = 15_000;
+
 /// A compiled schema, and the offset of its `%json` in the source.
 type Schema = (usize, Grammar);
 
@@ -53,6 +56,7 @@ impl GrammarBuilder {
         let (mut schemas, mut warnings) = (Vec::new(), Vec::new());
         let mut fuel = self.limits.fuel(Limit::CompileWork);
         for (span, text) in lark::schemas_in(source) {
+            fuel.spend(WORK_PER_SCHEMA)?;
             let grammar = self.one_schema(text).map_err(|it| in_source(it, source, span.start))?;
             // Finding a warning's line takes a pass over the source.
             fuel.spend(grammar.warnings().len() * (span.start / 64))?;

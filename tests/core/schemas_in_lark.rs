@@ -95,3 +95,9 @@ fn llguidances_options_are_followed_or_refused() {
     let error = with(json!({"whitespace_pattern": "\t"})).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
 }
+
+#[test]
+fn all_schemas_share_the_limit_on_work() {
+    let error = Grammar::lark(&format!("start: {}", "%json{} ".repeat(2000))).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Limit);
+}

@@ -68,7 +68,7 @@ impl Lark {
             source = source::starting_from(&source, rule)?;
         }
         let (mut text, mut nested) = (source.clone(), Vec::new());
-        for ((span, _), stand_in) in schemas_in(&source).into_iter().zip(stand_ins) {
+        for ((span, _), stand_in) in schemas_in(&source).into_iter().zip(stand_ins).rev() {
             let item = match stand_in {
                 StandIn::Symbol(symbol) => format!("\"{symbol}\""),
                 StandIn::Grammar(grammar) => {
