@@ -4,18 +4,20 @@ import argparse
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
 import torch
 from sglang.srt.constrained.base_grammar_backend import InvalidGrammarObject, create_grammar_backend
+from sglang.srt.function_call.glm4_moe_detector import GlmSpecialTokenConfig, generate_glm_grammar
 from sglang.srt.plugins import load_plugins
 from sglang.srt.runtime_context import get_context
 from sglang.srt.sampling.grammar_mask import build_grammar_mask, traverse_tree
 from sglang.srt.server_args import ServerArgs
 from support import DEAD_END, allowed_in, check_valid
 
-from tokenmask import UnsupportedError
+from tokenmask import Grammar, Matcher, UnsupportedError, Vocabulary
 
 SIZE = 49_200
 DISTINCT = {"type": "array", "items": {"enum": [1, 2, 3]}, "minItems": 3, "uniqueItems": True}
@@ -137,3 +139,19 @@ def test_the_settings_for_whitespace(create, tokenizer):
     ]
     with pytest.raises(UnsupportedError, match="--constrained-json-whitespace-pattern"):
         create(constrained_json_whitespace_pattern=" ?")
+
+
+def test_the_default_grammar_for_glm_takes_the_model_s_own_markers():
+    markers = GlmSpecialTokenConfig()
+    names = list(markers.all_special_tokens())
+    tokens = [bytes([byte]) for byte in range(256)] + [*names, "<eos>"]
+    vocabulary = Vocabulary(tokens, [len(tokens) - 1], range(256, len(tokens)))
+    parameters = {"type": "object", "properties": {"a": {"type": "string"}}}
+    function = SimpleNamespace(name="f", parameters=parameters, strict=False)
+    source = generate_glm_grammar(True, [function], markers, "glm47", True, False)
+    matcher = Matcher(vocabulary, Grammar.gbnf(source))
+    output = "Hm. </think> <tool_call> f <arg_key> a </arg_key> <arg_value> b </arg_value>"
+    for word in [*output.split(), "</tool_call>"]:
+        for token in [vocabulary.token_named(word)] if word in names else word.encode():
+            matcher.consume(token)
+    assert matcher.is_accepting()

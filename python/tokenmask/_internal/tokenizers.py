@@ -97,8 +97,8 @@ def read_without_backend(tokenizer: Any) -> Table:
         inner = getattr(getattr(holder, "instruct_tokenizer", None), "tokenizer", None)
         if hasattr(inner, "id_to_byte_piece"):
             return _read_tekken(inner)
-        if hasattr(getattr(inner, "_model", None), "IsByte"):
-            return _read_sentencepiece(inner._model)
+        if hasattr(model := getattr(inner, "_model", None), "IsByte"):
+            return _read_sentencepiece(model)
     # Kimi's and other models' own code keeps a tiktoken encoding in one of these.
     for inner in (getattr(tokenizer, name, None) for name in ("model", "tokenizer")):
         if hasattr(inner, "decode_single_token_bytes"):

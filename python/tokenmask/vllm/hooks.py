@@ -135,9 +135,12 @@ def _hook_event_loop() -> None:
         self: Any, request_id: str, prompt: Any, params: Any, *others: Any, **options: Any
     ) -> Any:
         if getattr(params, "structured_outputs", None) is not None:
-            configs = self.model_config, self.vllm_config.structured_outputs_config
-            tokenizer = self.input_processor.tokenizer
-            await asyncio.to_thread(params._validate_structured_outputs, *configs, tokenizer)
+            await asyncio.to_thread(
+                params._validate_structured_outputs,
+                self.model_config,
+                self.vllm_config.structured_outputs_config,
+                self.input_processor.tokenizer,
+            )
         earlier = _validated.set(params)
         try:
             return await stock_add(self, request_id, prompt, params, *others, **options)
@@ -152,7 +155,7 @@ def _hook_tools() -> None:
     manager: Any = importlib.import_module(_PARSERS).ParserManager
     stock_compose = manager._compose_parser.__func__
 
-    def compose_parser(cls: Any, *, tool_strict_level: str | None, **options: Any) -> Any:
+    def compose_parser(cls: Any, /, *, tool_strict_level: str | None, **options: Any) -> Any:
         return stock_compose(cls, tool_strict_level=tool_strict_level or "parameter", **options)
 
     manager._compose_parser = classmethod(compose_parser)
