@@ -3,7 +3,7 @@
 //! A turn has up to four parts: the reasoning, the header of an answer, the answer or the calls,
 //! and a marker after an answer. The template says how each is written.
 
-use super::question::{Listing, OPENING, Question};
+use super::question::{Listing, Question};
 use super::request::{Options, Raw};
 use super::shown::{self, Detail};
 use crate::chat::{Chat, Message, Tokenizer, TurnStyle};
@@ -112,7 +112,7 @@ impl Prompt {
         }
         if options.likeliest.is_some() {
             // A choice comes at once, so any reasoning that the template has opened is closed.
-            let opening = if options.question.is_some() { OPENING } else { "" };
+            let opening = options.question.as_ref().map_or("", |it| it.opening(messages));
             prompt.add_prefill(tokenizer, opening, None, None)?;
             return Ok(Self { tokens: prompt.tokens, warning: prompt.warning, ..Self::default() });
         } else if let Some((text, reasoning)) = begun {

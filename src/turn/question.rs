@@ -9,7 +9,10 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Grammar;
 
 /// The model's answer is begun for it, so that an option comes next, and no prose.
-pub(super) const OPENING: &str = "{\"answer\": \"";
+const OPENING: &str = "{\"answer\": \"";
+
+/// The same for options that come before the text. Of five wordings, this picked best among 77 labels.
+const LABEL_OPENING: &str = "Label: `";
 
 /// More options than this, if they are also longer than the text, come before it, where requests share them.
 const MOST_AFTER_TEXT: usize = 12;
@@ -107,6 +110,17 @@ impl Question {
         Self::choice(instructions, [("yes", yes), ("no", no)])
     }
 
+    fn lists_first(&self, messages: &[Message]) -> bool {
+        let text: usize = messages.iter().flat_map(Message::texts).map(str::len).sum();
+        let own = self.options.iter().map(|it| it.0.len() + it.1.as_ref().map_or(0, String::len));
+        self.options.len() > MOST_AFTER_TEXT && own.sum::<usize>() > text
+    }
+
+    /// How the answer begins after this conversation.
+    pub(super) fn opening(&self, messages: &[Message]) -> &'static str {
+        if self.lists_first(messages) { LABEL_OPENING } else { OPENING }
+    }
+
     /// The conversation with the question in it.
     pub(super) fn add_to(&self, messages: &[Message], listing: Listing) -> Vec<Message> {
         let is_described = listing == Listing::Full && self.options.iter().any(|it| it.1.is_some());
@@ -119,16 +133,17 @@ impl Question {
         let items =
             Vec::from_iter(self.options.iter().map(item)).join(if is_plain { ", " } else { "" });
         let order = if self.is_scale { ", from lowest to highest" } else { "" };
-        let list = format!("Possible answers{order}:{}{items}", if is_plain { " " } else { "" });
-        let text_length: usize = messages.iter().flat_map(Message::texts).map(str::len).sum();
-        let is_first = self.options.len() > MOST_AFTER_TEXT && list.len() > text_length;
-
-        let (mut messages, mut paragraph) = (messages.to_vec(), self.instructions.to_string());
-        match listing {
-            Listing::Nothing => {}
-            _ if is_first => Message::add_to_system(&mut messages, list),
-            _ => paragraph.extend(["\n", &list]),
-        }
+        let list = format!("{order}:{}{items}", if is_plain { " " } else { "" });
+        let (is_first, instructions) = (self.lists_first(messages), &self.instructions);
+        let mut messages = messages.to_vec();
+        let paragraph = match listing {
+            Listing::Nothing => instructions.to_string(),
+            _ if is_first => {
+                Message::add_to_system(&mut messages, format!("Possible labels{list}"));
+                format!("{instructions}\nAnswer with the label that fits best.")
+            }
+            _ => format!("{instructions}\nPossible answers{list}"),
+        };
         match messages.last_mut().filter(|last| last.role() == "user") {
             Some(last) => last.append(&paragraph),
             None => messages.push(Message::user(paragraph)),
