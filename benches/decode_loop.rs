@@ -17,7 +17,7 @@ use llama_cpp_2::llama_batch::LlamaBatch;
 use llama_cpp_2::sampling::LlamaSampler;
 use llama_cpp_2::token::LlamaToken;
 use serde_json::json;
-use tokenmask::llama::{Event, Generator, Model, Request, Sampling, interop};
+use tokenmask::llama::{Draft, Event, Generator, Model, Request, Sampling, interop};
 use tokenmask::{Grammar, Result};
 
 const TOKENS: usize = 128;
@@ -101,7 +101,7 @@ fn ours(generator: &mut Generator, requests: usize, round: usize, in_graph: bool
     let mut all = Vec::new();
     for index in 0..requests {
         let request = Request::prompt(format!("Describe book {round}.{index}.")).max_tokens(TOKENS);
-        let request = request.grammar(&Grammar::json_schema(&schema)?);
+        let request = request.grammar(&Grammar::json_schema(&schema)?).draft(Draft::Off);
         let sampling = Sampling::default().seed((round * requests + index) as u32);
         all.push(if in_graph { request } else { request.sampling(sampling) });
     }

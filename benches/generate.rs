@@ -18,7 +18,7 @@ use tokenmask::llama::interop::llama_cpp_2::sampling::LlamaSampler;
 use tokenmask::llama::interop::llama_cpp_2::token::LlamaToken;
 use tokenmask::llama::interop::llama_cpp_2::token::data::LlamaTokenData;
 use tokenmask::llama::interop::llama_cpp_2::token::data_array::LlamaTokenDataArray;
-use tokenmask::llama::{Generation, Generator, Model, Request, Sampling, interop};
+use tokenmask::llama::{Draft, Generation, Generator, Model, Request, Sampling, interop};
 use tokenmask::{Engine, Grammar, Matcher, SchemaOptions, TokenId, Vocabulary, Whitespace};
 use toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie};
 
@@ -175,7 +175,7 @@ fn slow_masks(model: &Model) -> Result<[Tally; 2]> {
     for prompt in PROMPTS {
         let request = Request::prompt(prompt.replace("JSON", "YAML")).sampling(Sampling::greedy());
         let request = request.grammar(&grammar).engine(Engine::Llguidance);
-        let request = request.fast_forward(false).steer(false).max_tokens(64);
+        let request = request.draft(Draft::Off).fast_forward(false).steer(false).max_tokens(64);
         for (overlap, tally) in [false, true].into_iter().zip(&mut tallies) {
             let builder = Generator::builder(model).threads(1).context_size(512).overlap(overlap);
             let generation = builder.build()?.generate(request.clone())?;
@@ -211,7 +211,7 @@ fn main() -> Result<()> {
 
     let [mut free, mut masked, mut forwarded] = [(); 3].map(|()| Tally::default());
     for prompt in PROMPTS {
-        let request = Request::prompt(prompt).sampling(Sampling::greedy());
+        let request = Request::prompt(prompt).sampling(Sampling::greedy()).draft(Draft::Off);
         let plain = generator.generate(request.clone().grammar(&grammar).fast_forward(false))?;
         masked.add(&plain, plain.timings.generation);
         // With the prompt already in the context, what counts as its time is the first forced run.

@@ -33,6 +33,6 @@ pub use scheduler::{Batch, Scheduler};
 pub use crate::chat::Message;
 pub use crate::sampling::Sampling;
 pub use crate::turn::{
-    Decision, Event, Finish, Generation, Question, Request, ScoredChoice, ScoredToken, Step,
+    Decision, Draft, Event, Finish, Generation, Question, Request, ScoredChoice, ScoredToken, Step,
     Timings,
 };

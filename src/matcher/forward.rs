@@ -84,7 +84,7 @@ impl Matcher {
 }
 
 /// Tokenises `text` as it would be after `history`, or alone if a token would span the two.
-fn tokenize_after(
+pub(crate) fn tokenize_after(
     vocabulary: &Vocabulary,
     history: &[TokenId],
     text: &str,

@@ -25,6 +25,7 @@
 
 mod constraint;
 mod cutter;
+mod draft;
 mod output;
 mod plan;
 mod progress;
@@ -45,6 +46,8 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::fmt;
 
+pub use self::draft::Draft;
+pub(crate) use self::draft::{Guess, Memory};
 pub use self::output::{
     Event, Finish, Generation, Overruling, ScoredChoice, ScoredToken, Step, Timings,
 };
@@ -86,6 +89,10 @@ pub struct Turn {
     repair: Option<Box<Repair>>,
     /// The same, for a request that scores choices in place of generating.
     ranking: Option<Box<Ranking>>,
+    /// What it guesses tokens from, once it has been asked to.
+    memory: Option<Memory>,
+    /// Those that it has worked out for the next step, until an engine takes them.
+    guesses: Vec<Guess>,
     /// What [`Self::pick`] has seen for [`Self::step`].
     bend: Option<Bend>,
     agreement: f32,
@@ -132,6 +139,8 @@ impl Turn {
             is_script_forced: false,
             repair: None,
             ranking: None,
+            memory: None,
+            guesses: Vec::new(),
             bend: None,
             agreement: 1.0,
             next_bend: 0,
@@ -278,7 +287,7 @@ impl Turn {
         let mut trail = self.trail.clone();
         trail.go_back(trail.index_after(kept))?;
         trail.take_events(trail.choices());
-        *self = Self::on(trail);
+        *self = Self { memory: self.memory.take(), ..Self::on(trail) };
         self.script_forced_tokens();
         self.draft_script();
         Ok(())
@@ -321,6 +330,15 @@ impl Turn {
 
     pub(crate) fn cache_salt(&self) -> &std::sync::Arc<str> {
         &self.trail.progress.plan.options.cache_salt
+    }
+
+    pub(crate) fn draft_setting(&self) -> Draft {
+        self.trail.progress.plan.options.draft
+    }
+
+    /// Has it guess from a memory that other turns may share, unless its drafts are off.
+    pub(crate) fn guess_from(&mut self, memory: Memory) {
+        self.memory = (self.draft_setting() != Draft::Off).then_some(memory);
     }
 
     pub(crate) fn streams(&self) -> bool {

@@ -66,6 +66,8 @@ pub struct Generation {
     pub prompt_tokens: usize,
     /// How many of the prompt's tokens were already in the context.
     pub reused_tokens: usize,
+    /// How many decodes came after the prompt's. Only a `Generator` counts them.
+    pub decodes: usize,
     /// Where the time went.
     pub timings: Timings,
     /// With [`Request::explain`](super::Request::explain), one entry for each sampled token.
@@ -113,6 +115,7 @@ struct Saved {
     reasoning_tokens: usize,
     prompt_tokens: usize,
     reused_tokens: usize,
+    decodes: usize,
     timings: Timings,
     steps: Vec<Step>,
     scores: Vec<ScoredToken>,

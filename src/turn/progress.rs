@@ -10,6 +10,7 @@ use super::{Event, Finish, Generation, ScoredChoice, ScoredToken, values};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mask::TokenMask;
 use crate::sampling::chooser::Chooser;
+use crate::sampling::{Picker, Sampling};
 use crate::vocab::TokenId;
 
 /// What becomes of the tokens that the grammar forces after a choice.
@@ -84,6 +85,30 @@ impl Progress {
         };
         let finish = progress.run_ahead(forward)?;
         progress.conclude(finish).map(|()| progress)
+    }
+
+    /// A copy without the last `drafted` tokens, to try tokens on. It lacks what only the result needs.
+    pub(super) fn for_guessing(&self, drafted: usize) -> Result<Self> {
+        let Generation { tokens, overruled_at, .. } = &self.result;
+        Ok(Self {
+            plan: Arc::clone(&self.plan),
+            tokens: self.tokens[..self.tokens.len() - drafted].to_vec(),
+            constraint: self.constraint.clone(),
+            transcript: self.transcript.clone(),
+            chooser: Box::new(Picker::new(&Sampling::greedy())?),
+            result: Generation {
+                tokens: tokens.clone(),
+                overruled_at: *overruled_at,
+                ..Generation::default()
+            },
+            events: Vec::new(),
+            score: None,
+            mask_before_budget: None,
+            end: None,
+            forced: Vec::new(),
+            stream: self.stream.clone(),
+            ..*self
+        })
     }
 
     pub(super) fn check_is_running(&self) -> Result<()> {

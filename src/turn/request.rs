@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::prompt::Prompt;
-use super::{Question, thinking};
+use super::{Draft, Question, thinking};
 use crate::chat::{Message, Tokenizer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::{Grammar, GrammarBuilder, Reasoning};
@@ -53,6 +53,7 @@ pub(crate) struct Options {
     pub(crate) no_steer: bool,
     pub(crate) no_heal: bool,
     pub(crate) no_fast_forward: bool,
+    pub(crate) draft: Draft,
     pub(crate) no_mask: bool,
     pub(crate) no_repair: bool,
     pub(crate) no_stream: bool,
@@ -237,6 +238,13 @@ impl<G> Request<G> {
     /// Whether text that the grammar forces is decoded in one batch. Default: yes.
     pub fn fast_forward(self, fast_forward: bool) -> Self {
         self.with(|options| options.no_fast_forward = !fast_forward)
+    }
+
+    /// Whether a `Generator` guesses tokens, and checks them in one decode. It doesn't with backend sampling, or for
+    /// a model with a recurrent state. An engine of your own calls [`Turn::guess`](super::Turn::guess).
+    /// Default: [`Draft::Auto`].
+    pub fn draft(self, draft: Draft) -> Self {
+        self.with(|options| options.draft = draft)
     }
 
     /// Whether the grammar and the tools constrain the output. If not, the prompt stays the same, and the output

@@ -2,7 +2,7 @@
 
 use super::progress::{Forward, Progress};
 use super::values::{self, Outcome, Repair, Wish};
-use super::{ScoredToken, Step, Turn};
+use super::{ScoredToken, Step, Turn, draft};
 use crate::error::Result;
 use crate::sampling::{LogProbabilities, likeliest};
 use crate::vocab::TokenId;
@@ -52,6 +52,9 @@ impl Turn {
     pub(super) fn step(&mut self, token: TokenId) -> Result<()> {
         if let Some(bend) = self.bend.take() {
             return self.act_on(Repair::of_bend(&self.trail, bend));
+        }
+        if let Some(memory) = self.memory.as_ref().filter(|_| self.script.is_empty()) {
+            draft::learn(memory, &mut self.trail.progress, token);
         }
         let is_forced = self.script.pop_front().is_some() && self.is_script_forced;
         let repairs = self.trail.progress.plan.options.repairs();

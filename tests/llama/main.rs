@@ -5,6 +5,7 @@ mod batch;
 mod budget;
 mod chat;
 mod choices;
+mod drafts;
 mod families;
 mod forward;
 mod generator;

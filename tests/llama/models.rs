@@ -30,7 +30,7 @@ fn overlapping_requests() -> Vec<Request> {
 /// Sums depend slightly on the shape of a batch, so two runs may part where tokens tie. Up to and
 /// at that token, they must give the same probabilities.
 #[track_caller]
-fn assert_same_logits(got: &Generation, expected: &Generation) {
+pub fn assert_same_logits(got: &Generation, expected: &Generation) {
     assert!(!got.steps.is_empty() && !expected.steps.is_empty());
     for (got, expected) in got.steps.iter().zip(&expected.steps) {
         let (probability, wanted) = (got.probability, expected.probability);

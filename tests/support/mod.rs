@@ -89,14 +89,14 @@ pub fn reset_peak_memory() -> f64 {
 /// The milliseconds for one token of the test model, on one thread and with no grammar.
 #[cfg(feature = "llama")]
 pub fn decode_step() -> tokenmask::Result<f64> {
-    use tokenmask::llama::{Generator, Model, Sampling};
+    use tokenmask::llama::{Draft, Generator, Model, Sampling};
 
     let model = Model::load(model_path())?;
     let mut generator = Generator::builder(&model).threads(1).build()?;
     let mut best = f64::INFINITY;
     for _ in 0..3 {
         let request = generator.prompt("Tell a long story.").sampling(Sampling::greedy());
-        let output = request.max_tokens(64).generate()?;
+        let output = request.draft(Draft::Off).max_tokens(64).generate()?;
         best = best.min(output.timings.generation.as_secs_f64() * 1e3 / output.tokens.len() as f64);
     }
     Ok(best)

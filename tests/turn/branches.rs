@@ -7,7 +7,7 @@ use crate::endings::{CALL, person, tools};
 use crate::model::{Model, encode, greedy, start, summary};
 
 /// Requests that between them use every part of a turn's state.
-fn requests() -> Vec<(Request, Model)> {
+pub fn requests() -> Vec<(Request, Model)> {
     let words = Grammar::regex("(Paris|Rome)( [a-zé]{2,5}){3} end").unwrap();
     let on_noise = [
         Request::prompt("Free.").max_tokens(20).stop("zz"),

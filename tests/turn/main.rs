@@ -2,6 +2,7 @@
 
 mod branches;
 mod choices;
+mod drafts;
 mod endings;
 mod model;
 mod parts;

@@ -13,7 +13,9 @@ pub(super) fn result(generation: &Generation, reply: &Reply) -> Json {
     let Generation { text, finish, tool_calls, timings, steps, .. } = generation;
     let mut result = object! {"text": &**text};
     let is_whole = matches!(finish, Finish::Stop | Finish::Overruled) && tool_calls.is_empty();
-    if let Some(value) = (reply.is_json && is_whole).then(|| text.parse().ok()).flatten() {
+    if let Some(value) =
+        (reply.is_json && is_whole).then(|| Json::parse_output(text).ok()).flatten()
+    {
         result["value"] = value;
     }
     let ms = |time: Duration| time.as_micros() as f64 / 1e3;
@@ -25,6 +27,7 @@ pub(super) fn result(generation: &Generation, reply: &Reply) -> Json {
         "forced_tokens": generation.forced_tokens,
         "prompt_tokens": generation.prompt_tokens,
         "reused_tokens": generation.reused_tokens,
+        "decodes": generation.decodes,
         "timings": {
             "prompt_ms": ms(timings.prompt),
             "generation_ms": ms(timings.generation),

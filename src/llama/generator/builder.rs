@@ -11,8 +11,9 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::llama::Model;
 use crate::llama::architecture::check_writes_text;
 use crate::llama::interop::BackendMask;
-use crate::llama::scheduler::Overlap;
+use crate::llama::scheduler::{Costs, Overlap};
 use crate::sampling::Sampling;
+use crate::turn::Memory;
 
 const DEFAULT_CONTEXT_SIZE: usize = 4096;
 
@@ -122,6 +123,8 @@ impl GeneratorBuilder {
         Ok(Generator {
             context: Context::new(Arc::clone(&self.model.llama), &shape, chains)?,
             overlap: Overlap::new(self.overlap.unwrap_or(threads < cpus)),
+            memory: Memory::default(),
+            costs: Costs::USUAL,
             threads,
             model: self.model,
             context_size,

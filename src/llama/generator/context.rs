@@ -97,6 +97,11 @@ impl Context {
         self.llama.n_batch() as usize
     }
 
+    /// How many tokens have been added for the next decode.
+    pub(in crate::llama) fn pending(&self) -> usize {
+        self.batch.n_tokens() as usize
+    }
+
     /// Whether one slot can take over the start of another's tokens.
     pub(in crate::llama) fn can_copy(&self) -> bool {
         !matches!(self.memory, Memory::Recurrent)

@@ -13,11 +13,11 @@ use std::ops::ControlFlow;
 pub use self::builder::GeneratorBuilder;
 use self::context::Context;
 use super::interop::BackendMask;
-use super::scheduler::{Batch, Overlap};
+use super::scheduler::{Batch, Costs, Overlap};
 use super::{Event, Generation, Model, Request};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Grammar;
-use crate::turn::{Decision, Question};
+use crate::turn::{Decision, Memory, Question};
 
 /// A llama.cpp context that answers [`Request`]s.
 ///
@@ -27,6 +27,9 @@ pub struct Generator {
     pub(super) context: Context,
     pub(super) context_size: usize,
     pub(super) overlap: Overlap,
+    /// What drafts are guessed from, and what their decodes cost.
+    pub(super) memory: Memory,
+    pub(super) costs: Costs,
     /// llama.cpp's CPU threads, which are free between two decodes.
     pub(super) threads: usize,
     /// One for each slot with backend sampling, and else none.

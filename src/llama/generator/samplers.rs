@@ -39,6 +39,13 @@ pub(in crate::llama) fn host_chooser(request: &Request, model: &Model) -> Result
     Ok(Box::new(Chain::new([bias].into_iter().chain(builder.samplers()))))
 }
 
+/// Whether a request gives the same text on each run.
+pub(in crate::llama) fn is_reproducible(request: &Request, model: &Model) -> bool {
+    let user = &request.options.sampling.unwrap_or_default();
+    let settings = Settings { user, advice: &|name| advice(model, name) };
+    settings.is_greedy() || settings.seed().is_some()
+}
+
 /// The samplers that serve one slot inside llama.cpp's graph. Each slot has draws of its own.
 pub(super) fn graph_samplers(
     user: &Sampling,

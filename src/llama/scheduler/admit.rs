@@ -7,13 +7,14 @@ use std::cmp::Reverse;
 use std::mem;
 use std::time::Duration;
 
+use super::decode::look_ahead;
 use super::workers::Lane;
 use super::{Entry, Scheduler, State};
 use crate::cancel;
 use crate::error::{Error, ErrorKind, Result};
 use crate::llama::Generator;
-use crate::llama::generator::samplers::host_chooser;
-use crate::turn::Turn;
+use crate::llama::generator::samplers::{host_chooser, is_reproducible};
+use crate::turn::{Draft, Memory, Turn};
 
 /// Each request that is slow to prepare takes a thread, and may take much memory. Behind this many, the
 /// others wait.
@@ -64,9 +65,17 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         let State::Queued(mut request) = mem::take(&mut self.entry(index).state) else {
             unreachable!("only a queued request is prepared")
         };
-        let Generator { model, context, context_size, backend_masks, .. } = self.generator.borrow();
+        let Generator { model, context, context_size, backend_masks, memory, .. } =
+            self.generator.borrow();
         request.options.most_rows = Some(context.batch_size());
         request.options.no_repair |= !backend_masks.is_empty();
+        if !backend_masks.is_empty() || !context.can_copy() {
+            request.options.draft = Draft::Off;
+        }
+        // Earlier outputs change the sizes of decodes, and so may change the text.
+        let is_reproducible = is_reproducible(&request, model);
+        let is_apart = is_reproducible && request.options.draft == Draft::Auto;
+        let memory = if is_apart { Memory::default() } else { memory.clone() };
         let (model, context_size) = (model.clone(), *context_size);
         let (samples_in_graph, keeps_in_step) = (!backend_masks.is_empty(), self.keeps_in_step);
         let work = move || -> Result<_> {
@@ -85,14 +94,16 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             }
             let chooser = host_chooser(&request, &model)?;
             let mut turn = Turn::with_chooser(*request, model.tokenizer(), context_size, chooser)?;
+            turn.guess_from(memory);
             // A batch computes masks during the decode, since it can wait for them afterwards.
             if !keeps_in_step {
-                turn.compute_masks()?;
+                look_ahead(&mut turn)?;
             }
             Ok(Box::new(turn))
         };
         let pending = self.for_preparing.run(lane, || (work(), Duration::ZERO));
-        self.entry(index).state = State::Working(pending);
+        let entry = self.entry(index);
+        (entry.state, entry.is_reproducible) = (State::Working(pending), is_reproducible);
         true
     }
 

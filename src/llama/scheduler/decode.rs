@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::workers::Lane;
-use super::{PATIENCE, Scheduler, State};
+use super::{PATIENCE, Scheduler, State, drafts};
 use crate::error::{ErrorKind, Result};
 use crate::llama::Generator;
 use crate::llama::interop::BackendMask;
@@ -51,6 +51,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         }
         let indexes = Vec::from_iter(rows.iter().map(|row| row.index));
         let Generator { context, overlap, .. } = self.generator.borrow_mut();
+        let size = context.pending();
         let (start, mut decoded_at) = ((self.clock)(), None);
         let decode = || context.decode().inspect(|()| decoded_at = Some((self.clock)()));
         let mut rows = match overlap.compute_masks_during(decode, rows, &mut self.for_steps) {
@@ -62,6 +63,11 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         };
         let (decoded_at, now) = (decoded_at.unwrap_or(start), (self.clock)());
         self.pick_on_host(&mut rows);
+        // A GPU has finished only once its logits have been read.
+        let time = (self.clock)() - start;
+        if !rows.iter().any(|row| row.is_in_prompt) {
+            self.generator.borrow_mut().costs.record(size, time);
+        }
         for mut row in rows {
             let entry = self.entry(row.index);
             entry.timings.decode += (decoded_at - start) / indexes.len() as u32;
@@ -69,6 +75,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
                 entry.first_logits = row.output.as_ref().map(|_| now);
                 self.report_prompt(&row);
             } else {
+                entry.decodes += 1;
                 entry.timings.constraint += now - decoded_at;
                 // The caller of a batch can cancel only between two events.
                 if self.keeps_in_step && !row.turn.streams() {
@@ -96,6 +103,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             Vec::from_iter(ready.filter_map(|(index, it)| Some((it.started, index, it.slot?))));
         // In order of age, so that prompts take only the room that the others leave.
         ready.sort_unstable();
+        self.add_drafts(&Vec::from_iter(ready.iter().map(|&(_, index, _)| index)));
         let row = |(_, index, slot)| {
             let entry = self.entry(index);
             let is_in_prompt = entry.first_logits.is_none();
@@ -191,7 +199,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
                 Picked::InGraph(token) => turn.accept(token),
                 Picked::Rows(rows) => turn.feed_branches(&rows),
             };
-            let masks = |()| if keeps_in_step { Ok(()) } else { turn.compute_masks() };
+            let masks = |()| if keeps_in_step { Ok(()) } else { look_ahead(&mut turn) };
             if let Err(error) = accepted.and_then(masks) {
                 turn.abandon(Some(error));
             }
@@ -199,6 +207,11 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         });
         self.entry(index).state = State::Working(pending);
     }
+}
+
+/// Does all that the next decode and the next pick need of a turn's grammar.
+pub(super) fn look_ahead(turn: &mut Turn) -> Result<()> {
+    turn.compute_masks().map(|()| drafts::guess(turn))
 }
 
 /// The logits stay on the device, so the only way to learn whether the budget overrules the model is to

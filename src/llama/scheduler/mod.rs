@@ -6,6 +6,7 @@
 mod admit;
 mod batch;
 mod decode;
+mod drafts;
 mod overlap;
 mod workers;
 
@@ -16,6 +17,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, mem, thread};
 
 pub use self::batch::Batch;
+pub(super) use self::drafts::Costs;
 pub(super) use self::overlap::Overlap;
 use self::workers::{Pending, Workers};
 use super::Generator;
@@ -101,7 +103,10 @@ struct Entry {
     grammar_time: Duration,
     /// How many of the graph's draws in a row have missed the mask.
     redraws: u32,
+    /// Whether it has a seed or is greedy, so that each run must give the same text.
+    is_reproducible: bool,
     reused_tokens: usize,
+    decodes: usize,
     timings: Timings,
 }
 
@@ -237,11 +242,12 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
 
     fn end(&mut self, index: usize, result: Result<Generation>) {
         let (entry, now) = (self.entries.remove(&index).unwrap_or_default(), (self.clock)());
-        let Entry { reused_tokens, mut timings, started, first_logits, .. } = entry;
+        let Entry { reused_tokens, decodes, mut timings, started, first_logits, .. } = entry;
         let first_logits = first_logits.unwrap_or(now);
         timings.prompt = first_logits - started.unwrap_or(now);
         timings.generation = now - first_logits;
-        let result = result.map(|generation| Generation { reused_tokens, timings, ..generation });
+        let result =
+            result.map(|generation| Generation { reused_tokens, decodes, timings, ..generation });
         self.events.push((index, Event::Done(result)));
     }
 }

@@ -71,6 +71,15 @@ impl<'a> Keywords<'a> {
         })
     }
 
+    /// The keys that this object declares after one, or all if it doesn't declare that.
+    pub(super) fn keys_after(self, key: &str) -> impl Iterator<Item = &'a str> {
+        let declared = self.0.into_iter().filter_map(|schema| schema["properties"].as_object());
+        declared.flat_map(move |fields| {
+            let known = fields.get_index_of(key).map_or(0, |at| at + 1);
+            fields.keys().skip(known).map(String::as_str)
+        })
+    }
+
     /// Whether this container can do without an entry, and the others keep their meaning.
     pub(super) fn may_lack(&self, entry: Segment<'_>) -> bool {
         !self.0.iter().any(|schema| match entry {

@@ -20,8 +20,8 @@ mod spot;
 use std::cell::OnceCell;
 
 use self::keywords::Keywords;
-pub(super) use self::outline::Outline;
-use self::outline::{Container, Frame, State};
+use self::outline::Frame;
+pub(super) use self::outline::{Container, Outline, State};
 pub(super) use self::repair::{Outcome, Repair};
 use self::spot::{Opinion, Spot};
 use super::plan::Plan;
@@ -82,6 +82,12 @@ pub(super) fn keywords_in<'a>(
     let inner =
         pointer.split_once("/arguments").filter(|_| tool.is_some()).map_or(pointer, |it| it.1);
     plan.schema_of(tool).map(|root| Keywords::at_pointer(root, inner)).unwrap_or_default()
+}
+
+/// The keys that the schema declares after the innermost object's latest one.
+pub(super) fn later_keys(progress: &Progress) -> impl Iterator<Item = &str> {
+    let latest = progress.transcript.outline.latest_key().into_iter();
+    latest.flat_map(|(depth, key)| keywords_at(progress, depth).keys_after(key))
 }
 
 fn depth_of(progress: &Progress) -> usize {

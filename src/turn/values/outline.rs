@@ -35,24 +35,24 @@ pub(in crate::turn) struct Leaf {
 }
 
 #[derive(Clone)]
-pub(super) struct Frame {
-    pub(super) kind: Container,
+pub(in crate::turn) struct Frame {
+    pub(in crate::turn) kind: Container,
     /// Where each entry begins, which is at its comma if it has one.
     pub(super) entries: Vec<usize>,
     /// An object's latest whole key.
     key: String,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Container {
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub(in crate::turn) enum Container {
     Object,
     Array,
     /// The calls of the turn.
     Calls,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum State {
+#[derive(Clone, Copy, Default, PartialEq, Hash)]
+pub(in crate::turn) enum State {
     /// The output is not JSON here.
     #[default]
     Outside,
@@ -88,20 +88,26 @@ impl Outline {
         &self.text
     }
 
-    pub(super) fn frames(&self) -> &[Frame] {
+    pub(in crate::turn) fn frames(&self) -> &[Frame] {
         &self.frames
     }
 
-    pub(super) fn state(&self) -> State {
+    pub(in crate::turn) fn state(&self) -> State {
         self.state
     }
 
-    pub(super) fn start(&self) -> usize {
+    pub(in crate::turn) fn start(&self) -> usize {
         self.start
     }
 
-    pub(super) fn tool(&self) -> Option<(Option<&str>, &str)> {
+    pub(in crate::turn) fn tool(&self) -> Option<(Option<&str>, &str)> {
         self.tool.as_deref().map(|(namespace, name)| (namespace.as_deref(), name.as_str()))
+    }
+
+    /// The latest whole key of the innermost object, with how many containers are around that object.
+    pub(in crate::turn) fn latest_key(&self) -> Option<(usize, &str)> {
+        let depth = self.frames.iter().rposition(|frame| frame.kind == Container::Object)?;
+        Some((depth, &self.frames[depth].key))
     }
 
     /// Keeps the leaves from here on, and no earlier ones.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::Value;
-use tokenmask::llama::{Generator, Model, Sampling};
+use tokenmask::llama::{Draft, Generator, Model, Sampling};
 
 use crate::load::runtime::RuntimeArgs;
 use crate::load::tools::ToolArgs;
@@ -121,6 +121,9 @@ pub struct OutputArgs {
     /// Sample even the tokens that the grammar forces
     #[arg(long)]
     pub no_fast_forward: bool,
+    /// Guess up to N tokens, and check them in one decode; `auto` does so where it saves time
+    #[arg(long, value_name = "auto|off|N", default_value = "auto")]
+    pub draft: Draft,
 }
 
 #[derive(clap::Args)]

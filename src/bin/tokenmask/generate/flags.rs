@@ -26,6 +26,7 @@ impl Early {
             .steer(!output.no_steer)
             .heal(!output.no_heal)
             .fast_forward(!output.no_fast_forward)
+            .draft(output.draft)
             .repair(!output.no_repair)
             .confidence(output.confidence)
             .think(output.reasoning || output.reasoning_budget.is_some())

@@ -35,10 +35,11 @@ pub fn explanation(steps: &[Json]) -> String {
 }
 
 pub fn timings(generation: &Generation) -> String {
-    let Generation { prompt_tokens, reused_tokens, forced_tokens, timings, .. } = generation;
+    let Generation { prompt_tokens, reused_tokens, forced_tokens, decodes, timings, .. } =
+        generation;
     format!(
         "prompt: {prompt_tokens} tokens ({reused_tokens} reused) in {:.0?}; \
-         output: {} tokens ({forced_tokens} forced) in {:.0?}, {:.1?} of it for the grammar",
+         output: {} tokens ({forced_tokens} forced) in {decodes} decodes and {:.0?}, {:.1?} of it for the grammar",
         timings.prompt,
         generation.tokens.len(),
         timings.generation,

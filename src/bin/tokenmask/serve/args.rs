@@ -2,6 +2,7 @@
 
 use axum::http::HeaderValue;
 use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
+use tokenmask::llama::Draft;
 
 use super::cors::parse_origin;
 use crate::load::CompileArgs;
@@ -55,6 +56,9 @@ pub struct Args {
     /// Don't go back to repair a bent value or a loop, unless a request asks for that
     #[arg(long)]
     pub no_repair: bool,
+    /// Guess up to N tokens, and check them in one decode; `auto` does so where it saves time
+    #[arg(long, value_name = "auto|off|N", default_value = "auto")]
+    pub draft: Draft,
     /// A built-in format's name, or a JSON file with one [default: the chat template's]
     #[arg(long, value_name = "FORMAT")]
     pub tool_format: Option<String>,

@@ -100,6 +100,7 @@ fn load(args: &Args) -> Result<(Model, Flags), Problem> {
     let shows_schema = (args.show_schema || args.no_show_schema).then_some(args.show_schema);
     let request = set(request, shows_schema, Request::schema_in_prompt)
         .think(args.reasoning)
+        .draft(args.draft)
         .repair(!args.no_repair);
     Ok((model, Flags { request, ..Flags::default() }))
 }

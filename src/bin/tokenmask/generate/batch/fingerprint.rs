@@ -15,10 +15,11 @@ use crate::{Cli, generate::Args};
 
 /// The flags that say where and how fast a batch runs, how much it may take, or which cases `eval` runs and
 /// shows. Any other counts.
-const FREE_TO_CHANGE: [&str; 15] = [
+const FREE_TO_CHANGE: [&str; 16] = [
     "batch",
     "compare",
     "ctx-size",
+    "draft",
     "engine",
     "gpu-layers",
     "json",
