@@ -25,7 +25,7 @@ const ENCODERS: [&str; 12] = [
 /// Refuses a model that doesn't write text one token after another. llama.cpp would run most of
 /// them all the same, and give logits that mean nothing.
 pub(super) fn check_writes_text(model: &LlamaModel) -> Result<()> {
-    let name = model.meta_val_str("general.architecture").unwrap_or_default();
+    let name = name(model);
     let setting = |key: &str| model.meta_val_str(&format!("{name}.{key}")).ok();
     // SAFETY: the pointer is that of a live model, which these calls only read.
     let (is_diffusion, has_encoder) = unsafe {
@@ -56,8 +56,8 @@ pub(super) enum Memory {
     Full,
     /// Some layers see only this many tokens, and llama.cpp may overwrite their older entries.
     SlidingWindow(usize),
-    /// Some layers keep one state for the whole sequence, so no part of it can be removed or copied.
-    Recurrent,
+    /// Some layers keep one state for the whole sequence, so no part of it can be removed.
+    Recurrent { can_copy: bool },
 }
 
 impl Memory {
@@ -65,11 +65,23 @@ impl Memory {
         // SAFETY: the pointer is that of a live model, which the call only reads.
         let window = unsafe { sys::llama_model_n_swa(raw(model)) };
         match usize::try_from(window) {
-            _ if model.is_recurrent() || model.is_hybrid() => Self::Recurrent,
+            _ if model.is_recurrent() || model.is_hybrid() => {
+                // DeepSeek 4's cache aborts if it is asked to copy a part of a sequence.
+                Self::Recurrent { can_copy: name(model) != "deepseek4" }
+            }
             Ok(window @ 1..) => Self::SlidingWindow(window),
             _ => Self::Full,
         }
     }
+
+    /// Whether one sequence can take over the start of another.
+    pub(super) fn can_copy(self) -> bool {
+        self != Self::Recurrent { can_copy: false }
+    }
+}
+
+fn name(model: &LlamaModel) -> String {
+    model.meta_val_str("general.architecture").unwrap_or_default()
 }
 
 /// llama-cpp-2 keeps this pointer private, and doesn't wrap the calls above.

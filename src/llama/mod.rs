@@ -17,6 +17,7 @@ mod architecture;
 mod file_kind;
 mod generator;
 mod gguf;
+mod instructions;
 pub mod interop;
 mod log;
 mod model;
@@ -25,7 +26,8 @@ mod scheduler;
 mod template;
 mod tokenizer;
 
-pub use generator::{Generator, GeneratorBuilder};
+pub use generator::{CacheType, Generator, GeneratorBuilder};
+pub use instructions::unused_instructions;
 pub use log::show_log;
 pub use model::{Model, ModelBuilder};
 pub use scheduler::{Batch, Scheduler};

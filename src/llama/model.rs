@@ -10,7 +10,7 @@ use llama_cpp_2::model::params::LlamaModelParams;
 use super::gguf::Metadata;
 use super::template::parse_template;
 use super::tokenizer::{read_tokenizer, read_vocabulary};
-use super::{file_kind, interop, log, preflight};
+use super::{file_kind, instructions, interop, log, preflight};
 use crate::chat::{Sources, Tokenizer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Reasoning;
@@ -120,7 +120,8 @@ impl ModelBuilder {
     /// # Errors
     ///
     /// [`ErrorKind::Model`] with the reason if the file is unreadable, cut short, malformed or
-    /// not GGUF, [`ErrorKind::Vocabulary`] if the model has no end token, and
+    /// not GGUF, or if the CPU lacks instructions that llama.cpp was compiled for,
+    /// [`ErrorKind::Vocabulary`] if the model has no end token, and
     /// [`ErrorKind::Template`] if the chat template is JSON that holds no template.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Model> {
         let path = path.as_ref();
@@ -132,6 +133,7 @@ impl ModelBuilder {
             return Err(hint.into_iter().fold(refuse(&cause), Error::with_hint));
         }
 
+        instructions::check()?;
         let mut params = LlamaModelParams::default().with_vocab_only(self.vocabulary_only);
         if let Some(layers) = self.gpu_layers {
             params = params.with_n_gpu_layers(layers);

@@ -129,8 +129,11 @@ fn results_are_resumed_only_with_their_own_model_and_flags() {
     assert_eq!(written(&folder), results);
 
     let folder = folder.with("moved.regex", "a\r\n");
-    with(&folder, "-g moved.regex --temperature 0.0 --dialect auto --parallel 1 --ctx-size 600")
-        .expect(0);
+    with(
+        &folder,
+        "-g moved.regex --temperature 0.0 --dialect auto --parallel 1 --ctx-size 600 --swa-full",
+    )
+    .expect(0);
     assert_each_is_answered_once(&folder, 2);
 }
 

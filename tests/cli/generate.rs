@@ -44,6 +44,22 @@ fn the_stream_and_the_json_hold_the_same_valid_text() {
 }
 
 #[test]
+fn the_flags_for_the_cache_reach_llama_cpp() {
+    let model = support::tiny_model_path("sliding");
+    let run = |flags: &str| {
+        let start =
+            ["generate", "-m", model.to_str().unwrap(), "-t", "1", "--max-tokens", "1", "-v"];
+        Folder::new().run(&Vec::from_iter(start.into_iter().chain(flags.split(' '))), "Hi")
+    };
+    let log = run("--cache-type-k q8_0 --cache-type-v q4_0 --checkpoint-ram 0").expect(0).stderr;
+    for words in [" SWA KV cache, size = 768 cells", "K (q8_0)", "V (q4_0)"] {
+        assert!(log.contains(words), "no {words:?} in {log}");
+    }
+    assert!(run("--swa-full").expect(0).stderr.contains(" SWA KV cache, size = 4096 cells"));
+    run("--cache-type-k q3").expect_refusal("must be one of f32, f16");
+}
+
+#[test]
 fn short_budgets_steer_cut_or_refuse() {
     let folder = Folder::new().with("person.json", PERSON);
     let run = |more: &[&str]| {

@@ -1,17 +1,17 @@
 //! Each kind of model and file, on the tiny random models of `scripts/data/tiny_models.py`.
 
-use tokenmask::llama::{Generation, Generator, Model, Request, Sampling};
+use tokenmask::llama::{CacheType, Generation, Generator, Model, Request, Sampling};
 use tokenmask::{ErrorKind, Grammar};
 
 use crate::{run_all, support, tiny_generator, tiny_model};
 
 /// A text with as many tokens as letters, in the tiny models' vocabulary.
-fn letters(seed: u64, len: usize) -> String {
+pub fn letters(seed: u64, len: usize) -> String {
     let mut random = fastrand::Rng::with_seed(seed);
     (0..len).map(|_| random.char('d'..='z')).collect()
 }
 
-fn request(prompt: &str, tokens: usize) -> Request {
+pub fn request(prompt: &str, tokens: usize) -> Request {
     Request::raw(prompt).sampling(Sampling::greedy()).explain(true).max_tokens(tokens)
 }
 
@@ -41,11 +41,16 @@ pub fn assert_same_logits(got: &Generation, expected: &Generation) {
     }
 }
 
+/// The result with nothing to reuse, no checkpoint, and no window that is overwritten.
+pub fn alone(model: &Model, request: Request) -> Generation {
+    let builder = tiny_generator(model).context_size(2048).checkpoint_limit(0).swa_full(true);
+    builder.build().unwrap().generate(request).unwrap()
+}
+
 /// Gives how many requests reused a start, with several decoding together.
 fn batches_equal_single_requests(kind: &str) -> usize {
     let model = tiny_model(kind);
-    let alone = |request| tiny_generator(&model).build().unwrap().generate(request).unwrap();
-    let expected: Vec<_> = overlapping_requests().into_iter().map(alone).collect();
+    let expected = Vec::from_iter(overlapping_requests().into_iter().map(|it| alone(&model, it)));
     let mut reusing = 0;
     for (parallel, batch_size) in [(1, 512), (2, 16), (4, 512)] {
         let builder = tiny_generator(&model).parallel(parallel).batch_size(batch_size);
@@ -68,13 +73,13 @@ fn a_full_cache_gives_the_same_in_batches() {
 
 #[test]
 fn a_sliding_window_gives_the_same_in_batches() {
-    assert!(batches_equal_single_requests("sliding") >= 10);
+    assert!(batches_equal_single_requests("sliding") >= 30);
 }
 
 #[test]
 fn hybrid_and_recurrent_caches_give_the_same_in_batches() {
     for kind in ["hybrid", "hybrid-sliding", "recurrent"] {
-        batches_equal_single_requests(kind);
+        assert!(batches_equal_single_requests(kind) >= 30, "{kind}");
     }
 }
 
@@ -88,8 +93,7 @@ fn every_cache_reuses_a_prompt_that_a_later_one_continues() {
         for start in &starts {
             let longer = request(&format!("{start}{}", letters(4, 10)), 4);
             let got = generator.generate(longer.clone()).unwrap();
-            let expected = tiny_generator(&model).build().unwrap().generate(longer).unwrap();
-            assert_same_logits(&got, &expected);
+            assert_same_logits(&got, &alone(&model, longer));
             assert_eq!(got.reused_tokens, 100, "{kind}");
         }
     }
@@ -100,11 +104,12 @@ fn branches_that_are_decoded_together_score_as_single_ones_do() {
     let tail = |at: u64| letters(at % 5, 2) + &letters(at % 17, 2) + &letters(at, at as usize % 40);
     let grammar = Grammar::choice((0..60).map(tail)).unwrap();
     let ranking = |seed| Request::raw(letters(seed, 90)).grammar(&grammar).likeliest(usize::MAX);
-    for kind in ["full", "sliding", "hybrid"] {
+    for kind in ["full", "sliding", "hybrid", "hybrid-sliding", "recurrent"] {
         let model = tiny_model(kind);
         // A batch of one token has room for no further branch, and for only one row.
         let mut single = tiny_generator(&model)
             .batch_size(if kind == "full" { 1 } else { 512 })
+            .checkpoint_limit(0)
             .build()
             .unwrap();
         let expected =
@@ -127,6 +132,56 @@ fn branches_that_are_decoded_together_score_as_single_ones_do() {
             }
         }
     }
+}
+
+#[test]
+fn each_type_of_cache_changes_the_logits_only_a_little() {
+    for kind in ["full", "hybrid-sliding"] {
+        let model = tiny_model(kind);
+        let probability = |keys: &str, values: &str| {
+            let builder = tiny_generator(&model).cache_type_k(keys.parse().unwrap());
+            let mut generator = builder.cache_type_v(values.parse().unwrap()).build().unwrap();
+            // The second run starts from a checkpoint, if the model takes any.
+            let [_, again] =
+                [(); 2].map(|()| generator.generate(request(&letters(1, 60), 3)).unwrap());
+            again.steps[0].probability
+        };
+        let exact = probability("f16", "f16");
+        for name in ["f32", "bf16", "q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl"] {
+            assert_eq!(name.parse::<CacheType>().unwrap().to_string(), name);
+            for got in [probability(name, "f16"), probability("f16", name)] {
+                // The attention rounds `f32` to `f16` before it uses it.
+                assert!(got != exact || name == "f32", "{kind} {name}");
+                assert!((got / exact).ln().abs() < 0.5, "{kind} {name}: {got} {exact}");
+            }
+        }
+    }
+    let error = "q3".parse::<CacheType>().unwrap_err();
+    assert!(error.kind() == ErrorKind::InvalidArgument && error.message().contains("q8_0"));
+}
+
+/// A new thread has the name of the one that starts it.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_generator_keeps_its_threads_until_it_is_dropped() {
+    const NAME: &str = "owns-a-pool";
+    let count = || {
+        let tasks = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+        let names = tasks.filter_map(|task| std::fs::read_to_string(task.path().join("comm")).ok());
+        names.filter(|name| name.trim() == NAME).count()
+    };
+    let test = move || {
+        let model = tiny_model("full");
+        let mut generator = tiny_generator(&model).threads(2).overlap(false).build().unwrap();
+        let got = generator.generate(request("go", 3)).unwrap();
+        assert_same_logits(&got, &alone(&model, request("go", 3)));
+        // The list may still have a thread for a moment after it has been joined.
+        let comes_to = |threads| (0..100_000).any(|_| count() == threads);
+        assert!(comes_to(2));
+        drop(generator);
+        assert!(comes_to(1));
+    };
+    std::thread::Builder::new().name(NAME.into()).spawn(test).unwrap().join().unwrap();
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use llama_cpp_2::sampling::LlamaSampler;
 
-use super::Generator;
-use super::context::{Context, MAX_SEQUENCES, Shape};
+use super::context::{CacheSettings, Context, MAX_SEQUENCES, Shape};
 use super::samplers::graph_samplers;
+use super::{CacheType, Generator};
 use crate::error::{Error, ErrorKind, Result};
 use crate::llama::Model;
 use crate::llama::architecture::check_writes_text;
@@ -16,6 +16,8 @@ use crate::sampling::Sampling;
 use crate::turn::Memory;
 
 const DEFAULT_CONTEXT_SIZE: usize = 4096;
+
+const DEFAULT_CHECKPOINT_BYTES: usize = 1 << 30;
 
 /// ggml's own bound, past which it aborts.
 const MAX_THREADS: usize = 512;
@@ -32,6 +34,7 @@ pub struct GeneratorBuilder {
     batch_size: usize,
     parallel: usize,
     threads: Option<usize>,
+    cache: CacheSettings,
     overlap: Option<bool>,
     backend_sampling: Option<Sampling>,
 }
@@ -44,6 +47,12 @@ impl GeneratorBuilder {
             batch_size: 512,
             parallel: 1,
             threads: None,
+            cache: CacheSettings {
+                keys: CacheType::default(),
+                values: CacheType::default(),
+                swa_full: false,
+                checkpoint_bytes: DEFAULT_CHECKPOINT_BYTES,
+            },
             overlap: None,
             backend_sampling: None,
         }
@@ -71,6 +80,29 @@ impl GeneratorBuilder {
         Self { threads: Some(threads), ..self }
     }
 
+    /// How the cache stores the attention's keys. A smaller type saves memory, and changes the logits a little.
+    /// Default: [`CacheType::F16`].
+    pub fn cache_type_k(self, keys: CacheType) -> Self {
+        Self { cache: CacheSettings { keys, ..self.cache }, ..self }
+    }
+
+    /// The same as [`cache_type_k`](Self::cache_type_k), for the attention's values.
+    pub fn cache_type_v(self, values: CacheType) -> Self {
+        Self { cache: CacheSettings { values, ..self.cache }, ..self }
+    }
+
+    /// Whether the layers with a sliding window get a cache for the whole context. That takes more memory, and lets
+    /// more prompts be reused with no checkpoint. Default: they get a window for each request, and 512 tokens more.
+    pub fn swa_full(self, swa_full: bool) -> Self {
+        Self { cache: CacheSettings { swa_full, ..self.cache }, ..self }
+    }
+
+    /// The most bytes that checkpoints may take together. Those are copies of a recurrent state or a sliding window,
+    /// from which such a model can reuse a prompt or go back. With 0 there are none. Default: 1 GiB.
+    pub fn checkpoint_limit(self, bytes: usize) -> Self {
+        Self { cache: CacheSettings { checkpoint_bytes: bytes, ..self.cache }, ..self }
+    }
+
     /// Whether other threads may work while llama.cpp decodes. They make the next requests of a batch
     /// ready, prepare the grammar during the prompt, and compute slow masks. Default: if llama.cpp's threads leave a CPU free.
     pub fn overlap(self, overlap: bool) -> Self {
@@ -93,7 +125,7 @@ impl GeneratorBuilder {
     ///
     /// [`ErrorKind::InvalidArgument`] for a setting out of range, and [`ErrorKind::Model`] for an
     /// embedding, diffusion or encoder-decoder model, or if llama.cpp fails, as it does when memory
-    /// is short.
+    /// is short or the model can't have a cache of the type given.
     pub fn build(self) -> Result<Generator> {
         if !self.model.has_weights {
             return Err(Error::new(ErrorKind::Model, "the model was loaded without its weights"));
@@ -109,6 +141,7 @@ impl GeneratorBuilder {
             slot_size: within("the context size", context_size, MAX_CONTEXT_SIZE / self.parallel)?,
             batch_size: within("the batch size", self.batch_size, MAX_CONTEXT_SIZE)?.max(slots),
             threads: within("the number of threads", threads, MAX_THREADS)? as i32,
+            cache: self.cache,
         };
 
         let (mut chains, mut backend_masks) = (Vec::new(), Vec::new());

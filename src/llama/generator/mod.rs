@@ -1,6 +1,7 @@
 //! [`Generator`]: a llama.cpp context, and the ways to run requests on it.
 
 mod builder;
+mod cache_type;
 pub(super) mod context;
 pub(super) mod samplers;
 #[cfg(feature = "schemars")]
@@ -11,6 +12,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 
 pub use self::builder::GeneratorBuilder;
+pub use self::cache_type::CacheType;
 use self::context::Context;
 use super::interop::BackendMask;
 use super::scheduler::{Batch, Costs, Overlap};

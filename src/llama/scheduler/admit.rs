@@ -13,6 +13,7 @@ use super::{Entry, Scheduler, State};
 use crate::cancel;
 use crate::error::{Error, ErrorKind, Result};
 use crate::llama::Generator;
+use crate::llama::generator::context::{common_len, up_to_first_row};
 use crate::llama::generator::samplers::{host_chooser, is_reproducible};
 use crate::turn::{Draft, Memory, Turn};
 
@@ -30,8 +31,11 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         let Generator { overlap, context, .. } = self.generator.borrow();
         let has_threads = !self.keeps_in_step || overlap.is_enabled();
         let ahead = if has_threads { context.slots() } else { 0 };
+        // A checkpoint must be planned before its place is decoded. So after giving out a slot, we look at the next
+        // prompt even if there is no room for it.
+        let (takes_checkpoints, mut looks_ahead) = (context.takes_checkpoints(), false);
         let mut next = 0;
-        while self.has_room()
+        while (self.has_room() || looks_ahead)
             && let Some((&index, entry)) =
                 self.entries.range(next..).find(|(_, it)| it.slot.is_none())
         {
@@ -42,11 +46,18 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
                 break;
             }
             self.take_back(index, true);
-            match self.entries.get(&index).and_then(Entry::turn) {
-                Some(turn) if self.gains_by_waiting(turn) => break,
-                Some(_) => self.give_slot(index),
-                None => {}
+            let Some(turn) = self.entries.get(&index).and_then(Entry::turn) else { continue };
+            if let Some((slot, len)) = self.worth_waiting_for(turn) {
+                self.generator.borrow_mut().context.expect_to_share(slot, len);
+                if self.generator.borrow().context.can_share_later() {
+                    break;
+                }
             }
+            if !self.has_room() {
+                break;
+            }
+            self.give_slot(index);
+            looks_ahead = takes_checkpoints;
         }
         let is_ahead = |(_, entry): &(_, &Entry)| entry.started.is_none() && !entry.is_slow();
         while self.active().filter(is_ahead).count() < ahead
@@ -69,7 +80,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             self.generator.borrow();
         request.options.most_rows = Some(context.batch_size());
         request.options.no_repair |= !backend_masks.is_empty();
-        if !backend_masks.is_empty() || !context.can_copy() {
+        if !backend_masks.is_empty() || !context.goes_back_cheaply() {
             request.options.draft = Draft::Off;
         }
         // Earlier outputs change the sizes of decodes, and so may change the text.
@@ -120,40 +131,39 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         self.active().filter_map(|(_, entry)| entry.slot)
     }
 
-    /// Whether a prompt shares much more with one that is still to be decoded than with any that has been.
-    fn gains_by_waiting(&self, turn: &Turn) -> bool {
-        let (prompt, salt) = (turn.tokens(), turn.cache_salt());
+    /// A slot whose prompt is still to be decoded, and how many tokens it shares with this turn, if that is much
+    /// more than any slot can give now.
+    fn worth_waiting_for(&self, turn: &Turn) -> Option<(usize, usize)> {
+        let (prompt, salt) = (up_to_first_row((turn.tokens(), turn.wanted())), turn.cache_salt());
         let context = &self.generator.borrow().context;
-        let coming = self.active().filter(|(_, it)| it.slot.is_some() && it.first_logits.is_none());
-        let shared =
-            |turn: &Turn| turn.tokens().iter().zip(prompt).take_while(|(a, b)| a == b).count();
-        let coming = coming.filter_map(|(_, it)| it.turn()).filter(|it| it.cache_salt() == salt);
-        let Some(later) = coming.map(shared).max() else {
-            return false;
-        };
+        let coming = self.active().filter(|(_, it)| it.first_logits.is_none());
+        let coming = coming.filter_map(|(_, it)| it.slot.zip(it.turn()));
+        let (slot, later) = coming
+            .filter(|(_, it)| it.cache_salt() == salt)
+            .map(|(slot, it)| (slot, common_len(it.tokens(), &prompt[..prompt.len() - 1])))
+            .max_by_key(|&(_, len)| len)?;
         let now = (0..context.slots()).map(|slot| context.shared(slot, prompt, salt)).max();
-        context.can_copy() && later >= now.unwrap_or(0) + WORTH_WAITING_FOR
+        (later >= now.unwrap_or(0) + WORTH_WAITING_FOR).then_some((slot, later))
     }
 
     /// Gives a ready request the free slot with the least to lose, and then the most to give.
     fn give_slot(&mut self, index: usize) {
         let taken = Vec::from_iter(self.taken_slots());
-        let context = &mut self.generator.borrow_mut().context;
+        let Generator { context, model, .. } = self.generator.borrow_mut();
         let Some(entry) = self.entries.get_mut(&index) else { return };
         let State::Ready(turn) = &entry.state else { return };
+        let tokens = up_to_first_row((turn.tokens(), turn.wanted()));
         let cost = |&slot: &usize| {
-            let shared = context.shared(slot, turn.tokens(), turn.cache_salt());
+            let shared = context.shared(slot, tokens, turn.cache_salt());
             (context.held(slot) - shared, Reverse(shared))
         };
         let free = (0..context.slots()).filter(|slot| !taken.contains(slot));
         let Some(slot) = free.min_by_key(cost) else { return };
-        context.reuse(slot, turn.tokens(), turn.cache_salt());
+        context.reuse(slot, tokens, turn.cache_salt(), model.vocabulary());
         (entry.slot, entry.grammar_time) = (Some(slot), Duration::ZERO);
         if entry.started.is_none() {
             entry.started = Some((self.clock)());
-            // A token whose logits are wanted is decoded again.
-            let reusable = turn.prompt_tokens().min(turn.tokens().len() - turn.wanted());
-            entry.reused_tokens = context.held(slot).min(reusable);
+            entry.reused_tokens = context.held(slot).min(turn.prompt_tokens());
         }
     }
 }

@@ -4,7 +4,9 @@ use std::borrow::BorrowMut;
 use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
+use super::pace::{Load, is_like_a_prompt};
 use super::workers::Lane;
 use super::{PATIENCE, Scheduler, State, drafts};
 use crate::error::{ErrorKind, Result};
@@ -45,7 +47,7 @@ enum Picked {
 impl<G: BorrowMut<Generator>> Scheduler<G> {
     /// Decodes for the ready requests that have slots. Gives whether there were any.
     pub(super) fn decode(&mut self) -> bool {
-        let rows = self.fill_batch();
+        let (rows, load) = self.fill_batch();
         if rows.is_empty() {
             return false;
         }
@@ -63,11 +65,8 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         };
         let (decoded_at, now) = (decoded_at.unwrap_or(start), (self.clock)());
         self.pick_on_host(&mut rows);
-        // A GPU has finished only once its logits have been read.
-        let time = (self.clock)() - start;
-        if !rows.iter().any(|row| row.is_in_prompt) {
-            self.generator.borrow_mut().costs.record(size, time);
-        }
+        // A GPU's decode has ended only once its logits have been read.
+        self.record_time(size, load, (self.clock)() - start);
         for mut row in rows {
             let entry = self.entry(row.index);
             entry.timings.decode += (decoded_at - start) / indexes.len() as u32;
@@ -91,7 +90,17 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         true
     }
 
-    fn fill_batch(&mut self) -> Vec<Row> {
+    fn record_time(&mut self, tokens: usize, load: Load, mut time: Duration) {
+        if load.prompt_tokens == 0 && tokens > 0 {
+            let costs = &mut self.generator.borrow_mut().costs;
+            costs.record(tokens, time);
+            // Slices are measured in plain steps, so that drafts don't make them longer.
+            time = time.mul_f32(costs.of(tokens.saturating_sub(load.guessed)) / costs.of(tokens));
+        }
+        self.pace.record(load, time);
+    }
+
+    fn fill_batch(&mut self) -> (Vec<Row>, Load) {
         let entries = &self.entries;
         self.forked
             .take_if(|(index, slot)| entries.get(index).is_none_or(|it| it.slot != Some(*slot)));
@@ -99,29 +108,39 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             self.generator.borrow_mut().context.clear_spares();
         }
         let ready = self.active().filter(|(_, entry)| entry.turn().is_some());
-        let mut ready =
-            Vec::from_iter(ready.filter_map(|(index, it)| Some((it.started, index, it.slot?))));
-        // In order of age, so that prompts take only the room that the others leave.
+        let mut ready = Vec::from_iter(ready.filter_map(|(index, it)| {
+            Some((it.first_logits.is_none(), it.started, index, it.slot?))
+        }));
+        // Prompts come last, so that they take only the room that the others leave.
         ready.sort_unstable();
-        self.add_drafts(&Vec::from_iter(ready.iter().map(|&(_, index, _)| index)));
-        let row = |(_, index, slot)| {
+        let guessed = self.add_drafts(&Vec::from_iter(ready.iter().map(|&(.., index, _)| index)));
+        let mut load = Load { guessed, ..Load::default() };
+        let row = |(is_in_prompt, _, index, slot)| {
+            // The shapes of a batch's decodes, or of a lone request's, must not depend on the clock.
+            let is_paced = !self.keeps_in_step && self.is_another_generating(index);
             let entry = self.entry(index);
-            let is_in_prompt = entry.first_logits.is_none();
             let State::Ready(mut turn) = mem::take(&mut entry.state) else { return None };
             let Generator { context, backend_masks, .. } = self.generator.borrow_mut();
-            // The turn may have gone back, or want the logits of its last token again.
-            let (tokens, rows) = (turn.tokens(), turn.wanted());
+            let wanted = (turn.tokens(), turn.wanted());
             let (trunk, branches) = turn.branches().unwrap_or_default();
             let may_fork =
                 !branches.is_empty() && *self.forked.get_or_insert((index, slot)) == (index, slot);
             let spares = if may_fork { context.fork(slot, trunk, &branches) } else { Vec::new() };
-            context.truncate(
-                slot,
-                context.shared(slot, &tokens[..=tokens.len() - rows], turn.cache_salt()),
-            );
-            let (output, mut picked) = (context.add(slot, tokens, rows), Ok(None));
-            let add = |(spare, (tokens, rows))| {
-                output.as_ref().and_then(|_| context.add(spare, tokens, rows))
+            context.follow(slot, wanted, &branches);
+            let held = context.held(slot);
+            let has_prompt = is_in_prompt || is_like_a_prompt(wanted.0.len() - wanted.1 - held);
+            let most = match is_paced && has_prompt {
+                true if is_in_prompt && self.pace.needs_a_step(load) => 0,
+                true => self.pace.room(load),
+                false => usize::MAX,
+            };
+            let (output, mut picked) = (context.add(slot, wanted, most), Ok(None));
+            match has_prompt {
+                true => load.prompt_tokens += context.held(slot) - held,
+                false => load.streams += 1,
+            }
+            let add = |(spare, branch)| {
+                output.as_ref().and_then(|_| context.add(spare, branch, usize::MAX))
             };
             let branches = spares.into_iter().zip(branches).map_while(add).collect();
             if let (Some(input), Some(_)) = (backend_masks.get(slot), &output) {
@@ -133,7 +152,11 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             }
             Some(Row { index, slot, turn, is_in_prompt, output, branches, picked })
         };
-        ready.into_iter().filter_map(row).collect()
+        (ready.into_iter().filter_map(row).collect(), load)
+    }
+
+    fn is_another_generating(&self, index: usize) -> bool {
+        self.active().any(|(other, it)| other != index && it.slot.and(it.first_logits).is_some())
     }
 
     fn report_prompt(&mut self, row: &Row) {

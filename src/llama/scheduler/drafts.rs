@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::{Scheduler, State};
 use crate::llama::Generator;
+use crate::llama::generator::context::up_to_first_row;
 use crate::turn::{Draft, Guess, Turn};
 
 /// Under `auto`, a guess has at most this many tokens, and at least this chance.
@@ -37,7 +38,7 @@ impl Costs {
     pub(in crate::llama) const USUAL: Self =
         Self { unit: None, factors: [1.0; MEASURED_SIZES + 1] };
 
-    fn of(&self, tokens: usize) -> f32 {
+    pub(super) fn of(&self, tokens: usize) -> f32 {
         let usual = if tokens <= 1 { 1.0 } else { 1.2 + 0.33 * tokens as f32 };
         usual * self.factors[tokens.min(MEASURED_SIZES)]
     }
@@ -80,15 +81,15 @@ pub(super) fn guess(turn: &mut Turn) {
 }
 
 impl<G: BorrowMut<Generator>> Scheduler<G> {
-    /// Gives the ready requests with these indexes their drafts for the next decode.
-    pub(super) fn add_drafts(&mut self, indexes: &[usize]) {
+    /// Gives the ready requests with these indexes their drafts for the next decode, and counts those tokens.
+    pub(super) fn add_drafts(&mut self, indexes: &[usize]) -> usize {
         let Generator { context, costs, .. } = self.generator.borrow();
         let (mut tokens, mut is_reproducible, mut turns) = (0, false, Vec::new());
         let ready = self.entries.range_mut(..=indexes.iter().max().unwrap_or(&0));
         for (_, entry) in ready.filter(|(index, _)| indexes.contains(index)) {
             let (State::Ready(turn), Some(slot)) = (&mut entry.state, entry.slot) else { continue };
             turn.draft_guesses(&[]);
-            let known = &turn.tokens()[..=turn.tokens().len() - turn.wanted()];
+            let known = up_to_first_row((turn.tokens(), turn.wanted()));
             tokens += turn.tokens().len() - context.shared(slot, known, turn.cache_salt());
             is_reproducible |= entry.is_reproducible;
             // In a batch, what the memory holds mustn't depend on when a request was prepared.
@@ -118,9 +119,8 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         let mut counts = vec![0; turns.len()];
         let taken = asked.len() + costs.worth(&optional, tokens, turns.len());
         all[..taken].iter().for_each(|&(row, _)| counts[row] += 1);
-        for ((turn, guesses), count) in turns.into_iter().zip(counts) {
-            turn.draft_guesses(&guesses[..count]);
-        }
+        let each = turns.into_iter().zip(counts);
+        each.map(|((turn, guesses), count)| turn.draft_guesses(&guesses[..count])).sum()
     }
 }
 

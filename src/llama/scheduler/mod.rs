@@ -8,6 +8,7 @@ mod batch;
 mod decode;
 mod drafts;
 mod overlap;
+mod pace;
 mod workers;
 
 use std::borrow::BorrowMut;
@@ -19,6 +20,7 @@ use std::{fmt, mem, thread};
 pub use self::batch::Batch;
 pub(super) use self::drafts::Costs;
 pub(super) use self::overlap::Overlap;
+use self::pace::Pace;
 use self::workers::{Pending, Workers};
 use super::Generator;
 use crate::error::Result;
@@ -43,7 +45,8 @@ type Clock = Arc<dyn Fn() -> Instant + Send + Sync>;
 /// Runs requests that come and go, as a server needs. It holds a [`Generator`], or a `&mut` to one.
 ///
 /// Grammars are worked on by other threads. A request whose grammar is slow sits out the steps that
-/// it isn't ready for, and lets others have its slot, so it doesn't hold them up.
+/// it isn't ready for, and lets others have its slot, so it doesn't hold them up. Nor does a long prompt: while
+/// other requests are generating, it is cut so that a decode takes about 15 of their steps.
 ///
 /// ```no_run
 /// use tokenmask::llama::{Event, Generator, Model, Request, Scheduler};
@@ -72,6 +75,7 @@ pub struct Scheduler<G = Generator> {
     for_steps: Workers,
     /// The request that has the spare slots, with its own slot.
     forked: Option<(usize, usize)>,
+    pace: Pace,
     clock: Clock,
     events: Vec<(usize, Event)>,
 }
@@ -126,12 +130,14 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             for_preparing: Workers::new(patience),
             for_steps: Workers::new(patience),
             forked: None,
+            pace: Pace::default(),
             clock: Arc::new(Instant::now),
             events: Vec::new(),
         }
     }
 
-    /// Replaces the clock that times requests, and so says when a slow one gives up its slot.
+    /// Replaces the clock that times requests, and so says when a slow one gives up its slot, and how a
+    /// prompt is cut.
     #[must_use]
     pub fn with_clock(self, clock: impl Fn() -> Instant + Send + Sync + 'static) -> Self {
         Self { clock: Arc::new(clock), ..self }

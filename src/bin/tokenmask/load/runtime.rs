@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tokenmask::llama::{Generator, GeneratorBuilder, Model};
+use tokenmask::llama::{CacheType, Generator, GeneratorBuilder, Model};
 
 use super::set;
 use crate::input::Source;
@@ -20,6 +20,18 @@ pub struct RuntimeArgs {
     /// Tokens for each request's prompt and output [default: 4096]
     #[arg(short, long, value_name = "N")]
     ctx_size: Option<usize>,
+    /// How the cache stores keys: f32, f16, bf16, q8_0, q5_1, q5_0, q4_1, q4_0 or iq4_nl [default: f16]
+    #[arg(long, value_name = "TYPE")]
+    cache_type_k: Option<CacheType>,
+    /// How the cache stores values, in the same types [default: f16]
+    #[arg(long, value_name = "TYPE")]
+    cache_type_v: Option<CacheType>,
+    /// Give layers with a sliding window a cache for the whole context
+    #[arg(long)]
+    swa_full: bool,
+    /// Memory for the checkpoints that let recurrent, hybrid and sliding-window models reuse prompts [default: 1024]
+    #[arg(long, value_name = "MIB")]
+    checkpoint_ram: Option<usize>,
     /// Layers on the GPU, in a build that has one [default: all]
     #[arg(long, value_name = "N")]
     gpu_layers: Option<u32>,
@@ -50,8 +62,26 @@ impl RuntimeArgs {
     }
 
     pub fn generator_builder(&self, model: &Model) -> GeneratorBuilder {
+        self.report_unused_instructions();
         let builder = set(Generator::builder(model), self.threads, |b, n| b.threads(n));
+        let builder = set(builder, self.cache_type_k, |b, kind| b.cache_type_k(kind));
+        let builder = set(builder, self.cache_type_v, |b, kind| b.cache_type_v(kind));
+        let bytes = self.checkpoint_ram.map(|mib| mib.saturating_mul(1 << 20));
+        let builder = set(builder, bytes, |b, n| b.checkpoint_limit(n)).swa_full(self.swa_full);
         set(builder, self.ctx_size, |b, n| b.context_size(n))
+    }
+
+    /// Only a build without AVX2 is slow enough for a warning that wasn't asked for.
+    fn report_unused_instructions(&self) {
+        let unused = tokenmask::llama::unused_instructions();
+        if unused.contains(&"avx2") || self.verbose && !unused.is_empty() {
+            Problem::new(format!(
+                "llama.cpp was compiled without this CPU's {}",
+                unused.join(", ")
+            ))
+            .with_hint("to use them, build with RUSTFLAGS=\"-C target-cpu=native\"")
+            .show_warning();
+        }
     }
 }
 

@@ -15,8 +15,9 @@ use crate::{Cli, generate::Args};
 
 /// The flags that say where and how fast a batch runs, how much it may take, or which cases `eval` runs and
 /// shows. Any other counts.
-const FREE_TO_CHANGE: [&str; 16] = [
+const FREE_TO_CHANGE: [&str; 18] = [
     "batch",
+    "checkpoint-ram",
     "compare",
     "ctx-size",
     "draft",
@@ -28,6 +29,7 @@ const FREE_TO_CHANGE: [&str; 16] = [
     "output",
     "parallel",
     "skip",
+    "swa-full",
     "take",
     "task",
     "threads",
