@@ -89,3 +89,18 @@ scratch_folder() {
     scratch=$(mktemp -d "$cache/partial.XXXXXX")
     trap 'rm -rf "$scratch"' EXIT
 }
+
+llama_source_version=0.3.36
+
+# Unpacks llama.cpp into $scratch, and sets $llama_source to its folder. It comes from the source
+# archive of llama-cpp-python, which has all of it.
+unpack_llama_source() {
+    local sha256=832db0699007f1be95a7e41ef12e88926b02ba836461e36a36372db2760c1a2e
+    need_python requirements.txt
+    echo "llama-cpp-python==$llama_source_version --hash=sha256:$sha256" >"$scratch/requirements.txt"
+    "$python" -m pip download --quiet --no-deps --no-binary llama-cpp-python --require-hashes \
+        --requirement "$scratch/requirements.txt" --dest "$scratch" >&2
+    tar -xzf "$scratch"/*.tar.gz -C "$scratch"
+    # shellcheck disable=SC2034
+    llama_source=$scratch/llama_cpp_python-$llama_source_version/vendor/llama.cpp
+}

@@ -2,7 +2,7 @@
 //!
 //! The argument `speed` or `mixed` runs only that part, and a number says how many mixed requests there are.
 //! With `distinct` they never repeat, so that the caches fill and have to evict.
-//! llama-server is `$LLAMA_SERVER`, or else on the `PATH`.
+//! llama-server is `$LLAMA_SERVER`, or else on the `PATH`. `scripts/environments/llama-server` builds one.
 
 mod mixed;
 #[path = "../../tests/support/order.rs"]

@@ -95,8 +95,6 @@ pub fn run(ratios: &mut Value) {
         return println!("skipped the comparison: there is no llama-server; set LLAMA_SERVER\n");
     };
     let flags = ["--parallel", &SLOTS.to_string(), "--ctx-size", &CONTEXT.to_string()];
-    // The peer doesn't show a schema, so both read the same prompt.
-    let flags = [&flags[..], &["--no-show-schema", "--whitespace", "spaced"]].concat();
     let ours = Server::start(&mut server::command(support::model_path(), &flags));
     let servers = [("tokenmask", ours), ("llama-server", peer)];
     for (_, server) in &servers {

@@ -75,7 +75,7 @@ class XGrammar:
             xgrammar.VocabType.BYTE_LEVEL,
             stop_token_ids=[tokenizer.token_to_id(END)],
         )
-        self.compiler = xgrammar.GrammarCompiler(info)
+        self.compiler = xgrammar.GrammarCompiler(info, enable_dynamic_compilation=True)
         self.bitmask = xgrammar.allocate_token_bitmask(1, size)
 
     def start(self, schema: str) -> Step:

@@ -91,7 +91,7 @@ pub struct Turn {
     ranking: Option<Box<Ranking>>,
     /// What it guesses tokens from, once it has been asked to.
     memory: Option<Memory>,
-    /// Those that it has worked out for the next step, until an engine takes them.
+    /// What it has guessed from that for the next step.
     guesses: Vec<Guess>,
     /// What [`Self::pick`] has seen for [`Self::step`].
     bend: Option<Bend>,

@@ -52,10 +52,13 @@ fn each_cache_takes_a_wrong_draft_back_or_gets_none() {
 #[test]
 fn earlier_outputs_help_only_requests_with_their_salt() {
     let mut generator = generator();
-    let mut run = |draft, salt| generator.generate(trip().draft(draft).cache_salt(salt)).unwrap();
+    // With no sketch in the prompt, only an earlier output can tell the layout.
+    let request = trip().schema_in_prompt(false);
+    let mut run =
+        |draft, salt| generator.generate(request.clone().draft(draft).cache_salt(salt)).unwrap();
     let plain = run(Draft::Off, "");
     let [first, other, again] = ["ann", "bob", "ann"].map(|salt| run(Draft::Tokens(10), salt));
-    assert!(first.decodes * 2 < plain.decodes, "{first:?}");
+    assert!(first.decodes < plain.decodes, "{first:?}");
     assert_eq!((other.decodes, &other.text), (first.decodes, &first.text));
     assert!(again.decodes < first.decodes, "{again:?}");
 }

@@ -88,7 +88,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         let ready = self.entries.range_mut(..=indexes.iter().max().unwrap_or(&0));
         for (_, entry) in ready.filter(|(index, _)| indexes.contains(index)) {
             let (State::Ready(turn), Some(slot)) = (&mut entry.state, entry.slot) else { continue };
-            turn.draft_guesses(&[]);
+            turn.draft_guesses(0);
             let known = up_to_first_row((turn.tokens(), turn.wanted()));
             tokens += turn.tokens().len() - context.shared(slot, known, turn.cache_salt());
             is_reproducible |= entry.is_reproducible;
@@ -96,16 +96,17 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             if self.keeps_in_step {
                 guess(turn);
             }
-            let guesses = turn.take_guesses();
-            turns.push((turn, guesses));
+            turns.push(turn);
         }
         // Logits depend slightly on a decode's size, so where the text must repeat, that can't depend on the clock.
         let is_fixed = is_reproducible && (self.keeps_in_step || turns.len() == 1);
         let costs = if is_fixed { &Costs::USUAL } else { costs };
 
-        let is_auto = |row: usize| turns[row].0.draft_setting() == Draft::Auto;
-        let each =
-            turns.iter().enumerate().flat_map(|(row, it)| it.1.iter().map(move |it| (row, it)));
+        let is_auto = |row: usize| turns[row].draft_setting() == Draft::Auto;
+        let each = turns
+            .iter()
+            .enumerate()
+            .flat_map(|(row, it)| it.guesses().iter().map(move |it| (row, it)));
         let mut all = Vec::from_iter(each);
         all.sort_by(|a, b| is_auto(a.0).cmp(&is_auto(b.0)).then(b.1.chance.total_cmp(&a.1.chance)));
         let mut size = tokens;
@@ -119,8 +120,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         let mut counts = vec![0; turns.len()];
         let taken = asked.len() + costs.worth(&optional, tokens, turns.len());
         all[..taken].iter().for_each(|&(row, _)| counts[row] += 1);
-        let each = turns.into_iter().zip(counts);
-        each.map(|((turn, guesses), count)| turn.draft_guesses(&guesses[..count])).sum()
+        turns.into_iter().zip(counts).map(|(turn, count)| turn.draft_guesses(count)).sum()
     }
 }
 

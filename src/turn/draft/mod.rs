@@ -68,8 +68,7 @@ impl Turn {
     pub fn guess(&mut self, most: usize) -> usize {
         self.memory.get_or_insert_default();
         self.guess_ahead(most, 0.0);
-        let guesses = self.take_guesses();
-        self.draft_guesses(&guesses)
+        self.draft_guesses(self.guesses().len())
     }
 
     /// Works out the guesses that follow each other from here, while their chance is at least `least_chance`.
@@ -82,8 +81,9 @@ impl Turn {
         self.guesses = guesses;
     }
 
-    pub(crate) fn take_guesses(&mut self) -> Vec<Guess> {
-        std::mem::take(&mut self.guesses)
+    /// What [`Self::guess_ahead`] has found. It is out of date after the next step.
+    pub(crate) fn guesses(&self) -> &[Guess] {
+        &self.guesses
     }
 
     fn takes_guesses(&self) -> bool {
@@ -115,14 +115,15 @@ impl Turn {
         Ok(())
     }
 
-    /// Drafts the first few of its guesses, in place of any earlier ones. Gives the number of tokens.
-    pub(crate) fn draft_guesses(&mut self, guesses: &[Guess]) -> usize {
+    /// Drafts the first `count` of its guesses, in place of any earlier ones. Gives the number of tokens.
+    pub(crate) fn draft_guesses(&mut self, count: usize) -> usize {
         if !self.takes_guesses() {
             return 0;
         }
         self.take_draft();
         self.draft_script();
-        let added = Vec::from_iter(guesses.iter().flat_map(|guess| guess.tokens.iter().copied()));
+        let added =
+            Vec::from_iter(self.guesses[..count].iter().flat_map(|it| it.tokens.iter().copied()));
         self.trail.progress.tokens.extend(&added);
         self.drafted += added.len();
         added.len()
