@@ -111,12 +111,13 @@ impl Situation {
         let salt = hash(&progress.plan.options.cache_salt);
         let mut situation = Self { hints: Vec::new(), salt, state };
         let begun = &outline.text()[outline.start()..];
+        let quoted = begun.strip_prefix('"').unwrap_or_default();
         match state {
             State::Outside => situation.copy_text(progress),
-            State::InString { .. } if begun.len() == 1 => {}
-            State::InString { .. } => situation.in_scalar(progress, &begun[1..]),
+            State::InString { .. } if quoted.is_empty() => {}
+            State::InString { .. } => situation.in_scalar(progress, quoted),
             State::InWord => situation.in_scalar(progress, begun),
-            State::InKey { .. } => situation.in_key(progress, &begun[1..]),
+            State::InKey { .. } => situation.in_key(progress, quoted),
             _ => situation.in_layout(progress),
         }
         situation
@@ -206,7 +207,8 @@ impl Situation {
         let copied = sequels(prompt, needle).find(starts_word);
         let outline = &progress.transcript.outline;
         let (earlier, begun) = outline.text().as_bytes().split_at(outline.start());
-        let repeated = sequels(tail(earlier, SEARCHED_BYTES), begun).next().filter(|_| is_string);
+        let repeated = sequels(tail(earlier, SEARCHED_BYTES), tail(begun, COPIED_BYTES)).next();
+        let repeated = repeated.filter(|_| is_string);
         let repeated = repeated.and_then(|it| it.split(|&byte| byte == b'"').next());
         let place = Place::Scalar(match (copied, repeated) {
             (_, Some([])) => Sequel::End,
