@@ -4,7 +4,9 @@ use crate::error::Result;
 use crate::grammar::Grammar;
 use crate::grammar::front::markers::Markers;
 use crate::grammar::intern::{self, Source};
-use crate::grammar::ir::rules::{ExprId, Rules};
+use crate::grammar::ir::rules::ExprId;
+#[cfg(feature = "chat")]
+use crate::grammar::ir::rules::Rules;
 #[cfg(feature = "chat")]
 use crate::limits::Limits;
 use crate::vocab::Vocabulary;
@@ -111,8 +113,8 @@ impl Grammar {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::Unsupported`] for llguidance's Lark, if what it matches depends on its greedy
-    /// lexer, and [`ErrorKind::InvalidArgument`] for a trigger that is empty or ends the output.
+    /// [`ErrorKind::Unsupported`](crate::ErrorKind) for llguidance's Lark, if what it matches depends on its greedy
+    /// lexer, and [`ErrorKind::InvalidArgument`](crate::ErrorKind) for a trigger that is empty or ends the output.
     pub fn lazy(&self, trigger: &str, vocabulary: &Vocabulary) -> Result<Self> {
         let lazy = self.wrap(("lazy", trigger.into()), vocabulary, |markers, inner| {
             let triggered = [markers.free_text_then(trigger)?, inner];

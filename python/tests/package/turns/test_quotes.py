@@ -28,7 +28,7 @@ def accepts(grammar, text):
     return matcher.is_accepting()
 
 
-def run(wanted, output=None, **fields):
+def run(wanted, output=None, **fields: object):
     """The result on a model that goes on with `wanted` from any start of it."""
     tokenizer = Tokenizer(VOCABULARY, encode=lambda text: list(text.encode()))
     turn = Turn(tokenizer, TEXT + "\n", output, raw=True, heal=False, context_size=512, **fields)
