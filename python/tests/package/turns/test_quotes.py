@@ -3,6 +3,7 @@
 import pickle
 from typing import Annotated
 
+import numpy
 import pytest
 from pydantic import BaseModel
 
@@ -29,14 +30,15 @@ def accepts(grammar, text):
 
 
 def run(wanted, output=None, **fields: object):
-    """The result on a model that goes on with `wanted` from any start of it."""
+    """The result on a model that goes on with `wanted` from any start of it, in any case."""
     tokenizer = Tokenizer(VOCABULARY, encode=lambda text: list(text.encode()))
     turn = Turn(tokenizer, TEXT + "\n", output, raw=True, heal=False, context_size=512, **fields)
-    script = [*f"{TEXT}\n{wanted}".encode(), 256]
+    script = [*f"{TEXT}\n{wanted}".encode().lower(), 256]
     while not turn.is_finished():
-        ends = range(len(turn.tokens) + 1 - turn.wanted, len(turn.tokens) + 1)
-        favourites = [script[end] if turn.tokens[:end] == script[:end] else None for end in ends]
-        turn.feed([[30.0 * (token == best) for token in range(257)] for best in favourites])
+        tokens = list(bytes(turn.tokens()).lower())
+        ends = range(len(tokens) + 1 - turn.wanted(), len(tokens) + 1)
+        favourites = [script[end] if tokens[:end] == script[:end] else None for end in ends]
+        turn.feed(numpy.array([30.0 * (numpy.arange(257) == best) for best in favourites]))
     return turn.generation()
 
 

@@ -47,4 +47,5 @@ def _is_foreign(function: Any) -> bool:
     if isinstance(owner := getattr(function, "__self__", None), WithJsonSchema):
         return owner.mode != "serialization"
     module = getattr(getattr(function, "func", function), "__module__", None) or ""
-    return not module.startswith("pydantic.")
+    # Our own hook, for a quote, only narrows a schema.
+    return not module.startswith(("pydantic.", "tokenmask."))
