@@ -60,6 +60,17 @@ fn the_flags_for_the_cache_reach_llama_cpp() {
 }
 
 #[test]
+fn drafts_save_decodes() {
+    let folder = Folder::new().with("person.json", PERSON);
+    let flags =
+        ["-g", "person.json", "-p", "Wilhelmina is 34.", "--temp", "0", "--json", "--draft"];
+    let run = |draft| generate(&folder, &[&flags[..], &[draft]].concat(), "");
+    let decodes = |draft| run(draft).expect(0).json_lines()[0]["decodes"].as_u64().unwrap();
+    assert!(decodes("10") < decodes("off"));
+    run("many").expect_refusal("`auto`, `off`, or at most 32");
+}
+
+#[test]
 fn short_budgets_steer_cut_or_refuse() {
     let folder = Folder::new().with("person.json", PERSON);
     let run = |more: &[&str]| {
