@@ -35,7 +35,7 @@ impl PromptScores {
             prompt: prompt.tokens.clone(),
             scores: vec![given],
             alternatives,
-            most_rows: options.most_rows.map_or(MOST_ROWS, |rows| rows.min(MOST_ROWS)),
+            most_rows: options.rows_up_to(MOST_ROWS),
             is_reported: false,
         }
     }

@@ -319,6 +319,11 @@ impl Options {
         self.explain || self.alternatives.is_some()
     }
 
+    /// How many rows of logits to ask for at once, if up to `most` are of use.
+    pub(super) fn rows_up_to(&self, most: usize) -> usize {
+        self.most_rows.map_or(most, |rows| rows.min(most))
+    }
+
     pub(super) fn repairs(&self) -> bool {
         !self.no_repair
     }

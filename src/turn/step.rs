@@ -130,7 +130,7 @@ impl Turn {
     pub(super) fn draft_script(&mut self) {
         let Progress { plan, tokens, end, .. } = &mut self.trail.progress;
         if self.repair.is_none() && end.is_none() {
-            let rows = plan.options.most_rows.map_or(MOST_ROWS, |rows| rows.min(MOST_ROWS));
+            let rows = plan.options.rows_up_to(MOST_ROWS);
             let end_tokens = plan.tokenizer.vocabulary().end_tokens();
             let output = self.script.iter().take_while(|token| !end_tokens.contains(token));
             self.drafted = output.take(rows - 1).map(|&token| tokens.push(token)).count();

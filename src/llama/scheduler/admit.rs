@@ -42,7 +42,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             next = index + 1;
             let is_alone = self.keeps_in_step && self.taken_slots().next().is_none();
             let lane = if has_threads && !is_alone { Lane::Shared } else { Lane::Caller };
-            if matches!(entry.state, State::Queued(_)) && !self.prepare(index, lane) {
+            if entry.is_queued() && !self.prepare(index, lane) {
                 break;
             }
             self.take_back(index, true);
@@ -172,6 +172,10 @@ impl Entry {
     /// Its turn, if it is ready.
     pub(super) fn turn(&self) -> Option<&Turn> {
         if let State::Ready(turn) = &self.state { Some(turn) } else { None }
+    }
+
+    pub(super) fn is_queued(&self) -> bool {
+        matches!(self.state, State::Queued(_))
     }
 
     fn is_slow(&self) -> bool {

@@ -113,8 +113,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
         }));
         // Prompts come last, so that they take only the room that the others leave.
         ready.sort_unstable();
-        let guessed = self.add_drafts(&Vec::from_iter(ready.iter().map(|&(.., index, _)| index)));
-        let mut load = Load { guessed, ..Load::default() };
+        let mut load = Load { guessed: self.add_drafts(), ..Load::default() };
         let row = |(is_in_prompt, _, index, slot)| {
             // The shapes of a batch's decodes, or of a lone request's, must not depend on the clock.
             let is_paced = !self.keeps_in_step && self.is_another_generating(index);

@@ -34,7 +34,7 @@ pub(in crate::llama) struct Costs {
 }
 
 impl Costs {
-    /// The curve of a quantised model on one core, which is the steepest that we have measured.
+    /// A rough curve for a Q8_0 model on one core.
     pub(in crate::llama) const USUAL: Self =
         Self { unit: None, factors: [1.0; MEASURED_SIZES + 1] };
 
@@ -81,12 +81,11 @@ pub(super) fn guess(turn: &mut Turn) {
 }
 
 impl<G: BorrowMut<Generator>> Scheduler<G> {
-    /// Gives the ready requests with these indexes their drafts for the next decode, and counts those tokens.
-    pub(super) fn add_drafts(&mut self, indexes: &[usize]) -> usize {
+    /// Gives the ready requests that have slots their drafts for the next decode, and counts those tokens.
+    pub(super) fn add_drafts(&mut self) -> usize {
         let Generator { context, costs, .. } = self.generator.borrow();
         let (mut tokens, mut is_reproducible, mut turns) = (0, false, Vec::new());
-        let ready = self.entries.range_mut(..=indexes.iter().max().unwrap_or(&0));
-        for (_, entry) in ready.filter(|(index, _)| indexes.contains(index)) {
+        for entry in self.entries.values_mut().take_while(|it| !it.is_queued()) {
             let (State::Ready(turn), Some(slot)) = (&mut entry.state, entry.slot) else { continue };
             turn.draft_guesses(0);
             let known = up_to_first_row((turn.tokens(), turn.wanted()));

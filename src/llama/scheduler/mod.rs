@@ -196,7 +196,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
     /// The entries that are past the queue. They are few, however long the queue is.
     fn active(&self) -> impl Iterator<Item = (usize, &Entry)> {
         let entries = self.entries.iter().map(|(&index, entry)| (index, entry));
-        entries.take_while(|(_, entry)| !matches!(entry.state, State::Queued(_)))
+        entries.take_while(|(_, entry)| !entry.is_queued())
     }
 
     fn entry(&mut self, index: usize) -> &mut Entry {

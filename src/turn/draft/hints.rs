@@ -1,6 +1,6 @@
 //! Proposes the next token, from the place of the output in its JSON and from the text before it.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use memchr::memmem;
 
@@ -81,7 +81,7 @@ pub(super) struct Situation {
 }
 
 impl Hint {
-    /// Its chance before anything has been learnt. These are the rates of a small model that extracts.
+    /// Its chance before anything has been learnt. These are estimates, from reading a small model's extractions.
     fn prior(&self) -> f32 {
         use {Kind::*, Place::*, Sequel::*};
         match (self.place, self.kind) {
@@ -296,7 +296,5 @@ fn tail(text: &[u8], most: usize) -> &[u8] {
 }
 
 fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }

@@ -131,7 +131,7 @@ impl Ranking {
             speller,
             prompt: tokens,
             aim,
-            most_rows: options.most_rows.unwrap_or(usize::MAX).min(MOST_ROWS_OF_BRANCH),
+            most_rows: options.rows_up_to(MOST_ROWS_OF_BRANCH),
             open: vec![root],
             round: Vec::new(),
             found: HashMap::new(),

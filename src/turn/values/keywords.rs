@@ -16,22 +16,24 @@ pub(in crate::turn) struct Keywords<'a>(Vec<&'a Json>);
 
 impl<'a> Keywords<'a> {
     pub(super) fn at<'b>(root: &'a Json, path: impl Iterator<Item = Segment<'b>>) -> Self {
-        path.fold(Self::with_branches(root, vec![root]), |outer, segment| {
-            let inner = outer.0.iter().flat_map(|schema| inside(schema, segment));
-            Self::with_branches(root, inner.take(MOST_SUBSCHEMAS).collect())
-        })
+        path.fold(Self::with_branches(root, vec![root]), |outer, step| outer.inner(root, &[step]))
     }
 
     /// A step of digits may be a key or a position.
     pub(super) fn at_pointer(root: &'a Json, pointer: &str) -> Self {
         pointer.split('/').skip(1).fold(Self::with_branches(root, vec![root]), |outer, step| {
             let key = unescape_key(step);
-            let segments = [Some(Segment::Key(&key)), step.parse().ok().map(Segment::Index)];
-            let each =
-                |schema| segments.into_iter().flatten().flat_map(move |it| inside(schema, it));
-            let inner = outer.0.iter().copied().flat_map(each);
-            Self::with_branches(root, inner.take(MOST_SUBSCHEMAS).collect())
+            match step.parse() {
+                Ok(index) => outer.inner(root, &[Segment::Key(&key), Segment::Index(index)]),
+                Err(_) => outer.inner(root, &[Segment::Key(&key)]),
+            }
         })
+    }
+
+    /// Those of the value that any of these segments leads to.
+    fn inner(&self, root: &'a Json, segments: &[Segment<'_>]) -> Self {
+        let each = |&schema| segments.iter().flat_map(move |&segment| inside(schema, segment));
+        Self::with_branches(root, self.0.iter().flat_map(each).take(MOST_SUBSCHEMAS).collect())
     }
 
     fn with_branches(root: &'a Json, mut schemas: Vec<&'a Json>) -> Self {
