@@ -194,6 +194,11 @@ impl Place {
         }
     }
 
+    /// The bytes before a place in a text.
+    pub(crate) fn offset(&self) -> Option<usize> {
+        if let Self::Text { offset, .. } = *self { Some(offset) } else { None }
+    }
+
     pub(crate) fn in_json(pointer: impl Into<String>) -> Self {
         Self::Json { pointer: pointer.into() }
     }

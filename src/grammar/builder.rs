@@ -214,22 +214,23 @@ impl GrammarBuilder {
         let start_rule = self.start_rule.as_deref().unwrap_or("root");
         let key = Source::Gbnf { text: source.into(), start_rule: start_rule.into() };
         intern::find_or(key, self.limits, || {
-            let (rules, warnings) = gbnf::parse(source, start_rule, self.limits)?;
+            let (rules, warnings) = gbnf::parse(source, start_rule, Rules::new(self.limits))?;
             Grammar::from_rules(rules, warnings)
         })
-        .map(|grammar| grammar.written_as(source))
+        .map(|grammar| self.with_source(grammar, GrammarKind::Gbnf, source))
     }
 
     /// See [`Grammar::lark`].
     pub fn lark(&self, source: &str) -> Result<Grammar> {
         self.limits.check(Limit::SourceBytes, source.len())?;
-        self.lark_in_dialect(&lark::with_line_feeds(source)).map(|it| it.written_as(source))
+        let source = lark::with_line_feeds(source);
+        self.lark_in_dialect(&source).map(|it| self.with_source(it, GrammarKind::Lark, &source))
     }
 
     /// See [`Grammar::regex`].
     pub fn regex(&self, pattern: &str) -> Result<Grammar> {
         self.limits.check(Limit::SourceBytes, pattern.len())?;
-        self.regex_in_dialect(pattern).map(|grammar| grammar.written_as(pattern))
+        self.regex_in_dialect(pattern).map(|it| self.with_source(it, GrammarKind::Regex, pattern))
     }
 
     /// See [`Grammar::parse`].

@@ -17,14 +17,9 @@ use crate::error::Result;
 use crate::vocab::Vocabulary;
 
 impl Grammar {
-    /// Notes the GBNF, Lark or pattern that this was compiled from.
-    pub(super) fn written_as(self, source: &str) -> Self {
-        Self { written: Some(without_escapes(source).into()), ..self }
-    }
-
     /// This grammar, in which a literal also matches the vocabulary's special token of that name.
     pub(crate) fn with_literal_tokens(&self, vocabulary: &Vocabulary) -> Result<Cow<'_, Self>> {
-        let named = vocabulary.specials_in(self.written.as_deref().unwrap_or_default());
+        let named = vocabulary.specials_in(self.source.as_ref().map_or("", |it| &it.unescaped));
         // An end token would end the output, and leave its name out of it.
         let named = named.filter(|(_, token, _)| !vocabulary.end_tokens().contains(token));
         let tokens: BTreeMap<_, _> = named.map(|(_, token, name)| (name, token)).collect();
@@ -49,7 +44,7 @@ impl Grammar {
 }
 
 /// The source with its escapes resolved, well enough for all its languages to find names in it.
-fn without_escapes(source: &str) -> String {
+pub(super) fn without_escapes(source: &str) -> String {
     let mut pieces = source.split('\\');
     let mut text = String::from(pieces.next().unwrap_or_default());
     for piece in pieces {

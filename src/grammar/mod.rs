@@ -17,6 +17,7 @@ mod literals;
 mod recipe;
 mod schemas_in_lark;
 mod structural_tag;
+pub(crate) mod written;
 
 use std::fmt;
 use std::sync::Arc;
@@ -32,6 +33,7 @@ use self::ir::program::Program;
 use self::ir::rules::Rules;
 pub use self::kind::GrammarKind;
 use self::recipe::Recipe;
+use self::written::SourceText;
 use crate::error::{Result, Warning};
 use crate::json::Json;
 use crate::limits::Limits;
@@ -65,10 +67,9 @@ pub struct Grammar {
     /// The strings that it matches, if it was made as a list of them.
     #[cfg_attr(not(feature = "chat"), expect(dead_code, reason = "only requests rank them"))]
     pub(crate) choices: Option<Arc<TextIndex>>,
-    /// How to compile it again, if that could give another grammar.
+    /// How to compile it again, if it has a JSON Schema in it.
     recipe: Option<Arc<Recipe>>,
-    /// The source in which to look for the names of special tokens; see [`literals`].
-    written: Option<Arc<str>>,
+    source: Option<Arc<SourceText>>,
 }
 
 #[derive(Clone)]
@@ -138,7 +139,7 @@ impl Grammar {
     }
 
     fn from_form(form: Form, warnings: Arc<[Warning]>) -> Self {
-        Self { form, warnings, schema: None, choices: None, recipe: None, written: None }
+        Self { form, warnings, schema: None, choices: None, recipe: None, source: None }
     }
 
     pub(crate) fn limits(&self) -> Limits {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::front::schema::SchemaOptions;
+use super::front::schema::Input;
 use super::ir::rules::no_source;
 use super::structural_tag::TagSource;
 use super::{Grammar, GrammarBuilder};
@@ -21,7 +21,7 @@ pub(super) enum Recipe {
 }
 
 impl Grammar {
-    /// This grammar, with the [defaults for generating](SchemaOptions::for_generating) for each option
+    /// This grammar, with the [defaults for generating](crate::SchemaOptions::for_generating) for each option
     /// that was left unset when it was compiled. A grammar with no JSON Schema in it stays as it is.
     ///
     /// Every request does this by itself. Call it for a decode loop of your own.
@@ -59,7 +59,9 @@ impl Grammar {
     pub(crate) fn for_request(&self, messages: &Sources) -> Result<Self> {
         let messages = if self.needs_source() { messages } else { &Sources::default() };
         match (self.recipe.as_deref(), &self.schema) {
-            (Some(Recipe::Schema(builder)), Some(schema)) => {
+            (Some(Recipe::Schema(builder)), Some(schema))
+                if !builder.schema_options.is_for_generating || self.needs_source() =>
+            {
                 builder.clone().for_request(messages).shared_schema(schema)
             }
             (Some(Recipe::Tag(source)), _) => source.for_request(messages),
@@ -68,12 +70,22 @@ impl Grammar {
         }
     }
 
-    /// Notes the options that a schema was compiled with, unless generating would leave them as they are.
+    /// Notes the options that a schema was compiled with.
     pub(super) fn with_schema_options(self, builder: &GrammarBuilder) -> Self {
-        let options: &SchemaOptions = &builder.schema_options;
-        let may_change = !options.is_for_generating || self.needs_source();
-        let recipe = may_change.then(|| Recipe::Schema(builder.clone()).into());
-        Self { recipe, ..self }
+        Self { recipe: Some(Recipe::Schema(builder.clone()).into()), ..self }
+    }
+
+    /// Calls `work` with all that a schema's grammar was compiled from. `None` for any other grammar.
+    pub(crate) fn with_schema_input<T>(
+        &self,
+        work: impl FnOnce(Input<'_>) -> Result<T>,
+    ) -> Option<Result<T>> {
+        let (Some(Recipe::Schema(builder)), Some(schema)) = (self.recipe.as_deref(), &self.schema)
+        else {
+            return None;
+        };
+        let options = &builder.schema_options;
+        Some(builder.with_documents(|documents| work(Input { schema, documents, options })))
     }
 
     /// Says how to make this grammar for generating.

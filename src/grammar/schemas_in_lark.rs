@@ -70,7 +70,7 @@ impl GrammarBuilder {
         Ok((schemas, warnings))
     }
 
-    fn one_schema(&self, text: &str) -> Result<Grammar> {
+    pub(super) fn one_schema(&self, text: &str) -> Result<Grammar> {
         let (mut schema, mut builder) = (self.parse_json(text)?, self.clone());
         let options = &mut builder.schema_options;
         // Lark can't say that optional keys may come anywhere, which is the default for generating.

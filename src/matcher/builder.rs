@@ -60,6 +60,6 @@ impl MatcherBuilder<'_> {
         self.grammar.check_has_sources()?;
         let grammar = self.grammar.for_vocabulary(vocabulary)?;
         let engines = Engines::new(vocabulary, &grammar, self.engine == Engine::Llguidance)?;
-        Matcher::with_engines(vocabulary, engines)
+        Matcher::with_engines(vocabulary, self.grammar, engines)
     }
 }

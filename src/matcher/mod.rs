@@ -11,6 +11,7 @@ mod llguidance;
 mod terminals;
 
 use std::fmt;
+use std::sync::Arc;
 
 pub use self::builder::{Engine, MatcherBuilder};
 use self::earley::Earley;
@@ -42,6 +43,8 @@ use crate::vocab::{TokenId, Vocabulary};
 #[derive(Clone)]
 pub struct Matcher {
     vocabulary: Vocabulary,
+    /// Only to explain a mismatch.
+    pub(crate) grammar: Arc<Grammar>,
     engines: Engines,
     /// What the output has before the grammar's text.
     lead: Lead,
@@ -85,10 +88,15 @@ impl Matcher {
         MatcherBuilder { vocabulary, grammar, engine: Engine::default(), end_tokens: None }
     }
 
-    fn with_engines(vocabulary: &Vocabulary, mut engines: Engines) -> Result<Self> {
+    fn with_engines(
+        vocabulary: &Vocabulary,
+        grammar: &Grammar,
+        mut engines: Engines,
+    ) -> Result<Self> {
         let is_accepting = engines.is_accepting()?;
         Ok(Self {
             vocabulary: vocabulary.clone(),
+            grammar: Arc::new(grammar.clone()),
             engines,
             lead: Lead::default(),
             tokens: Vec::new(),

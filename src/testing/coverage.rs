@@ -1,211 +1,165 @@
-//! Which of a grammar's rules some texts reach.
-//!
-//! The matcher keeps no parse, so this has a small parser of its own, built for clarity: it finds
-//! every way to read a text, then walks back from the end to see which of them count.
+//! Which parts of a grammar some texts reach.
 
-use indexmap::{IndexMap, IndexSet};
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use std::sync::Arc;
 
+use indexmap::IndexMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::chart::{Chart, Parser};
+use super::graph::{Graph, NEVER};
 use super::lint::rules::reached;
+use super::text::matches;
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
-use crate::grammar::front::lark::Lark;
-use crate::grammar::front::python_lark;
-use crate::grammar::ir::regex::{Regexes, Rx};
-use crate::grammar::ir::rules::{Expr, ExprId, Rules};
-use crate::grammar::{Form, Grammar};
-use crate::limits::{Fuel, Limit};
+use crate::grammar::Grammar;
+use crate::grammar::front::schema::{Input, with_checker};
+use crate::grammar::ir::marks::MarkKind;
+use crate::grammar::ir::rules::{Expr, ExprId, Rule, Rules};
+use crate::grammar::written::{Lexer, Written};
+use crate::json::Json;
+use crate::limits::Limit;
+use crate::matcher::Matcher;
+use crate::vocab::Vocabulary;
 
-/// The rules of GBNF or Lark, or the properties, definitions, arrays and objects of a schema,
-/// that none of `texts` goes through. Texts that don't match reach nothing.
+/// The parts of a grammar that none of `texts` goes through. Texts that don't match reach nothing.
+///
+/// In GBNF, Lark and regexes, those are rules, alternatives and optional parts. In a schema, they are properties,
+/// definitions, arrays and objects, the members of `enum` and `type`, and the branches of `anyOf` and `oneOf`. Nothing
+/// is listed inside a part that is listed itself, other than rules and definitions.
 ///
 /// ```
-/// let grammar = tokenmask::Grammar::gbnf("root ::= yes | no\nyes ::= \"y\"\nno ::= \"n\"")?;
-/// let gaps = tokenmask::testing::unreached(&grammar, &["y"])?;
-/// assert_eq!(gaps[0].to_string(), "at line 3, column 1: no text reaches the rule `no`");
+/// let grammar = tokenmask::Grammar::gbnf(r#"root ::= ("yes" | "no") "!"?"#)?;
+/// let gaps = tokenmask::testing::unreached(&grammar, &["yes!"])?;
+/// assert_eq!(gaps[0].to_string(), "at line 1, column 19: no text takes the alternative `\"no\"`");
 /// # Ok::<(), tokenmask::Error>(())
 /// ```
 ///
 /// # Errors
 ///
-/// [`ErrorKind::Unsupported`] for Lark with llguidance's extensions, and [`ErrorKind::Limit`] if a text takes too much work.
+/// [`ErrorKind::Unsupported`] for Lark that only llguidance can follow, and [`ErrorKind::Limit`] if a text takes too
+/// much work.
 pub fn unreached(grammar: &Grammar, texts: &[impl AsRef<str>]) -> Result<Vec<Warning>> {
-    let rules = match &grammar.form {
-        Form::Program(program) => &program.rules,
-        Form::Lark(lark) => &as_pythons(lark)?,
+    let unreadable = || {
+        Error::new(
+            ErrorKind::Unsupported,
+            "coverage is not reported for Lark with parameters or `stop=`",
+        )
     };
-    let productive = rules.productive_from(0);
-    let rule_at = |id| match *rules.expr(id) {
-        Expr::Rule(rule) => Some(rules.rule(rule)),
-        _ => None,
-    };
-    // One part of a schema may have become several rules, so they are counted by place.
-    let mut gaps = IndexMap::<_, _, FxBuildHasher>::default();
-    let is_productive = |id: ExprId| productive[id.0 as usize];
-    for id in reached(rules, rules.start, usize::MAX, is_productive).filter(|&id| is_productive(id))
-    {
-        gaps.extend(rule_at(id).and_then(|rule| Some((rule.place.as_ref()?, Some(&rule.name)))));
+    let written = Arc::new(grammar.as_written().ok_or_else(unreadable)?);
+    let texts = matching(grammar, texts)?;
+    let used = used_by(&written, &texts)?;
+    let mut gaps = rules_left(&written.rules, &used);
+    if written.is_from_text() {
+        gaps.extend(marks_left(&Graph::new(Arc::clone(&written))?, &used));
+        gaps.sort_by_key(|gap| gap.place().and_then(Place::offset));
     }
-    let mut regexes = rules.regexes.clone();
-    for text in texts {
-        for id in Parser::new(rules, &mut regexes, text.as_ref()).used()? {
-            gaps.extend(rule_at(id).and_then(|rule| Some((rule.place.as_ref()?, None))));
-        }
-    }
-    let finding = |(place, name): (&Place, Option<&String>)| {
-        let name = name?.escape_debug();
-        let what = if matches!(place, Place::Json { .. }) {
-            "this part".to_owned()
-        } else {
-            format!("the rule `{name}`")
-        };
-        Some(Warning::new(format!("no text reaches {what}"), Some(place.clone())))
+    let values = || Vec::from_iter(texts.iter().filter_map(|text| Json::parse_output(text).ok()));
+    let members = |input: Input<'_>| {
+        with_checker(input, grammar.limits(), |checker| checker.members_left(&values()))
     };
-    Ok(gaps.into_iter().filter_map(finding).collect())
+    gaps.extend(grammar.with_schema_input(members).transpose()?.into_iter().flatten());
+    Ok(outermost(gaps))
 }
 
-/// llguidance keeps no trace of where its rules were written. Python's dialect has the same rules,
-/// and differs only in how a text is cut into terminals.
-fn as_pythons(lark: &Lark) -> Result<Rules> {
-    // A comment in place of the options keeps every other place as it is.
-    let source = lark.source.replacen("%llguidance", "#llguidance", 1);
-    let (rules, _) = python_lark::parse(&source, None, None, lark.limits).map_err(|error| {
-        let message = format!(
-            "coverage is reported only for Lark that Python reads too: {}",
-            error.message()
+fn matching<'t>(grammar: &Grammar, texts: &'t [impl AsRef<str>]) -> Result<Vec<&'t str>> {
+    let mut matcher = match Matcher::new(&Vocabulary::bytes(), grammar) {
+        // The rules alone must then do.
+        Err(error) if error.kind() == ErrorKind::Vocabulary => None,
+        matcher => Some(matcher?),
+    };
+    let mut kept = Vec::new();
+    for text in texts.iter().map(AsRef::as_ref) {
+        kept.extend(
+            matcher.as_mut().map_or(Ok(true), |it| matches(it, text.as_bytes()))?.then_some(text),
         );
-        Error::new(ErrorKind::Unsupported, message)
-    })?;
-    Ok(rules)
-}
-
-/// An expression that has matched from `start` to `end`, in `steps` of its parts.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Item {
-    expr: ExprId,
-    steps: u32,
-    start: usize,
-    end: usize,
-}
-
-/// The attempt to match one expression from one position: indexes of items.
-#[derive(Default)]
-struct Call {
-    waiting: Vec<usize>,
-    complete: Vec<usize>,
-}
-
-struct Parser<'a> {
-    rules: &'a Rules,
-    regexes: &'a mut Regexes,
-    fuel: Fuel,
-    text: &'a str,
-    items: IndexSet<Item, FxBuildHasher>,
-    /// For each item, the items that it was made from.
-    causes: Vec<Vec<usize>>,
-    calls: FxHashMap<(ExprId, usize), Call>,
-}
-
-impl<'a> Parser<'a> {
-    fn new(rules: &'a Rules, regexes: &'a mut Regexes, text: &'a str) -> Self {
-        Self {
-            rules,
-            regexes,
-            fuel: rules.limits.fuel(Limit::MaskWork),
-            text,
-            items: IndexSet::default(),
-            causes: Vec::new(),
-            calls: FxHashMap::default(),
-        }
     }
+    Ok(kept)
+}
 
-    /// The expressions in any parse of the whole text.
-    fn used(mut self) -> Result<FxHashSet<ExprId>> {
-        self.add(Item { expr: self.rules.start, steps: 0, start: 0, end: 0 }, &[])?;
-        let mut next = 0;
-        while next < self.items.len() {
-            self.work_on(next)?;
-            next += 1;
-        }
-        let mut pending = self.calls.remove(&(self.rules.start, 0)).unwrap_or_default().complete;
-        pending.retain(|&index| self.items[index].end == self.text.len());
-        let mut used = FxHashSet::default();
-        while let Some(index) = pending.pop() {
-            used.insert(self.items[index].expr);
-            pending.append(&mut self.causes[index]);
-        }
-        Ok(used)
-    }
-
-    fn add(&mut self, item: Item, causes: &[usize]) -> Result<()> {
-        self.fuel.spend(8)?;
-        let (index, _) = self.items.insert_full(item);
-        self.causes.resize(self.items.len(), Vec::new());
-        self.causes[index].extend(causes);
-        Ok(())
-    }
-
-    fn work_on(&mut self, index: usize) -> Result<()> {
-        let item = self.items[index];
-        let first = item.steps == 0;
-        let (is_complete, wanted) = match self.rules.expr(item.expr) {
-            &Expr::Text(rx) if first => return self.scan(item, rx),
-            Expr::Token(_) => return Ok(()),
-            Expr::Text(_) | Expr::Fresh => (true, Vec::new()),
-            Expr::Seq(parts) => {
-                let next = parts.get(item.steps as usize);
-                (next.is_none(), next.into_iter().copied().collect())
+/// The expressions in any reading of any of the texts.
+fn used_by(written: &Arc<Written>, texts: &[&str]) -> Result<FxHashSet<ExprId>> {
+    let (mut parser, mut used) = (Parser::new(Arc::clone(written)), FxHashSet::default());
+    let mut lexemes = FxHashSet::default();
+    let spans =
+        |chart: &Chart<'_>| Vec::from_iter(chart.used().into_iter().map(|(id, _)| chart.item(id)));
+    for text in texts {
+        let mut fuel = written.rules.limits.fuel(Limit::MaskWork);
+        for item in parser.read(text, &mut fuel, spans)? {
+            used.insert(item.expr);
+            // A lexer reads one of Lark's terminals as a whole, so the parts of that take a parse of their own.
+            let lexeme = &text[item.start..item.end];
+            if written.terminals.contains_key(&item.expr) && lexemes.insert((item.expr, lexeme)) {
+                let inside = spans(&parser.parse(item.expr, Lexer::None, lexeme, &mut fuel)?);
+                used.extend(inside.into_iter().map(|item| item.expr));
             }
-            &Expr::Repeat { item: part, min, max } => {
-                (item.steps >= min, Vec::from_iter((max != Some(item.steps)).then_some(part)))
-            }
-            // Which keys are required or repeated is left to the matcher.
-            Expr::Unordered(set) if item.steps == 1 => (true, vec![set.separator]),
-            Expr::Unordered(set) => (
-                first && set.min == 0,
-                set.members.iter().map(|one| one.entry).chain(set.other).collect(),
-            ),
-            _ => (!first, if first { self.rules.parts(item.expr) } else { Vec::new() }),
+        }
+    }
+    Ok(used)
+}
+
+fn rule_at(rules: &Rules, id: ExprId) -> Option<&Rule> {
+    if let Expr::Rule(rule) = *rules.expr(id) { Some(rules.rule(rule)) } else { None }
+}
+
+fn is_ignored(rules: &Rules, id: ExprId) -> bool {
+    rule_at(rules, id).is_some_and(|rule| rule.name == Rules::IGNORED)
+}
+
+/// One part of a schema may have become several rules, so they are counted by place.
+fn rules_left(rules: &Rules, used: &FxHashSet<ExprId>) -> Vec<Warning> {
+    let productive = rules.productive_from(0);
+    let counts = |id: ExprId| productive[id.0 as usize] && !is_ignored(rules, id);
+    let placed = |id| rule_at(rules, id).and_then(|rule| Some((rule.place.as_ref()?, &rule.name)));
+    let mut left = IndexMap::<_, _>::from_iter(
+        reached(rules, rules.start, usize::MAX, counts).filter(|&id| counts(id)).filter_map(placed),
+    );
+    let taken = FxHashSet::from_iter(used.iter().filter_map(|&id| Some(placed(id)?.0)));
+    left.retain(|place, _| !taken.contains(place));
+    let finding = |(place, name): (&Place, &String)| {
+        let what = match place {
+            Place::Json { .. } => "this part".to_owned(),
+            _ => format!("the rule `{}`", name.escape_debug()),
         };
-        if is_complete {
-            let call = self.calls.entry((item.expr, item.start)).or_default();
-            call.complete.push(index);
-            call.waiting.clone().into_iter().try_for_each(|parent| self.advance(parent, index))?;
-        }
-        for expr in wanted {
-            let call = self.calls.entry((expr, item.end)).or_default();
-            call.waiting.push(index);
-            call.complete.clone().into_iter().try_for_each(|child| self.advance(index, child))?;
-            self.add(Item { expr, steps: 0, start: item.end, end: item.end }, &[])?;
-        }
-        Ok(())
-    }
+        Warning::new(format!("no text reaches {what}"), Some(place.clone()))
+    };
+    left.into_iter().map(finding).collect()
+}
 
-    fn advance(&mut self, parent: usize, child: usize) -> Result<()> {
-        let (item, end) = (self.items[parent], self.items[child].end);
-        let steps = match *self.rules.expr(item.expr) {
-            // An empty round can be taken as often as is demanded.
-            Expr::Repeat { min, .. } if end == item.end => item.steps.max(min),
-            Expr::Repeat { min, max: None, .. } => min.min(item.steps + 1),
-            Expr::Unordered(_) if item.steps == 2 => 1,
-            _ => item.steps + 1,
+/// The alternatives and optional parts that a text has passed by. Whitespace doesn't count.
+fn marks_left(graph: &Graph, used: &FxHashSet<ExprId>) -> Vec<Warning> {
+    let rules = &graph.written.rules;
+    let marks = FxHashMap::from_iter(rules.marks().iter().map(|mark| (mark.expr, mark)));
+    let taken = rules.marks().iter().filter(|mark| used.contains(&mark.expr));
+    // Each use of one of Lark's templates has marks of its own.
+    let mut settled = FxHashSet::from_iter(taken.map(|mark| (&mark.place, mark.kind)));
+    let bodies = FxHashSet::from_iter(used.iter().filter_map(|&id| Some(rule_at(rules, id)?.body)));
+    let is_rule_left = |id| matches!(rules.parts(id)[..], [only] if rule_at(rules, only).is_some_and(|it| !bodies.contains(&it.body)));
+    let passed =
+        reached(rules, rules.start, usize::MAX, |id| used.contains(&id) && !is_ignored(rules, id));
+    let left = passed.filter_map(|id| marks.get(&id)).filter(|mark| {
+        graph.len(mark.expr) != NEVER
+            && !graph.is_blank(mark.expr)
+            && !is_rule_left(mark.expr)
+            && settled.insert((&mark.place, mark.kind))
+    });
+    let finding = left.map(|mark| {
+        let message = match (mark.kind, &*mark.source) {
+            (MarkKind::Alternative, "") => "no text takes the empty alternative".into(),
+            (MarkKind::Alternative, source) => format!("no text takes the alternative `{source}`"),
+            (MarkKind::Optional, source) => format!("no text has the optional part `{source}`"),
         };
-        self.add(Item { steps, end, ..item }, &[parent, child])
-    }
+        Warning::new(message, Some(mark.place.clone()))
+    });
+    finding.collect()
+}
 
-    fn scan(&mut self, item: Item, mut rx: Rx) -> Result<()> {
-        let mut rest = self.text[item.start..].chars();
-        while rx != Rx::NOTHING {
-            if self.regexes.is_nullable(rx) {
-                self.add(
-                    Item { steps: 1, end: self.text.len() - rest.as_str().len(), ..item },
-                    &[],
-                )?;
-            }
-            self.fuel.spend(1)?;
-            rx = rest.next().map_or(Ok(Rx::NOTHING), |symbol| {
-                self.regexes.derive(rx, symbol.into(), &mut self.fuel)
-            })?;
-        }
-        Ok(())
-    }
+/// Leaves out the parts of a schema that lie inside another of these, or at the same place.
+fn outermost(mut gaps: Vec<Warning>) -> Vec<Warning> {
+    let pointer = |gap: &Warning| {
+        if let Some(Place::Json { pointer }) = gap.place() { Some(pointer.clone()) } else { None }
+    };
+    let (all, mut seen) =
+        (FxHashSet::from_iter(gaps.iter().filter_map(pointer)), FxHashSet::default());
+    let is_inside = |own: &str| own.match_indices('/').any(|(end, _)| all.contains(&own[..end]));
+    gaps.retain(|gap| pointer(gap).is_none_or(|own| !is_inside(&own) && seen.insert(own)));
+    gaps
 }

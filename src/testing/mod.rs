@@ -1,17 +1,17 @@
 //! Tests for grammars, which need no model.
 
 mod cases;
+mod chart;
 mod coverage;
-mod derivation;
-mod entropy;
+mod graph;
 mod lint;
+mod mismatch;
 mod sample;
-#[cfg(feature = "proptest")]
-mod strategy;
 mod text;
+mod wording;
 
 pub use cases::{Case, CaseReport};
 pub use coverage::unreached;
 pub use lint::{lint, lint_vocabulary};
-pub use sample::TextSampler;
-pub use text::{Mismatch, find_mismatch};
+pub use mismatch::{Mismatch, Reason, find_mismatch, next_words};
+pub use sample::{Choices, NearMiss, TextSampler};

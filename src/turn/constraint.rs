@@ -13,6 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Grammar;
 use crate::mask::TokenMask;
 use crate::matcher::Matcher;
+use crate::testing::Reason;
 use crate::vocab::{TokenId, Vocabulary};
 
 #[derive(Clone)]
@@ -176,6 +177,18 @@ impl Constraint {
         let answer = self.answer.as_mut().filter(|_| self.reasoning.is_none());
         let mask = answer.map_or(Ok(None), Matcher::mask_before_budget)?;
         Ok(mask.and_then(|mask| tokenizer.suppression.apply(Some(&mask)).map(Cow::into_owned)))
+    }
+
+    /// Why the answer's grammar refuses a token. `None` if it is the budget or the reasoning that does.
+    pub(super) fn reason_against(&self, token: TokenId) -> Option<Reason> {
+        let answer = self.answer.as_ref().filter(|_| self.reasoning.is_none())?;
+        let vocabulary = answer.vocabulary();
+        let written = Vec::from_iter(
+            answer.tokens().iter().flat_map(|&token| vocabulary.text_bytes(token)).copied(),
+        );
+        let next =
+            vocabulary.token_bytes(token).filter(|_| !vocabulary.end_tokens().contains(&token));
+        Reason::for_refusing(&answer.grammar, written.get(answer.text_start()..)?, next)
     }
 
     /// How many bytes of the answer's tokens so far come before its text.

@@ -72,6 +72,10 @@ pub struct Generation {
     pub timings: Timings,
     /// With [`Request::explain`](super::Request::explain), one entry for each sampled token.
     pub steps: Vec<Step>,
+    /// By their index, why the answer's grammar refused the token that the model wanted at the first 100 such `steps`, as a
+    /// [`Reason`](crate::testing::Reason) puts it. A grammar that names tokens, as one with tools may, gives none.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub reasons: BTreeMap<usize, String>,
     /// With [`Request::log_probabilities`](super::Request::log_probabilities), one entry for each of
     /// the `tokens` that come after the reasoning and any markers before the answer.
     pub scores: Vec<ScoredToken>,
@@ -118,6 +122,7 @@ struct Saved {
     decodes: usize,
     timings: Timings,
     steps: Vec<Step>,
+    reasons: BTreeMap<usize, String>,
     scores: Vec<ScoredToken>,
     prompt_scores: Vec<ScoredToken>,
 }
@@ -138,6 +143,9 @@ pub struct Overruling {
     pub pointer: String,
     /// The keyword that refuses what the model wanted, such as `maximum`. A loop has none.
     pub keyword: Option<String>,
+    /// What is wrong with that, such as `over the maximum of 120`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 impl std::fmt::Display for Overruling {
@@ -145,7 +153,10 @@ impl std::fmt::Display for Overruling {
         let place =
             Some(&*self.pointer).filter(|it| !it.is_empty()).unwrap_or("the answer").escape_debug();
         match &self.keyword {
-            Some(keyword) => write!(f, "`{keyword}` refuses the model's own value for {place}"),
+            Some(keyword) => {
+                write!(f, "`{keyword}` refuses the model's own value for {place}")?;
+                self.reason.iter().try_for_each(|reason| write!(f, " ({reason})"))
+            }
             None => write!(f, "the model repeated itself in {place}, which was closed"),
         }
     }

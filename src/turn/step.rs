@@ -10,6 +10,9 @@ use crate::vocab::TokenId;
 /// The most rows of logits that a turn asks for by itself.
 const MOST_ROWS: usize = 16;
 
+/// The most refusals that are explained. Each reads the whole answer again.
+const MOST_REASONS: usize = 100;
+
 impl Turn {
     /// The half of [`Self::feed`] that needs the logits. The grammar's work is in [`Self::step`].
     pub(crate) fn pick(&mut self, logits: &[f32]) -> Result<TokenId> {
@@ -28,14 +31,20 @@ impl Turn {
         let token = scripted.map_or_else(|| self.choose(logits, &wish), Ok)?;
         let Progress { plan, constraint, result, score, .. } = &mut self.trail.progress;
         let mask = constraint.mask(&plan.tokenizer)?;
-        if plan.options.explain {
-            result.steps.push(Step::new(logits, mask.as_deref(), token));
-        }
+        let step = plan.options.explain.then(|| Step::new(logits, mask.as_deref(), token));
+        let refused = step
+            .map(|it| it.wanted)
+            .filter(|&it| mask.as_ref().is_some_and(|mask| !mask.is_allowed(it)));
         if let Some(count) = plan.options.alternatives {
             let all = LogProbabilities::new(logits, mask.as_deref())?;
             let likeliest = all.likeliest(count.min(logits.len()));
             *score = Some(ScoredToken { token, log_probability: all.of(token), likeliest });
         }
+        let reason = refused
+            .filter(|_| result.reasons.len() < MOST_REASONS)
+            .and_then(|it| constraint.reason_against(it));
+        result.reasons.extend(reason.map(|reason| (result.steps.len(), reason.to_string())));
+        result.steps.extend(step);
         if plan.options.confidence {
             self.agreement = values::agreement(&self.trail.progress, logits, token)?;
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::plan::Plan;
 use super::progress::{Forward, Progress};
 use super::prompt_scores::PromptScores;
-use super::{Event, Finish, Generation, Overruling};
+use super::{Event, Finish, Generation, Overruling, values};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sampling::chooser::Chooser;
 use crate::vocab::TokenId;
@@ -23,8 +23,7 @@ pub(super) struct Trail {
     thinking: Option<(Arc<Plan>, usize)>,
     /// How many events the caller has taken.
     events_taken: usize,
-    /// Each with the index of its choice, and the length of the answer's text there.
-    notes: Vec<(Note, usize, usize)>,
+    notes: Vec<Noted>,
     /// How many loops it has gone back for.
     pub(super) loops: usize,
     /// How often its tokens have changed other than by growing.
@@ -61,6 +60,16 @@ pub(super) struct Note {
     /// Where in the outline the output has changed.
     pub(super) offset: usize,
     pub(super) verdict: Verdict,
+}
+
+#[derive(Clone)]
+struct Noted {
+    note: Note,
+    /// The index of its choice, and the length of the answer's text there.
+    index: usize,
+    text_length: usize,
+    /// For a value that a keyword has overruled, what is wrong with the model's own.
+    reason: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -193,6 +202,9 @@ impl Trail {
         }
         if let Some(last) = self.history[first..index].last() {
             progress.result.steps = self.progress.result.steps[..last.steps].to_vec();
+            let reasons = self.progress.result.reasons.range(..last.steps);
+            progress.result.reasons =
+                reasons.map(|(&step, reason)| (step, reason.clone())).collect();
             progress.result.scores = self.progress.result.scores[..last.scores].to_vec();
             progress.result.forced_tokens = last.forced_tokens;
         }
@@ -209,7 +221,7 @@ impl Trail {
         (self.progress, self.restarts) = (progress, self.restarts + 1);
         self.history.truncate(index);
         self.thinking.take_if(|(_, choices)| index < *choices);
-        self.notes.retain(|(note, at, _)| {
+        self.notes.retain(|Noted { note, index: at, .. }| {
             *at < index || *at == index && note.verdict == Verdict::LeftOut
         });
         Ok(())
@@ -231,11 +243,23 @@ impl Trail {
 
     pub(super) fn add_note(&mut self, note: Note) {
         self.loops += usize::from(note.verdict == Verdict::Closed);
-        self.notes.push((note, self.history.len(), self.progress.transcript.text_length()));
+        let Progress { plan, transcript, .. } = &self.progress;
+        let reason = match note.verdict {
+            Verdict::Overruled(Some(keyword)) => Some(
+                values::keywords_in(plan, transcript.outline.tool(), &note.pointer).phrase(keyword),
+            ),
+            _ => None,
+        };
+        self.notes.push(Noted {
+            note,
+            index: self.history.len(),
+            text_length: transcript.text_length(),
+            reason,
+        });
     }
 
     pub(super) fn notes(&self) -> impl DoubleEndedIterator<Item = &Note> {
-        self.notes.iter().map(|(note, ..)| note)
+        self.notes.iter().map(|noted| &noted.note)
     }
 
     /// Whether the value at an offset has had its repair.
@@ -247,13 +271,17 @@ impl Trail {
 
     pub(super) fn generation(&self) -> Result<Generation> {
         let mut generation = self.progress.generation()?;
-        for (Note { pointer, verdict, .. }, _, at) in &self.notes {
+        for Noted { note: Note { pointer, verdict, .. }, text_length, reason, .. } in &self.notes {
             if let Verdict::Overruled(keyword) = verdict {
-                let at = generation.text.len().min(*at);
+                let at = generation.text.len().min(*text_length);
                 generation.overruled_at =
                     Some(generation.overruled_at.map_or(at, |other| other.min(at)));
                 let keyword = keyword.map(str::to_owned);
-                generation.overruled_by.push(Overruling { pointer: pointer.clone(), keyword });
+                generation.overruled_by.push(Overruling {
+                    pointer: pointer.clone(),
+                    keyword,
+                    reason: reason.clone(),
+                });
             } else if generation.repaired.last() != Some(pointer) {
                 generation.repaired.push(pointer.clone());
             }

@@ -39,14 +39,20 @@ pub(super) fn result(generation: &Generation, reply: &Reply) -> Json {
         let chunks = reply.vocabulary.token_bytes(token).unwrap_or_default().utf8_chunks();
         chunks.map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
     };
-    let step = |&Step { token, probability, wanted, wanted_probability, removed }| {
-        json!({
+    let step = |(index, &Step { token, probability, wanted, wanted_probability, removed })| {
+        let mut step = json!({
             "token": spell(token),
             "probability": probability,
             "wanted": spell(wanted),
             "wanted_probability": wanted_probability,
             "removed": removed,
-        })
+        });
+        generation
+            .reasons
+            .get(&index)
+            .into_iter()
+            .for_each(|reason| step["reason"] = json!(reason));
+        step
     };
     let call = |call: &ToolCall| {
         let mut json =
@@ -59,7 +65,7 @@ pub(super) fn result(generation: &Generation, reply: &Reply) -> Json {
         ("stop_string", generation.stop_string.clone().map(Json::from)),
         ("tool_calls", reply.has_tools().then(|| tool_calls.iter().map(call).collect())),
         ("logprobs", reply.has_logprobs.then(|| logprobs::list(&generation.scores, reply).into())),
-        ("steps", (!steps.is_empty()).then(|| steps.iter().map(step).collect())),
+        ("steps", (!steps.is_empty()).then(|| steps.iter().enumerate().map(step).collect())),
     ];
     always.as_object().into_iter().flatten().for_each(|(name, value)| result[name] = value.into());
     reply.about_values(generation).for_each(|(name, value)| result[name] = value.into());

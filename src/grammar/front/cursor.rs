@@ -38,6 +38,11 @@ impl<'a> Cursor<'a> {
         &self.source[self.offset..]
     }
 
+    /// The source from here up to `end`. It is empty if that comes earlier.
+    pub(super) fn until(&self, end: Self) -> &'a str {
+        self.source.get(self.offset..end.offset).unwrap_or_default()
+    }
+
     /// Whether only blanks come before it in its line.
     pub(super) fn starts_line(&self) -> bool {
         let before = self.source[..self.offset].trim_end_matches([' ', '\t']);

@@ -3,6 +3,7 @@
 
 pub(crate) mod bdd;
 pub(super) mod literal_tokens;
+pub(crate) mod marks;
 mod productive;
 pub(crate) mod program;
 pub(crate) mod regex;

@@ -7,6 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
+use crate::grammar::ir::marks::{Mark, NumberRange};
 use crate::grammar::ir::regex::{CharSet, Regexes, Rx};
 use crate::limits::{Fuel, Limit, Limits};
 use crate::memory::map_bytes;
@@ -118,6 +119,10 @@ pub(crate) struct Rules {
     pub(crate) is_from_lark: bool,
     /// Lints that only the front end can make, because the rules no longer show them.
     pub(crate) findings: Vec<Warning>,
+    /// The alternatives and optional parts, if the rules are read for tests and not for matching.
+    pub(crate) marks: Option<Vec<Mark>>,
+    /// The terminals for a schema's numbers, each with the values that it spells.
+    pub(crate) number_ranges: Vec<(Rx, NumberRange)>,
     /// The sources that came with the options, if an `x-quote` uses them.
     pub(crate) given_sources: Sources,
     /// The place of an `x-quote` that has no source yet. It takes any value, so the rules must not be run.
@@ -151,6 +156,8 @@ impl Rules {
             greedy_safe: false,
             is_from_lark: false,
             findings: Vec::new(),
+            marks: None,
+            number_ranges: Vec::new(),
             given_sources: Sources::default(),
             unsourced: None,
             may_lack_sources: false,
@@ -212,7 +219,9 @@ impl Rules {
     /// About how much memory it holds. The lists and names inside expressions and rules are taken to be
     /// as large as those are themselves.
     pub(crate) fn bytes(&self) -> usize {
-        let own = size_of_val(&self.exprs[..]) + size_of_val(&self.rules[..]);
+        let own = size_of_val(&self.exprs[..])
+            + size_of_val(&self.rules[..])
+            + size_of_val(&self.number_ranges[..]);
         self.regexes.bytes() + 2 * (own + self.given_sources.bytes()) + map_bytes(&self.merged)
     }
 

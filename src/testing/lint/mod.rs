@@ -1,5 +1,7 @@
 //! Findings about a grammar that compiles, but will serve a model badly.
 
+mod ambiguity;
+mod duplicates;
 mod probes;
 pub(super) mod rules;
 mod spelling;
@@ -16,6 +18,9 @@ use crate::vocab::Vocabulary;
 /// with a text that leads there, and whitespace or digits with no bound. The walks' work is bounded,
 /// and a finding says so if they had to stop early.
 ///
+/// In GBNF and Lark, ambiguity, with a text and its two readings. The search tries short texts of each rule, so it can
+/// miss some. In every kind of grammar, alternatives that are written twice.
+///
 /// ```
 /// let grammar = tokenmask::Grammar::gbnf("root ::= [0-9]{1,3}\nspare ::= \"x\"")?;
 /// let findings = tokenmask::testing::lint(&grammar)?;
@@ -27,7 +32,18 @@ use crate::vocab::Vocabulary;
 ///
 /// Those of a [`Matcher`] that follows the walks.
 pub fn lint(grammar: &Grammar) -> Result<Vec<Warning>> {
-    grammar.rules().map_or_else(|| probes::lint(grammar), |rules| Ok(rules::lint(rules)))
+    let mut findings =
+        grammar.rules().map_or_else(|| probes::lint(grammar), |rules| Ok(rules::lint(rules)))?;
+    match grammar.schema() {
+        Some(schema) => findings.extend(duplicates::in_schema(schema)),
+        None => {
+            let duplicates =
+                grammar.as_written().map(|it| duplicates::in_rules(&it.rules)).unwrap_or_default();
+            findings.extend(ambiguity::lint(grammar, &duplicates)?);
+            findings.extend(duplicates.into_iter().map(|it| it.finding));
+        }
+    }
+    Ok(findings)
 }
 
 /// Looks for characters that a grammar asks for and a model's vocabulary can't spell. Generation

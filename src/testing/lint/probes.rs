@@ -5,7 +5,7 @@ use crate::grammar::{Dialect, Form, Grammar};
 use crate::limits::Limit;
 use crate::matcher::Matcher;
 use crate::testing::TextSampler;
-use crate::testing::entropy::Entropy;
+use crate::testing::sample::Seeded;
 use crate::vocab::TokenId;
 
 const WALKS: u64 = 100;
@@ -65,10 +65,10 @@ fn walk(
     seed: u64,
     visit: &mut impl FnMut(&mut Matcher, Stage) -> Result<()>,
 ) -> Result<()> {
-    let mut entropy = Entropy::Seeded(fastrand::Rng::with_seed(seed));
+    let mut choices = Seeded::new(seed);
     sampler.matcher.reset();
     for _ in 0..WALK_BYTES {
-        match visit(&mut sampler.matcher, Stage::Underway).and_then(|()| sampler.step(&mut entropy))
+        match visit(&mut sampler.matcher, Stage::Underway).and_then(|()| sampler.step(&mut choices))
         {
             Ok(true) => {}
             Err(error) if error.kind() != ErrorKind::DeadEnd => return Err(error),

@@ -4,6 +4,7 @@
 //! is valid. So it takes every branch of a choice, and follows only references that are JSON pointers.
 
 use super::outline::Segment;
+use crate::grammar::front::schema;
 use crate::json::{Json, unescape_key};
 use crate::quotes::{self, QUOTE};
 
@@ -115,6 +116,14 @@ impl<'a> Keywords<'a> {
         let listed = || self.quote().map(|_| QUOTE).or(self.first_of(&["enum", "const", "not"]));
         let other = || listed().unwrap_or("type");
         tests.into_iter().find(fails).map_or_else(other, |(name, _)| name)
+    }
+
+    /// What is wrong with a value that a keyword refuses, in the words of a [`Reason`](crate::testing::Reason).
+    pub(in crate::turn) fn phrase(&self, keyword: &str) -> String {
+        let mut bounds = self.0.iter().filter_map(|schema| schema.get(keyword));
+        // If the branches of a choice differ, no one bound is to blame.
+        let only = bounds.next().filter(|&first| bounds.all(|other| other == first));
+        only.map_or_else(|| format!("refused by {keyword}"), |bound| schema::phrase(keyword, bound))
     }
 
     /// The largest value of a keyword such as `minItems`, or 0.

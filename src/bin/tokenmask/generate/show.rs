@@ -25,6 +25,9 @@ pub fn explanation(steps: &[Json]) -> String {
             table,
             "{got:24} {p:5.1}%  {wanted:24} {wanted_p:5.1}%   {removed:5.1}%{mark}"
         );
+        if let Some(reason) = step["reason"].as_str() {
+            let _ = writeln!(table, "    {}", printable(reason));
+        }
     }
     let notable = steps.iter().filter(is_notable).count();
     table

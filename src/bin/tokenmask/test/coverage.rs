@@ -1,47 +1,37 @@
 //! The part of `tokenmask test` that reports what the cases never reach.
 
-use std::collections::HashSet;
 use std::fmt::Write;
 
 use indexmap::IndexMap;
+use tokenmask::GrammarBuilder;
 use tokenmask::testing::{Case, unreached};
-use tokenmask::{GrammarBuilder, Place, Warning};
 
 use crate::report::printable;
 
 const SHOWN_BY_DEFAULT: usize = 20;
 
-/// For each grammar, the first case that has it and what none of its cases reach.
+/// For each grammar, the first case that has it, with the accepted texts of all its cases.
 #[derive(Default)]
-pub struct Coverage(IndexMap<u64, (String, Vec<Warning>)>);
+pub struct Coverage(IndexMap<u64, (Case, GrammarBuilder)>);
 
 impl Coverage {
-    pub fn add(&mut self, case: &Case, grammar_key: u64, builder: &GrammarBuilder) {
-        if case.accept.is_empty() {
-            return;
+    pub fn add(&mut self, case: Case, grammar_key: u64, builder: GrammarBuilder) {
+        match self.0.get_mut(&grammar_key) {
+            Some((first, _)) => first.accept.extend(case.accept),
+            None if case.accept.is_empty() => {}
+            None => _ = self.0.insert(grammar_key, (case, builder)),
         }
-        // Some Lark grammars have no report, and a refused one has failed already.
-        let Ok(gaps) = case.grammar(builder).and_then(|grammar| unreached(&grammar, &case.accept))
-        else {
-            return;
-        };
-        let places: HashSet<_> = gaps.iter().map(|gap| gap.place().cloned()).collect();
-        let (_, left) = self.0.entry(grammar_key).or_insert((case.name.clone(), gaps));
-        left.retain(|gap| places.contains(&gap.place().cloned()));
     }
 
-    /// A line for each gap, but for those inside a part of a schema that has one itself.
+    /// A line for each gap.
     pub fn report(&self, in_full: bool) -> String {
         let mut lines = Vec::new();
-        for (name, gaps) in self.0.values() {
-            let pointers: HashSet<_> = gaps.iter().filter_map(pointer).collect();
-            let is_inside_another = |gap| {
-                pointer(gap).is_some_and(|own| {
-                    own.match_indices('/').any(|(end, _)| pointers.contains(&own[..end]))
-                })
-            };
-            let outermost = gaps.iter().filter(|gap| !is_inside_another(gap));
-            lines.extend(outermost.map(|gap| format!("{}: {gap}\n", name.escape_debug())));
+        for (case, builder) in self.0.values() {
+            // Some Lark grammars have no report, and a refused one has failed already.
+            let gaps = case.grammar(builder).and_then(|grammar| unreached(&grammar, &case.accept));
+            lines.extend(
+                gaps.iter().flatten().map(|gap| format!("{}: {gap}\n", case.name.escape_debug())),
+            );
         }
         let shown = if in_full { lines.len() } else { lines.len().min(SHOWN_BY_DEFAULT) };
         let mut report = printable(&lines[..shown].concat());
@@ -53,12 +43,5 @@ impl Coverage {
             );
         }
         report
-    }
-}
-
-fn pointer(gap: &Warning) -> Option<&str> {
-    match gap.place()? {
-        Place::Json { pointer, .. } => Some(pointer),
-        _ => None,
     }
 }

@@ -27,8 +27,8 @@ pub struct Args {
     /// Print one JSON object for each case
     #[arg(long)]
     json: bool,
-    /// List every rule or part of a schema that no accepted text reaches [default: the first 20,
-    /// and with --json none]
+    /// List every rule, alternative or part of a schema that no accepted text reaches [default: the
+    /// first 20, and with --json none]
     #[arg(long)]
     coverage: bool,
     #[command(flatten)]
@@ -58,14 +58,15 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
                 }
                 let report = case.run(&builder, engine);
                 passed += usize::from(report.ok);
-                if let Some(coverage) = &mut coverage {
-                    coverage.add(&case, key, &builder);
-                }
-                if args.json {
+                let output = if args.json {
                     json_line(&case.name, &report, report.error.as_ref().map(describe))
                 } else {
                     failure_lines(&case, &report, &builder, engine)
+                };
+                if let Some(coverage) = &mut coverage {
+                    coverage.add(case, key, builder);
                 }
+                output
             }
             Err(bad) if args.json => json_line(&bad.name, &CaseReport::default(), Some(bad.error)),
             Err(bad) => format!("FAIL {}\n  {}\n", bad.name.escape_debug(), printable(&bad.error)),

@@ -18,7 +18,7 @@ use crate::vocab::Vocabulary;
 /// A range of numbers, and the state that each of them leads to.
 type Run = (u32, u32, Rx);
 
-pub(super) fn to_rules(lark: &Lark) -> Result<Rules> {
+pub(crate) fn lifted_rules(lark: &Lark) -> Result<Rules> {
     let program = lark.approximate_program(Vocabulary::bytes().tok_env());
     let lexer = program.as_ref().and_then(|program| program.lexer.as_ref());
     let (Some(program), Some(lexer)) = (&program, lexer.filter(|lexer| lexer.skips.len() == 1))

@@ -4,7 +4,7 @@ mod lark;
 
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::lark::decode_lexemes;
+pub(crate) use self::lark::{decode_lexemes, lifted_rules};
 use crate::error::Result;
 use crate::grammar::ir::regex::{Code, Regexes, Rx};
 use crate::grammar::ir::rules::{Expr, ExprId, Rules};
@@ -22,7 +22,7 @@ pub(crate) fn embed(
     let source = match &grammar.form {
         Form::Program(program) => &program.rules,
         Form::Lark(lark) => {
-            lifted = lark::to_rules(lark)?;
+            lifted = lifted_rules(lark)?;
             &lifted
         }
     };
@@ -52,6 +52,10 @@ pub(crate) fn embed(
             rules.merged.insert(copy, rx);
         }
         copies.push(copy);
+    }
+    for &(rx, range) in &source.number_ranges {
+        let rx = terminal(rules, rx);
+        rules.number_ranges.push((rx, range));
     }
     for (&rule, old) in declared.iter().zip(source.rules()) {
         rules.define(rule, copies[old.body.0 as usize]);

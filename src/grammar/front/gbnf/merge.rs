@@ -55,11 +55,7 @@ pub(super) fn mark_regular(rules: &mut Rules, lazy: &[(RuleId, Place)]) -> Resul
 
 /// Redefines `rule`, which matches `rx`, to match only the texts that start with no shorter match.
 fn keep_shortest(rules: &mut Rules, rule: RuleId, rx: Rx) -> Rx {
-    let regexes = &mut rules.regexes;
-    let anything = regexes.anything();
-    let something = regexes.minus(anything, Rx::EMPTY);
-    let longer = regexes.concat(rx, something);
-    let shortest = regexes.minus(rx, longer);
+    let shortest = rules.regexes.shortest_matches(rx);
     let body = rules.text(shortest);
     rules.merged.insert(body, shortest);
     rules.define(rule, body);

@@ -15,11 +15,12 @@ use crate::grammar::ir::regex::CharSet;
 use crate::grammar::ir::rules::{Expr, ExprId, RuleId, Rules, TokenName, TokenTerm};
 use crate::limits::{Limit, Limits, deeper};
 
-pub(crate) fn parse(source: &str, start: &str, limits: Limits) -> Result<(Rules, Vec<Warning>)> {
-    match read(source, start, limits, false) {
+/// Fills `rules`, which are empty.
+pub(crate) fn parse(source: &str, start: &str, rules: Rules) -> Result<(Rules, Vec<Warning>)> {
+    match read(source, start, rules.clone(), false) {
         // The reading that gets further is the likelier to be meant.
         Err((first, unread)) if first.kind() == ErrorKind::InvalidGrammar => {
-            read(source, start, limits, true)
+            read(source, start, rules, true)
                 .map_err(|(second, left)| if left <= unread { second } else { first })
         }
         outcome => outcome.map_err(|(error, _)| error),
@@ -27,17 +28,16 @@ pub(crate) fn parse(source: &str, start: &str, limits: Limits) -> Result<(Rules,
 }
 
 pub(crate) fn parse_xgrammar(source: &str, limits: Limits) -> Result<(Rules, Vec<Warning>)> {
-    read(source, "root", limits, true).map_err(|(error, _)| error)
+    read(source, "root", Rules::new(limits), true).map_err(|(error, _)| error)
 }
 
 /// An error comes with the length of the source that was not read.
 fn read(
     source: &str,
     start: &str,
-    limits: Limits,
+    mut rules: Rules,
     is_xgrammar: bool,
 ) -> Result<(Rules, Vec<Warning>), (Error, usize)> {
-    let mut rules = Rules::new(limits);
     let mut parser = Parser::new(source, &mut rules, is_xgrammar);
     let start = parser.grammar(start).map_err(|error| (error, parser.cursor.rest().len()))?;
     let warnings = parser.warnings;
@@ -47,6 +47,8 @@ fn read(
 
 struct Parser<'a, 'r> {
     cursor: Cursor<'a>,
+    /// Where the latest item ended, before any blanks and comments.
+    item_end: Cursor<'a>,
     rules: &'r mut Rules,
     is_xgrammar: bool,
     names: IndexMap<&'a str, Name<'a>>,
@@ -68,6 +70,7 @@ impl<'a, 'r> Parser<'a, 'r> {
     fn new(source: &'a str, rules: &'r mut Rules, is_xgrammar: bool) -> Self {
         Self {
             cursor: Cursor::new(source),
+            item_end: Cursor::new(source),
             rules,
             is_xgrammar,
             names: IndexMap::new(),
@@ -164,21 +167,23 @@ impl<'a, 'r> Parser<'a, 'r> {
 
     /// `depth` counts the open parentheses. Inside any, line ends are blanks.
     fn choices(&mut self, depth: usize) -> Result<ExprId> {
-        let mut choices = vec![self.sequence(depth)?];
+        let mut choices = Vec::new();
         loop {
+            let start = self.cursor;
+            choices.push((self.sequence(depth)?, start.place(), start.until(self.item_end)));
             let mut ahead = self.cursor;
             ahead.skip_space(true);
             if !ahead.eat("|") {
-                return Ok(self.rules.alt(choices));
+                return Ok(self.rules.marked_alt(choices));
             }
             self.cursor = ahead;
             self.cursor.skip_space(true);
-            choices.push(self.sequence(depth)?);
         }
     }
 
     fn sequence(&mut self, depth: usize) -> Result<ExprId> {
         let (mut items, across_lines) = (Vec::new(), depth > 0 || self.is_xgrammar);
+        let mut item_start = self.cursor;
         loop {
             let start = self.cursor;
             self.rules.spend(8).map_err(|error| error.at(start.place()))?;
@@ -191,12 +196,15 @@ impl<'a, 'r> Parser<'a, 'r> {
                 })?;
                 let allowed = self.rules.limits.check(Limit::Repetition, min as usize);
                 allowed.map_err(|error| error.at(start.place()))?;
-                items.push(self.rules.repeat(item, min, max));
+                let item = (item, item_start.place(), item_start.until(self.cursor));
+                items.push(self.rules.marked_repeat(item, min, max));
             } else if let Some(item) = self.item(depth)? {
+                item_start = start;
                 items.push(item);
             } else {
                 return Ok(self.rules.seq(items));
             }
+            self.item_end = self.cursor;
             self.cursor.skip_space(across_lines);
         }
     }

@@ -3,6 +3,7 @@
 mod lift;
 mod literals;
 mod source;
+pub(crate) mod written;
 
 use std::fmt::Display;
 use std::panic::AssertUnwindSafe;

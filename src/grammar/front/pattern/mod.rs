@@ -19,6 +19,7 @@ pub(super) mod graph;
 pub(super) mod nfa;
 mod parse;
 mod term;
+pub(crate) mod written;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 

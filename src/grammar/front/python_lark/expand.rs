@@ -9,6 +9,7 @@ use super::outline::{Outline, Part, PartId, Rule, Terminal, TerminalId};
 use super::syntax::{Item, ItemId, Name};
 use super::terminals::{self, Terminals};
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
+use crate::grammar::ir::marks::MarkKind;
 use crate::grammar::ir::rules::Rules;
 use crate::limits::{Limit, deeper};
 
@@ -143,11 +144,15 @@ impl Expander<'_> {
                 pairs.unwrap_or_else(|| self.outline.add(Part::Empty))
             }
             Item::Alt(choices) => {
-                let choices = self.items(choices, bindings)?;
-                self.outline.add(Part::Alt(choices))
+                let parts = self.items(choices, bindings)?.into_iter().zip(choices);
+                let parts =
+                    parts.map(|(part, &item)| self.marked(part, MarkKind::Alternative, item));
+                let parts = parts.collect();
+                self.outline.add(Part::Alt(parts))
             }
             &Item::Repeat { item, min, max, .. } => {
                 let (item, empty) = (self.item(item, bindings)?, self.outline.add(Part::Empty));
+                let item = self.marked(item, MarkKind::Optional, id);
                 match (min, max) {
                     (_, Some(0)) => empty,
                     (0, Some(1)) => self.outline.add(Part::Alt(vec![item, empty])),
@@ -156,6 +161,11 @@ impl Expander<'_> {
                 }
             }
         }))
+    }
+
+    fn marked(&mut self, part: PartId, kind: MarkKind, item: ItemId) -> PartId {
+        let is_marked = self.program.sources.contains_key(&(item, kind));
+        if is_marked { self.outline.add(Part::Marked { part, kind, item }) } else { part }
     }
 
     fn look_up(&mut self, name: &Name, bindings: &Bindings<'_>) -> Result<Argument> {

@@ -15,10 +15,11 @@ mod literals;
 mod lower;
 mod modules;
 mod outline;
-mod standard;
+pub(super) mod standard;
 mod syntax;
 mod terminals;
 mod tokens;
+pub(crate) mod written;
 
 use std::path::Path;
 

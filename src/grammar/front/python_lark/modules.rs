@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::standard;
-use super::syntax::{self, Definition, Import, Item, ItemId, Items, Name, Statement};
+use super::syntax::{self, Definition, Import, Item, ItemId, Items, Name, Sources, Statement};
 use crate::error::{Error, ErrorKind, Place, Result};
 use crate::grammar::front::lark::with_line_feeds;
 use crate::grammar::ir::rules::Rules;
@@ -37,6 +37,8 @@ pub(super) struct Program {
     pub(super) first_own: usize,
     /// The length that each standard terminal's pattern has in Python.
     pub(super) standard_lengths: FxHashMap<DefinitionId, usize>,
+    /// Those of the main file, if the rules keep marks.
+    pub(super) sources: Sources,
     /// The names that were imported from a module which lacks them, with a hint. As in Python, that
     /// is an error only if the name is used.
     missing: FxHashMap<String, String>,
@@ -148,6 +150,9 @@ impl Loader<'_> {
             }
         }
         self.program.items = items;
+        if self.importers.is_empty() {
+            self.program.sources = file.sources;
+        }
 
         let mut scope = Scope::new();
         for import in joined_imports(&file.statements) {

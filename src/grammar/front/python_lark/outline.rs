@@ -6,9 +6,10 @@ use index_vec::{IndexVec, define_index_type, index_vec};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::syntax::Name;
+use super::syntax::{ItemId, Name};
 use crate::error::{Place, Result};
 use crate::grammar::front::pattern::Term;
+use crate::grammar::ir::marks::MarkKind;
 use crate::limits::{Fuel, deeper};
 
 define_index_type! {
@@ -40,6 +41,12 @@ pub(super) enum Part {
         item: PartId,
         min: u32,
         max: Option<u32>,
+    },
+    /// The same as `part`, which was written as `item`. Only rules that keep marks have these.
+    Marked {
+        part: PartId,
+        kind: MarkKind,
+        item: ItemId,
     },
 }
 
@@ -126,7 +133,7 @@ impl Starts {
             Part::Rule(rule) => vec![outline.rules[rule].body],
             Part::Pair(first, second) => vec![first, second],
             Part::Alt(ref choices) => choices.clone(),
-            Part::Repeat { item, .. } => vec![item],
+            Part::Repeat { item: part, .. } | Part::Marked { part, .. } => vec![part],
             Part::Empty | Part::Terminal(_) | Part::Ignored => Vec::new(),
         };
         inner.iter().try_for_each(|&part| deeper(|| self.update(outline, part, visited, fuel)))?;

@@ -3,6 +3,12 @@
 //! Each finds the same match as the terminal of that name in Python. Lark also orders the choices
 //! of a terminal by the length of their patterns, so each comes with its length there.
 
+use rustc_hash::FxHashMap;
+
+use crate::error::Result;
+use crate::grammar::ir::regex::{Code, Rx};
+use crate::grammar::ir::rules::Rules;
+
 pub(super) type Terminal = (&'static str, usize, &'static str);
 
 pub(super) fn module(name: &str) -> Option<&'static [Terminal]> {
@@ -13,6 +19,14 @@ pub(super) fn module(name: &str) -> Option<&'static [Terminal]> {
         "lark" => Some(LARK),
         _ => None,
     }
+}
+
+/// What a terminal of the module `common` matches.
+pub(crate) fn common(name: &str, rules: &mut Rules) -> Result<Rx> {
+    let source = format!("start: {name}\n%import common.{name}");
+    let read = super::written::read(&source, None, None, Rules::new(rules.limits))?;
+    let rx = read.terminals.values().next().copied().unwrap_or(Rx::NOTHING);
+    Ok(rules.regexes.import(&read.rules.regexes, rx, &mut FxHashMap::default(), Code::Same))
 }
 
 const COMMON: &[Terminal] = &[

@@ -1,12 +1,14 @@
 //! The statements of one Lark file.
 
 use index_vec::{IndexVec, define_index_type};
+use rustc_hash::FxHashMap;
 
 use super::literals::{self, Pattern};
 use super::modules::DefinitionId;
 use super::tokens::{self, Kind, Token};
 use crate::error::{Error, Place, Result};
 use crate::grammar::front::cursor::Cursor;
+use crate::grammar::ir::marks::{MarkKind, excerpt};
 use crate::grammar::ir::rules::Rules;
 use crate::limits::{Limit, deeper};
 
@@ -67,7 +69,12 @@ pub(super) enum Statement {
     Import(Import),
 }
 
+/// Where each alternative and optional part is written, and how it starts.
+pub(super) type Sources = FxHashMap<(ItemId, MarkKind), (Place, String)>;
+
+#[derive(Default)]
 pub(super) struct File {
+    pub(super) sources: Sources,
     pub(super) statements: Vec<Statement>,
     /// The [`Item::Name`]s inside terminals.
     pub(super) in_terminals: Vec<ItemId>,
@@ -76,8 +83,9 @@ pub(super) struct File {
 pub(super) fn parse(source: &str, items: &mut Items, rules: &mut Rules) -> Result<File> {
     let mut cursor = Cursor::new(source);
     let token = tokens::next(&mut cursor)?;
-    let file = File { statements: Vec::new(), in_terminals: Vec::new() };
-    let mut parser = Parser { cursor, token, items, rules, file, in_terminal: false };
+    let file = File::default();
+    let mut parser =
+        Parser { cursor, token, last_end: cursor, items, rules, file, in_terminal: false };
     while parser.token.kind != Kind::End {
         if parser.token.kind != Kind::LineEnd {
             parser.statement()?;
@@ -94,6 +102,8 @@ struct Parser<'a, 'b> {
     /// The position after `token`.
     cursor: Cursor<'a>,
     token: Token<'a>,
+    /// The position after the token before that.
+    last_end: Cursor<'a>,
     items: &'b mut Items,
     rules: &'b mut Rules,
     file: File,
@@ -103,6 +113,7 @@ struct Parser<'a, 'b> {
 impl<'a> Parser<'a, '_> {
     fn advance(&mut self) -> Result<Token<'a>> {
         self.rules.spend(16).map_err(|error| error.at(self.token.start.place()))?;
+        self.last_end = self.cursor;
         Ok(std::mem::replace(&mut self.token, tokens::next(&mut self.cursor)?))
     }
 
@@ -242,18 +253,34 @@ impl<'a> Parser<'a, '_> {
         })
     }
 
+    /// Notes the source of an item that has just been read.
+    fn note(&mut self, item: ItemId, kind: MarkKind, start: Cursor<'a>) -> ItemId {
+        if self.rules.marks.is_some() {
+            self.file
+                .sources
+                .insert((item, kind), (start.place(), excerpt(start.until(self.last_end))));
+        }
+        item
+    }
+
     fn choices(&mut self, depth: usize) -> Result<ItemId> {
-        let mut choices = vec![self.sequence(depth)?];
-        while self.eat("|")? {
-            choices.push(self.sequence(depth)?);
+        let mut choices = Vec::new();
+        while choices.is_empty() || self.eat("|")? {
+            let (start, choice) = (self.token.start, self.sequence(depth)?);
+            choices.push(self.note(choice, MarkKind::Alternative, start));
         }
         Ok(if let [only] = choices[..] { only } else { self.items.push(Item::Alt(choices)) })
     }
 
     fn sequence(&mut self, depth: usize) -> Result<ItemId> {
-        let mut parts = Vec::new();
+        let (mut parts, mut start) = (Vec::new(), self.token.start);
         while let Some(atom) = self.atom(depth)? {
-            parts.push(self.repeated(atom)?);
+            let part = self.repeated(atom)?;
+            if matches!(self.items[part], Item::Repeat { min: 0, .. }) {
+                self.note(part, MarkKind::Optional, start);
+            }
+            parts.push(part);
+            start = self.token.start;
         }
         if self.eat("->")? {
             self.name("write an alias as `-> name`")?;

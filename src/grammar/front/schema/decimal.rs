@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::fmt;
 
+use crate::grammar::ir::marks::Scaled;
+
 /// The most significant digits in a [`Decimal`], and the most written before a decimal point.
 pub(super) const MAX_DIGITS: u32 = 100;
 
@@ -107,6 +109,12 @@ impl Decimal {
     /// The significant digits as an integer, with no sign. There must be at most 38.
     fn mantissa(self) -> i128 {
         self.significant().iter().fold(0, |all, &digit| all * 10 + i128::from(digit))
+    }
+
+    /// The same number, less any digits past the 30th.
+    pub(super) fn scaled(self) -> Scaled {
+        let kept = Self { len: self.len.min(30), ..self };
+        Scaled { digits: i128::from(self.sign) * kept.mantissa(), exponent: kept.exponent() }
     }
 
     pub(super) fn is_whole(self) -> bool {

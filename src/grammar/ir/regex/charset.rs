@@ -45,6 +45,11 @@ impl CharSet {
         self.0.is_empty()
     }
 
+    /// The number of members.
+    pub(crate) fn width(&self) -> usize {
+        self.0.iter().map(|&(low, high)| (high - low + 1) as usize).sum()
+    }
+
     pub(crate) fn contains(&self, symbol: u32) -> bool {
         let index = self.0.partition_point(|&(_, high)| high < symbol);
         self.0.get(index).is_some_and(|&(low, _)| low <= symbol)

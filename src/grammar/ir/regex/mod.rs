@@ -387,6 +387,14 @@ impl Regexes {
         }
     }
 
+    /// The matches of `rx` that start with no shorter match.
+    pub(crate) fn shortest_matches(&mut self, rx: Rx) -> Rx {
+        let anything = self.anything();
+        let something = self.minus(anything, Rx::EMPTY);
+        let longer = self.concat(rx, something);
+        self.minus(rx, longer)
+    }
+
     /// Whether one of the choices of `wide` is `narrow` or one of its conjuncts, or matches anything.
     fn plainly_covers(&self, wide: Rx, narrow: Rx) -> bool {
         let conjuncts = match self.node(narrow) {

@@ -153,6 +153,7 @@ impl<'a> Ends<'a> {
             Part::Rule(rule) => {
                 ends = self.known(index, self.outline.rules[rule].body, &[from], fuel)?
             }
+            Part::Marked { part, .. } => ends = self.known(index, part, &[from], fuel)?,
             Part::Alt(ref choices) => {
                 for &choice in choices {
                     ends.extend(self.known(index, choice, &[from], fuel)?);

@@ -152,6 +152,7 @@ impl Lowering<'_> {
             Part::Terminal(terminal) => self.terminal(part, terminal, from, to),
             Part::Ignored => self.ignored(part, from, to),
             Part::Rule(index) => self.variant(self.outline.rules[index].body, from, to),
+            Part::Marked { part, .. } => self.variant(part, from, to),
             Part::Pair(first, second) => self.pair(first, second, from, to),
             Part::Alt(ref choices) => {
                 let choices = choices.iter().map(|&choice| self.variant(choice, from, to));

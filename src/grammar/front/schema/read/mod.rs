@@ -1,6 +1,7 @@
 //! From one subschema's keywords to its set of values.
 
 mod applicators;
+pub(super) mod check;
 mod containers;
 mod dependencies;
 mod lint;

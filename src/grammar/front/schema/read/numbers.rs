@@ -66,7 +66,7 @@ impl<'a> Algebra<'a> {
         Ok(bounds)
     }
 
-    fn read_divisor(&mut self, schema: &Schema<'a>) -> Step<Option<Decimal>> {
+    pub(super) fn read_divisor(&mut self, schema: &Schema<'a>) -> Step<Option<Decimal>> {
         let Some(value) = self.keyword(schema, Keyword::MultipleOf) else { return Ok(None) };
         if value.as_f64().is_none_or(|divisor| divisor <= 0.0) {
             return Err(self.malformed("a number above 0"));

@@ -46,7 +46,7 @@ impl<'a> Algebra<'a> {
         Ok(language)
     }
 
-    fn format(&mut self, name: &'a str) -> Option<Language> {
+    pub(super) fn format(&mut self, name: &'a str) -> Option<Language> {
         let known = self.memory.formats.entry(name);
         let language = *known
             .or_insert_with(|| formats::format(&mut self.rules.regexes, name, self.plain_numbers));

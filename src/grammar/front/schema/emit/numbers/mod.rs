@@ -21,6 +21,7 @@ use crate::error::ErrorKind;
 use crate::grammar::front::pattern::{Fixed, whole};
 use crate::grammar::front::schema::algebra::{Algebra, Approximation, Range, Spelling, Step};
 use crate::grammar::front::schema::decimal::Decimal;
+use crate::grammar::ir::marks::NumberRange;
 use crate::grammar::ir::regex::{Regexes, Rx};
 use crate::grammar::ir::rules::{ExprId, Rules};
 
@@ -101,7 +102,11 @@ impl Emitter<'_> {
             (None, Some((_, fixed))) => fixed.add_to(&mut self.algebra.rules.regexes),
             (None, None) => self.numerals(range)?,
         };
-        self.ranges.insert(range.clone(), rx);
+        if self.ranges.insert(range.clone(), rx).is_none() {
+            let [low, high] = [range.low, range.high].map(|bound| bound.map(Decimal::scaled));
+            let step = range.step.map(Decimal::scaled);
+            self.rules().number_ranges.push((rx, NumberRange { low, high, step }));
+        }
         Ok(match common {
             Some((name, _)) => self.named_text(name, rx),
             None => self.text(rx),

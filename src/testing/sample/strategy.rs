@@ -1,22 +1,25 @@
 //! proptest strategies for a grammar's texts, and for texts that just miss it.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use proptest::prelude::Rng;
 use proptest::strategy::{NewTree, Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 
-use super::entropy::Entropy;
-use super::sample::TextSampler;
-use super::text::matches;
-use crate::error::{ErrorKind, Result};
+use super::TextSampler;
+use super::choices::{Choices, Seeded};
+use super::mutate::spliced;
+use super::shrink::{Edit, complexity};
+use crate::error::ErrorKind;
 
 /// What near misses are made with, beside the text's own characters.
 const INTRUDERS: [char; 14] =
     ['a', 'Z', '0', '9', ' ', '\n', '"', ',', '-', '.', '\\', '}', '\0', 'é'];
 
 impl TextSampler {
-    /// Texts that match. A failing one shrinks to shorter texts that still match.
+    /// Texts that match. A failing one shrinks by its derivation: parts are left out or replaced by
+    /// simpler ones, and then numbers and characters are lowered. Every text on the way matches.
     ///
     /// ```
     /// use proptest::prelude::*;
@@ -36,35 +39,23 @@ impl TextSampler {
         Texts { sampler: Arc::new(Mutex::new(self)), matching: false }
     }
 
-    /// A matching text made of `text`'s characters, less those that are refused, and an ending.
-    fn mend(&mut self, text: impl Iterator<Item = char>) -> Result<String> {
-        self.matcher.reset();
-        for symbol in text {
-            let tokens: Vec<_> = symbol.encode_utf8(&mut [0; 4]).bytes().map(u32::from).collect();
-            if self.matcher.validate(&tokens)? == tokens.len() {
-                tokens.into_iter().try_for_each(|token| self.matcher.consume(token))?;
-            }
-        }
-        self.finish(&mut Entropy::Bytes(&[]))
-    }
-
     /// `text` after the first of some edits, drawn from `seed`, that makes it not match.
     fn spoil(&mut self, text: &str, seed: u64) -> Option<String> {
-        let mut entropy = Entropy::Seeded(fastrand::Rng::with_seed(seed));
+        let choices: &mut dyn Choices = &mut Seeded::new(seed);
         let original: Vec<_> = text.chars().collect();
         let palette = [&INTRUDERS[..], &original].concat();
         (0..64).find_map(|_| {
             let mut edited = original.clone();
-            let at = entropy.below(edited.len() + 1);
-            match entropy.below(5) {
+            let at = choices.index(edited.len() + 1);
+            match choices.index(5) {
                 0 if at < edited.len() => _ = edited.remove(at),
-                1 if at < edited.len() => edited[at] = entropy.pick(&palette),
+                1 if at < edited.len() => edited[at] = choices.pick(&palette),
                 2 if at + 1 < edited.len() => edited.swap(at, at + 1),
                 3 if at < edited.len() => edited.truncate(at),
-                _ => edited.insert(at, entropy.pick(&palette)),
+                _ => edited.insert(at, choices.pick(&palette)),
             }
             let edited: String = edited.into_iter().collect();
-            (!matches(&mut self.matcher, edited.as_bytes()).ok()?).then_some(edited)
+            (!self.is_match(&edited).ok()?).then_some(edited)
         })
     }
 }
@@ -84,7 +75,7 @@ impl Texts {
     fn present(&self, source: String, seed: u64) -> Option<Candidate> {
         let shown =
             if self.matching { source.clone() } else { self.sampler().spoil(&source, seed)? };
-        Some(Candidate { source: source.chars().collect(), shown })
+        Some(Candidate { source, shown })
     }
 }
 
@@ -98,13 +89,14 @@ impl Strategy for Texts {
             let sampled = self.sampler().sample(seed);
             match sampled.map(|text| self.present(text, seed)) {
                 Ok(Some(kept)) => {
-                    let cuts = Cuts::new(kept.source.len());
                     return Ok(Shrinker {
                         texts: self.clone(),
                         seed,
                         kept,
                         trial: None,
-                        cuts,
+                        edits: None,
+                        next: 0,
+                        tried: HashSet::new(),
                         improved: false,
                     });
                 }
@@ -120,58 +112,45 @@ impl Strategy for Texts {
 
 struct Candidate {
     /// A text that matches.
-    source: Vec<char>,
+    source: String,
     /// The same, or its near miss.
     shown: String,
-}
-
-/// The stretches to try leaving out: long ones first, and short ones at every position.
-struct Cuts {
-    width: usize,
-    start: usize,
-}
-
-impl Cuts {
-    fn new(len: usize) -> Self {
-        Self { width: len, start: 0 }
-    }
-
-    fn next(&mut self, len: usize) -> Option<std::ops::Range<usize>> {
-        while self.start >= len && self.width > 0 {
-            self.width = if self.width > 16 { self.width / 2 } else { self.width - 1 };
-            self.start = 0;
-        }
-        let cut = self.start..self.start + self.width;
-        self.start += (self.width / 8).max(1);
-        (self.width > 0).then_some(cut)
-    }
 }
 
 struct Shrinker {
     texts: Texts,
     seed: u64,
-    /// The shortest text known to fail the test.
+    /// The simplest text known to fail the test.
     kept: Candidate,
     trial: Option<Candidate>,
-    cuts: Cuts,
+    /// The edits to that text, once they are needed, and the index of the next to try.
+    edits: Option<Vec<Edit>>,
+    next: usize,
+    tried: HashSet<String>,
+    /// A text has been kept since `next` was last 0.
     improved: bool,
 }
 
 impl Shrinker {
     fn try_next(&mut self) -> bool {
         let source = &self.kept.source;
+        let edits = self.edits.get_or_insert_with(|| self.texts.sampler().simplifications(source));
+        let to_beat = complexity(source);
         self.trial = loop {
-            let Some(cut) = self.cuts.next(source.len()) else {
+            let Some((span, new)) = edits.get(self.next) else {
                 if !std::mem::take(&mut self.improved) {
                     break None;
                 }
-                self.cuts = Cuts::new(source.len());
+                self.next = 0;
                 continue;
             };
-            let rest = source.iter().enumerate().filter(|(at, _)| !cut.contains(at));
-            let mended = self.texts.sampler().mend(rest.map(|(_, &symbol)| symbol));
-            let shorter = mended.ok().filter(|text| text.chars().count() < source.len());
-            if let Some(trial) = shorter.and_then(|text| self.texts.present(text, self.seed)) {
+            self.next += 1;
+            let text = spliced(source, span, new);
+            if complexity(&text) < to_beat
+                && self.tried.insert(text.clone())
+                && self.texts.sampler().is_match(&text).is_ok_and(|it| it)
+                && let Some(trial) = self.texts.present(text, self.seed)
+            {
                 break Some(trial);
             }
         };
@@ -188,7 +167,8 @@ impl ValueTree for Shrinker {
 
     fn simplify(&mut self) -> bool {
         if let Some(failed) = self.trial.take() {
-            self.kept = failed;
+            // The edit that took the place of this one may work too.
+            (self.kept, self.edits, self.next) = (failed, None, self.next - 1);
             self.improved = true;
         }
         self.try_next()
