@@ -126,7 +126,7 @@ impl GrammarBuilder {
     }
 
     /// Calls `work` with the documents of the schema options, parsed.
-    pub(super) fn with_documents<T>(
+    pub(crate) fn with_documents<T>(
         &self,
         work: impl FnOnce(&[(&str, &Json)]) -> Result<T>,
     ) -> Result<T> {

@@ -59,9 +59,7 @@ impl Grammar {
     pub(crate) fn for_request(&self, messages: &Sources) -> Result<Self> {
         let messages = if self.needs_source() { messages } else { &Sources::default() };
         match (self.recipe.as_deref(), &self.schema) {
-            (Some(Recipe::Schema(builder)), Some(schema))
-                if !builder.schema_options.is_for_generating || self.needs_source() =>
-            {
+            (Some(Recipe::Schema(builder)), Some(schema)) if self.may_change(builder) => {
                 builder.clone().for_request(messages).shared_schema(schema)
             }
             (Some(Recipe::Tag(source)), _) => source.for_request(messages),
@@ -86,6 +84,17 @@ impl Grammar {
         };
         let options = &builder.schema_options;
         Some(builder.with_documents(|documents| work(Input { schema, documents, options })))
+    }
+
+    /// Whether compiling its schema for a request could give another grammar than `builder` did.
+    fn may_change(&self, builder: &GrammarBuilder) -> bool {
+        !builder.schema_options.is_for_generating || self.needs_source()
+    }
+
+    /// Its schema as it was given, and a builder with the limits, documents and sources for that.
+    pub(crate) fn schema_and_builder(&self) -> Option<(&Json, GrammarBuilder)> {
+        let Recipe::Schema(builder) = self.recipe.as_deref()? else { return None };
+        Some((self.schema.as_deref()?, builder.clone()))
     }
 
     /// Says how to make this grammar for generating.

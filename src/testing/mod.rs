@@ -3,6 +3,7 @@
 mod cases;
 mod chart;
 mod coverage;
+mod diff;
 mod graph;
 mod lint;
 mod mismatch;
@@ -12,6 +13,7 @@ mod wording;
 
 pub use cases::{Case, CaseReport};
 pub use coverage::unreached;
+pub use diff::{Diff, Verdict, diff, diff_schemas};
 pub use lint::{lint, lint_vocabulary};
 pub use mismatch::{Mismatch, Reason, find_mismatch, next_words};
 pub use sample::{Choices, NearMiss, TextSampler};

@@ -15,3 +15,5 @@ pub(crate) mod python_lark;
 pub(crate) mod schema;
 pub(super) mod structural_tag;
 pub(crate) mod tagged;
+
+pub(crate) use self::pattern::graph::Graph as Automaton;

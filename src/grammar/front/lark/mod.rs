@@ -41,7 +41,7 @@ pub(crate) struct Lark {
     text: String,
     nested: Arc<[(String, String)]>,
     pub(crate) limits: Limits,
-    names_tokens: bool,
+    pub(crate) names_tokens: bool,
     exact: OnceLock<Option<Arc<Program>>>,
     approximate: OnceLock<Option<Arc<Program>>>,
 }

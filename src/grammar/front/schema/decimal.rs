@@ -198,6 +198,18 @@ impl Decimal {
         coarse.times(fine.mantissa() / pair.0)
     }
 
+    /// The multiples of a positive divisor in rising order, from the last that is not above `start`, which must
+    /// not be negative. There are none if they would have too many digits.
+    pub(super) fn multiples_near(self, start: Self) -> impl Iterator<Item = Self> {
+        let (step, units) = (self.mantissa(), start.shifted(-self.exponent()).truncated());
+        let first = (units.order < 37).then(|| {
+            let units = units.mantissa() * 10_i128.pow(units.exponent().unsigned_abs());
+            units - units % step
+        });
+        let all = std::iter::successors(first, move |units| units.checked_add(step));
+        all.map(move |units| Self::new(units, self.exponent()))
+    }
+
     /// The magnitude's digits before and after the decimal point.
     pub(super) fn digits(self) -> (String, String) {
         let digit = |power: i32| {

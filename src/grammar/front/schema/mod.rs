@@ -38,6 +38,7 @@
 //!    `root ::= "{" trim-entry "}"` and `trim-entry ::= "\"trim\"" ":" ("\"green\"" | "\"blue\"")`.
 
 mod algebra;
+mod compare;
 mod decimal;
 mod document;
 mod emit;
@@ -49,6 +50,7 @@ mod read;
 mod wrappers;
 
 use self::algebra::Algebra;
+pub(crate) use self::compare::{Excess, compare};
 use self::document::Documents;
 use self::emit::Emitter;
 pub(crate) use self::emit::{Arguments, GAP_RULE, Notation, Values, Xml, XmlStyle, rare_forms};

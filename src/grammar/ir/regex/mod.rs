@@ -27,6 +27,7 @@ pub(crate) use self::charset::CharSet;
 use self::indexed::Indexed;
 pub(crate) use self::lengths::LengthBounds;
 pub(crate) use self::multiple::Multiple;
+pub(crate) use self::search::Shortest;
 pub(crate) use self::spelling::{Code, needing_escapes};
 pub(crate) use self::syntax::{WORK_PER_CLASS, class_work};
 pub(crate) use self::table::{Role, TableState};
@@ -94,6 +95,11 @@ impl Facts {
     pub(crate) fn can_start_with(&self, symbol: u32) -> bool {
         let (word, bit) = first_bit(symbol);
         self.first[word] & bit != 0
+    }
+
+    /// Has a bit for each ASCII symbol that a match may start with. All others share the last.
+    pub(crate) fn first_symbols(&self) -> u128 {
+        u128::from(self.first[1]) << 64 | u128::from(self.first[0])
     }
 
     /// It surely has infinitely many matches.

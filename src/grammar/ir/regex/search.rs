@@ -9,8 +9,8 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::{Node, Regexes, Rx};
-use crate::error::Result;
-use crate::limits::{Fuel, deeper};
+use crate::error::{ErrorKind, Result};
+use crate::limits::{Fuel, Limit, deeper};
 
 /// Each state that a search met, with the index of the one before it and the symbol between.
 type Trail = IndexMap<Rx, (usize, u32), FxBuildHasher>;
@@ -26,6 +26,15 @@ enum Outcome {
     Found(Vec<u32>, Rx),
     Nothing,
     OutOfRoom,
+}
+
+/// The result of [`Regexes::try_shortest`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Shortest {
+    Found(String),
+    /// The expression matches no text.
+    Nothing,
+    TooHard,
 }
 
 impl Regexes {
@@ -84,6 +93,24 @@ impl Regexes {
         let mut symbols = Vec::new();
         self.write_shortest(rx, usize::MAX, &mut symbols, fuel)?;
         Ok(symbols.into_iter().map(char::from_u32).collect())
+    }
+
+    /// [`Regexes::shortest`], which gives up after `most_work` steps. Those count against `fuel`.
+    pub(crate) fn try_shortest(
+        &mut self,
+        rx: Rx,
+        most_work: u64,
+        fuel: &mut Fuel,
+    ) -> Result<Shortest> {
+        self.spend(fuel, 1)?;
+        let mut allowance = Fuel::new(Limit::CompileWork, most_work);
+        let found = self.shortest(rx, &mut allowance);
+        fuel.charge(allowance.spent().min(most_work) as usize);
+        match found {
+            Ok(found) => Ok(found.map_or(Shortest::Nothing, Shortest::Found)),
+            Err(error) if error.kind() == ErrorKind::Limit => Ok(Shortest::TooHard),
+            Err(error) => Err(error),
+        }
     }
 
     /// Appends a short match of `rx`, which must have one. It may stop once `out` has `enough` symbols.

@@ -50,7 +50,7 @@ impl Id {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Formula<'a> {
+pub(super) enum Formula<'a> {
     Source(Source),
     /// In the order of mention, which decides the order of keys.
     All(Rc<[Id]>),
@@ -60,7 +60,7 @@ enum Formula<'a> {
 
 /// Hashing a value by its content would recurse without limit.
 #[derive(Clone, Copy)]
-struct ByAddress<'a>(&'a Json);
+pub(super) struct ByAddress<'a>(pub(super) &'a Json);
 
 impl PartialEq for ByAddress<'_> {
     fn eq(&self, other: &Self) -> bool {
@@ -178,7 +178,7 @@ impl<'a> Algebra<'a> {
         Id(index as u32)
     }
 
-    fn formula(&self, id: Id) -> &Formula<'a> {
+    pub(super) fn formula(&self, id: Id) -> &Formula<'a> {
         &self.formulas[id.0 as usize]
     }
 

@@ -131,7 +131,7 @@ impl Numbers {
         *known = spelling.min(*known);
     }
 
-    pub(super) fn extend(&mut self, other: &Self) {
+    pub fn extend(&mut self, other: &Self) {
         other.points.iter().for_each(|(&point, &spelling)| self.add_point(point, spelling));
         other.ranges.iter().for_each(|range| self.add(range.clone()));
     }
@@ -201,7 +201,7 @@ impl Algebra<'_> {
         Ok(both)
     }
 
-    pub(super) fn subtract_numbers(&mut self, a: &Numbers, b: &Numbers) -> Step<Numbers> {
+    pub(in super::super) fn subtract_numbers(&mut self, a: &Numbers, b: &Numbers) -> Step<Numbers> {
         self.spend(a.len() * b.ranges.len() + b.len() * a.ranges.len())?;
         // A number that remains after subtracting the non-integers must be an integer in every
         // draft.

@@ -9,6 +9,7 @@ mod numbers;
 mod quotes;
 mod references;
 mod strings;
+pub(super) mod terms;
 mod types;
 mod unevaluated;
 

@@ -47,7 +47,7 @@ impl<'a> Algebra<'a> {
 
     /// The bounds on one side, each with whether it is open. Draft 4's exclusive keyword is a flag
     /// on the other; later ones have a number of their own.
-    fn read_bounds(
+    pub(super) fn read_bounds(
         &mut self,
         schema: &Schema<'a>,
         inclusive: Keyword,
@@ -80,7 +80,7 @@ impl<'a> Algebra<'a> {
     }
 }
 
-fn closed(bound: Bound<Decimal>) -> Bound<Decimal> {
+pub(super) fn closed(bound: Bound<Decimal>) -> Bound<Decimal> {
     match bound {
         Excluded(number) => Included(number),
         other => other,

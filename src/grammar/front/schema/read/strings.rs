@@ -17,15 +17,7 @@ impl<'a> Algebra<'a> {
         if let Some(name) = self.typed(schema, Keyword::Format, "a string", Json::as_str)? {
             parts.extend(self.format(name));
         }
-        if schema.draft == Draft::Seven {
-            let is =
-                |keyword, name| schema.keywords.get(keyword).is_some_and(|value| value == name);
-            let base64 = is(Keyword::ContentEncoding, "base64");
-            let json = is(Keyword::ContentMediaType, "application/json");
-            if base64 || json {
-                parts.extend(formats::content(&mut self.rules.regexes, base64, json));
-            }
-        }
+        parts.extend(self.content(schema).map(|(_, language)| language));
         let (min, max) = self.bounds(schema, Keyword::MinLength, Keyword::MaxLength)?;
         let regexes = &mut self.rules.regexes;
         if (min, max) != (0, None) {
@@ -44,6 +36,18 @@ impl<'a> Algebra<'a> {
         let language = Language { sure, maybe, brief: sure };
         self.memory.patterns.insert(pattern, language);
         Ok(language)
+    }
+
+    /// The strings that draft 7's content keywords allow, and the first of those keywords.
+    pub(super) fn content(&mut self, schema: &Schema<'a>) -> Option<(Keyword, Language)> {
+        let is = |keyword, name| schema.keywords.get(keyword).is_some_and(|value| value == name);
+        let base64 = is(Keyword::ContentEncoding, "base64");
+        let json = is(Keyword::ContentMediaType, "application/json");
+        if schema.draft != Draft::Seven || !base64 && !json {
+            return None;
+        }
+        let keyword = if base64 { Keyword::ContentEncoding } else { Keyword::ContentMediaType };
+        Some((keyword, formats::content(&mut self.rules.regexes, base64, json)?))
     }
 
     pub(super) fn format(&mut self, name: &'a str) -> Option<Language> {

@@ -19,12 +19,12 @@ use crate::grammar::front::schema::keywords::Keyword;
 
 /// The keys or items that some keywords evaluate.
 #[derive(Clone, Default, PartialEq)]
-struct Evaluated<'a> {
-    all: bool,
-    names: IndexSet<&'a str, FxBuildHasher>,
-    patterns: IndexSet<&'a str, FxBuildHasher>,
-    prefix: usize,
-    contained: IndexSet<Id, FxBuildHasher>,
+pub(super) struct Evaluated<'a> {
+    pub(super) all: bool,
+    pub(super) names: IndexSet<&'a str, FxBuildHasher>,
+    pub(super) patterns: IndexSet<&'a str, FxBuildHasher>,
+    pub(super) prefix: usize,
+    pub(super) contained: IndexSet<Id, FxBuildHasher>,
 }
 
 impl Evaluated<'_> {
@@ -54,9 +54,7 @@ impl<'a> Algebra<'a> {
         keyword: Keyword,
         mut set: Set<'a>,
     ) -> Step<Set<'a>> {
-        let mut survey =
-            Survey { keyword, found: IndexMap::default(), visited: FxHashSet::default() };
-        self.survey(schema, &(Id::ANY, Vec::new()), &mut survey)?;
+        let found = self.evaluated_when(schema, keyword)?;
         let others = self.subschema(schema, keyword)?.unwrap_or(Id::ANY);
         let mut affected = Set::default();
         if keyword == Keyword::UnevaluatedItems {
@@ -66,7 +64,7 @@ impl<'a> Algebra<'a> {
         }
 
         let mut cases = vec![(affected, Evaluated::default())];
-        for ((formula, keys), more) in survey.found {
+        for ((formula, keys), more) in found {
             for index in 0..cases.len() {
                 let (values, before) = &cases[index];
                 self.spend(16 + before.names.len() + more.names.len())?;
@@ -96,6 +94,18 @@ impl<'a> Algebra<'a> {
         }
         set.objects = self.without_subsumed(set.objects, usize::MAX)?.0;
         Ok(set)
+    }
+
+    /// What counts as evaluated for `keyword` under each condition. The first condition always holds.
+    pub(super) fn evaluated_when(
+        &mut self,
+        schema: &Schema<'a>,
+        keyword: Keyword,
+    ) -> Step<IndexMap<Condition<'a>, Evaluated<'a>, FxBuildHasher>> {
+        let mut survey =
+            Survey { keyword, found: IndexMap::default(), visited: FxHashSet::default() };
+        self.survey(schema, &(Id::ANY, Vec::new()), &mut survey)?;
+        Ok(survey.found)
     }
 
     /// The arrays and objects in which all that is not evaluated is in `others`.
