@@ -2,6 +2,7 @@
 
 mod check;
 mod convert;
+mod diff;
 #[cfg(feature = "llama")]
 mod eval;
 #[cfg(feature = "llama")]
@@ -59,6 +60,8 @@ enum Command {
     Test(test::Args),
     /// Print random texts that a grammar matches
     Sample(sample::Args),
+    /// Compare what two grammars accept, and show a text for each difference
+    Diff(diff::Args),
     /// Write a grammar as GBNF or Lark, for other engines
     Convert(convert::Args),
     /// Print a script that completes commands and flags in a shell
@@ -77,6 +80,7 @@ fn run(command: Command) -> Result<Answer, Failure> {
         Command::Match(args) => r#match::run(&args),
         Command::Test(args) => test::run(&args),
         Command::Sample(args) => sample::run(&args),
+        Command::Diff(args) => diff::run(&args),
         Command::Convert(args) => convert::run(&args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -12,7 +12,8 @@ use std::path::Path;
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use tokenmask::{
-    Dialect, Engine, Grammar, GrammarBuilder, GrammarKind, Limit, Limits, Matcher, Vocabulary,
+    Dialect, Engine, Error, ErrorKind, Grammar, GrammarBuilder, GrammarKind, Json, Limit, Limits,
+    Matcher, Vocabulary,
 };
 
 use self::schema::SchemaArgs;
@@ -88,6 +89,14 @@ pub struct Loaded {
     pub engine: Engine,
 }
 
+/// A grammar that is well formed, as far as it was read, but may have been refused.
+pub struct Lenient {
+    pub grammar: Result<Grammar, Error>,
+    pub source: Source,
+    /// For a schema: its JSON, and a builder with the documents that it refers to.
+    pub schema: Option<(Json, GrammarBuilder)>,
+}
+
 /// Applies a builder's setter if the flag was given.
 pub fn set<B, T>(builder: B, value: Option<T>, setter: impl FnOnce(B, T) -> B) -> B {
     match value {
@@ -135,10 +144,17 @@ impl CompileArgs {
 impl GrammarArgs {
     /// Reads and compiles a grammar, and shows its warnings.
     pub fn load(&self, path: &Path) -> Result<Loaded, Problem> {
+        let Lenient { grammar, source, .. } = self.load_leniently(path)?;
+        let grammar = grammar.map_err(|error| Problem::from_error(&source, &error))?;
+        Ok(Loaded { grammar, source, engine: self.compile.engine() })
+    }
+
+    /// The same, but it also gives a grammar that no text matches, that can't be enforced or that is past a limit.
+    pub fn load_leniently(&self, path: &Path) -> Result<Lenient, Problem> {
         if let Some(name) = path.to_str().and_then(|path| path.strip_prefix("builtin:")) {
             let source = Source { name: path.display().to_string(), text: String::new() };
             let grammar = self.compile.builder()?.builtin(name)?;
-            return Ok(Loaded { grammar, source, engine: self.compile.engine() });
+            return Ok(Lenient { grammar: Ok(grammar), source, schema: None });
         }
         let source = Source::read(path)?;
         let (builder, text) = (self.compile.builder()?, source.text.as_str());
@@ -151,23 +167,28 @@ impl GrammarArgs {
             let message = "--dialect is ignored, since only Lark and regexes have dialects";
             Problem::in_source(&source, None, message).show_warning();
         }
+        let mut schema = None;
         let grammar = match kind {
             Kind::JsonSchema => {
                 let limits = self.compile.limits();
-                let options =
-                    self.compile.schema.options_for(&source.json(&limits)?, path, &limits)?;
-                builder.schema_options(options).compile(GrammarKind::JsonSchema, text)
+                let json = source.json(&limits)?;
+                let options = self.compile.schema.options_for(&json, path, &limits)?;
+                let (_, builder) = schema.insert((json, builder.schema_options(options)));
+                builder.compile(GrammarKind::JsonSchema, text)
             }
             Kind::StructuralTag => builder.compile(GrammarKind::StructuralTag, text),
             Kind::Gbnf => builder.gbnf(text),
             Kind::Lark => builder.import_folder(folder_of(path)).lark(text),
             Kind::Regex => builder.regex(without_line_end(text)),
         };
-        let grammar = grammar.map_err(|error| Problem::from_error(&source, &error))?;
-        for warning in grammar.warnings() {
+        let refusals = [ErrorKind::Unsatisfiable, ErrorKind::Unsupported, ErrorKind::Limit];
+        if let Some(error) = grammar.as_ref().err().filter(|it| !refusals.contains(&it.kind())) {
+            return Err(Problem::from_error(&source, error));
+        }
+        for warning in grammar.iter().flat_map(Grammar::warnings) {
             Problem::in_source(&source, warning.place(), warning.message()).show_warning();
         }
-        Ok(Loaded { grammar, source, engine: self.compile.engine() })
+        Ok(Lenient { grammar, source, schema })
     }
 }
 
