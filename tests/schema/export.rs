@@ -9,7 +9,7 @@ use crate::common::{
     Case, accepts, any_order, compile, field_reports, maskbench_share, matcher, rounds,
 };
 use crate::random_gbnf::random_gbnf;
-use crate::stock::Llguidance;
+use crate::stock::{Llguidance, xgrammar};
 
 /// The first of `texts` on which a GBNF export's verdict differs from the grammar's.
 fn gbnf_fault(grammar: &Grammar, gbnf: &str, texts: &[String]) -> Option<String> {
@@ -22,8 +22,15 @@ fn gbnf_fault(grammar: &Grammar, gbnf: &str, texts: &[String]) -> Option<String>
     let Ok(mut stock) = crate::stock::LlamaCpp::new(gbnf) else {
         return Some("llama.cpp refuses it".into());
     };
-    texts.iter().find_map(|text| {
+    let in_xgrammar = match xgrammar(gbnf, texts) {
+        Ok(verdicts) => verdicts,
+        Err(error) => return Some(format!("XGrammar refuses it: {error}")),
+    };
+    texts.iter().zip(in_xgrammar).find_map(|(text, in_xgrammar)| {
         let verdict = accepts(&mut original, text);
+        if in_xgrammar != verdict {
+            return Some(format!("XGrammar differs on {text:?}"));
+        }
         // llama.cpp has no token for the byte 0.
         #[cfg(feature = "llama")]
         if !text.contains('\0') && stock.accepts(text) != verdict {
@@ -161,6 +168,46 @@ fn what_llama_cpp_refuses_is_reshaped() {
     }
     for pattern in ["(a*b?)*c", r"(?i)x\d{2,4}[^/]", "", r"\p{Greek}+|a|"] {
         assert_exports_agree(&Grammar::regex(pattern).unwrap(), vec![String::new()], 12, pattern);
+    }
+}
+
+#[test]
+fn what_xgrammar_would_misread_is_written_another_way() {
+    for pattern in ["^[a-z0-9-]+$", "^[-A]+$", "^décembre$"] {
+        let grammar = Grammar::json_schema(&json!({"type": "string", "pattern": pattern})).unwrap();
+        let texts = ["a-1", "-A", "\u{2DA}", "décembre"].map(|text| json!(text).to_string());
+        assert_exports_agree(&grammar, texts.into(), 12, pattern);
+    }
+    for name in ["true", "false", "Token", "Regex", "TagDispatch", "Substring"] {
+        let source = format!("root ::= {name} (\"b\" | \"c\") .\n{name} ::= \"a\" {name}?");
+        assert_exports_agree(&Grammar::gbnf(&source).unwrap(), vec!["aab\n".into()], 12, name);
+    }
+}
+
+#[test]
+fn random_literals_and_classes_of_awkward_characters_export_exactly() {
+    let symbols =
+        Vec::from_iter("\0\x01\n\x1B\"-/09AF[\\]^_`afg\x7F\u{80}\u{A0}é\u{100}\u{2028}😀".chars());
+    let escaped = |symbol: char| format!("\\U{:08X}", u32::from(symbol));
+    for seed in 0..rounds(300) {
+        let mut rng = Rng::with_seed(seed);
+        let mut pick = |most| {
+            Vec::from_iter((0..rng.usize(1..=most)).map(|_| symbols[rng.usize(..symbols.len())]))
+        };
+        let (word, mut class) = (pick(6), String::new());
+        for mut ends in pick(4).into_iter().map(|_| pick(2)) {
+            ends.sort_unstable();
+            class += &Vec::from_iter(ends.into_iter().map(escaped)).join("-");
+        }
+        let literal = String::from_iter(word.iter().copied().map(escaped));
+        let source =
+            format!("root ::= \"{literal}\"+ | [{}{class}]", ["", "", "^"][seed as usize % 3]);
+        let grammar = Grammar::gbnf(&source).unwrap();
+        let word = String::from_iter(word);
+        let texts =
+            symbols.iter().map(char::to_string).chain([word.repeat(2), word, String::new()]);
+        let gbnf = grammar.to_gbnf().unwrap();
+        assert_eq!(gbnf_fault(&grammar, &gbnf, &Vec::from_iter(texts)), None, "{source}\n{gbnf}");
     }
 }
 

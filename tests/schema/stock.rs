@@ -1,5 +1,9 @@
 //! The engines that exports are written for, as their makers ship them.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::{LazyLock, Mutex};
+
 use llguidance::api::TopLevelGrammar;
 use llguidance::{Matcher, ParserFactory};
 use toktrie::ApproximateTokEnv;
@@ -20,6 +24,21 @@ impl Llguidance {
         matcher.try_consume_tokens(&tokens).unwrap() == tokens.len()
             && matcher.is_accepting().unwrap()
     }
+}
+
+/// XGrammar's verdicts on some texts, or its reason for refusing the grammar.
+pub fn xgrammar(gbnf: &str, texts: &[String]) -> Result<Vec<bool>, String> {
+    // Starting Python takes longer than most questions. It ends when its input is closed.
+    static JUDGE: LazyLock<Mutex<Child>> = LazyLock::new(|| {
+        let mut command = Command::new(crate::support::judges_path());
+        command.args(["-u", concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/oracles/judge.py")]);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap().into()
+    });
+    let request = serde_json::json!({"kind": "gbnf", "grammar": gbnf, "texts": texts});
+    let (mut judge, mut answer) = (JUDGE.lock().unwrap(), String::new());
+    judge.stdin.as_mut().unwrap().write_all(format!("{request}\n").as_bytes()).unwrap();
+    BufReader::new(judge.stdout.as_mut().unwrap()).read_line(&mut answer).unwrap();
+    serde_json::from_str(&answer).map_err(|_| answer)
 }
 
 #[cfg(feature = "llama")]

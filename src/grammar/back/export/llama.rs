@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::terms::{Term, TermId, Terms};
+use super::xgrammar;
 use crate::error::Result;
 use crate::limits::deeper;
 
@@ -254,7 +255,7 @@ impl Reshaper<'_> {
         self.terms.rule(&format!("{}-some", self.terms.rules[rule].name), body)
     }
 
-    /// `id` with each repetition in a form that llama.cpp takes.
+    /// `id` with each repetition in a form that llama.cpp takes, and each literal in one that XGrammar takes.
     fn fit(&mut self, id: TermId) -> Result<TermId> {
         if let Some(&known) = self.fitted.get(&id) {
             return Ok(known);
@@ -277,6 +278,7 @@ impl Reshaper<'_> {
                     self.terms.alt(parts)
                 }
             }
+            Term::Literal(ref text) => xgrammar::literal(self.terms, text),
             _ => id,
         };
         self.fitted.insert(id, fitted);

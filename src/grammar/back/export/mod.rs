@@ -2,6 +2,7 @@
 //!
 //! [`translate`] turns the rules into [`terms`] that the target has, [`llama`] reshapes those that
 //! llama.cpp would refuse, [`naming`] picks the ones that get a name, and [`print`] writes them.
+//! Those three ask [`xgrammar`] for forms that XGrammar reads the same way.
 
 mod llama;
 mod naming;
@@ -9,6 +10,7 @@ mod orders;
 mod print;
 mod terms;
 mod translate;
+mod xgrammar;
 
 use crate::error::{Result, Warning};
 use crate::grammar::Grammar;
@@ -22,7 +24,8 @@ enum Target {
 }
 
 impl Grammar {
-    /// GBNF that loads in stock llama.cpp, and matches the same texts there.
+    /// GBNF that loads in stock llama.cpp, and matches the same texts there. So it does in XGrammar,
+    /// unless it names a model's tokens.
     ///
     /// ```
     /// let grammar = tokenmask::Grammar::regex("(yes|no)!{1,3}")?;

@@ -2,9 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Target;
 use super::llama::MAX_BOUND;
 use super::terms::{Term, TermId, Terms};
+use super::{Target, xgrammar};
 
 /// A shared term up to this long, in characters, is written out at each use.
 const SHORT: usize = 24;
@@ -36,6 +36,9 @@ impl Naming {
         let mut is_terminal = vec![false; terms.len()];
         let mut owners = vec![terms.start; terms.len()];
         let mut namer = Namer { target, taken: FxHashSet::default(), counts: FxHashMap::default() };
+        if target == Target::Gbnf {
+            namer.taken.extend(xgrammar::reserved_names().map(String::from));
+        }
         let start = namer.unique(if target == Target::Gbnf { "root" } else { "start" }, false);
         let mut naming =
             Self { lines: vec![terms.start], names: [(terms.start, start)].into_iter().collect() };

@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use super::Target;
 use super::naming::Naming;
 use super::terms::{Term, TermId, Terms};
+use super::{Target, xgrammar};
 use crate::grammar::ir::regex::CharSet;
 
 pub(super) fn print(terms: &Terms, naming: &Naming, target: Target) -> String {
@@ -123,11 +123,17 @@ impl Printer<'_> {
                 || complement.ranges().iter().all(|&(_, high)| high < 0x80));
         let slash = if self.target == Target::Lark { "/" } else { "" };
         if complement.is_empty() {
-            self.out += if self.target == Target::Lark { "/(?s:.)/" } else { "." };
+            // To XGrammar, `.` is the name of a rule.
+            self.out += if self.target == Target::Lark { "/(?s:.)/" } else { r"[\x00-\U0010FFFF]" };
             return;
         }
         self.out.extend([slash, if is_negated { "[^" } else { "[" }]);
-        for &(low, high) in if is_negated { complement.ranges() } else { set.ranges() } {
+        let ranges = if is_negated { complement.ranges() } else { set.ranges() };
+        let ranges = match self.target {
+            Target::Gbnf => xgrammar::class(ranges, is_negated),
+            Target::Lark => ranges.to_vec(),
+        };
+        for (low, high) in ranges {
             self.member(low);
             if high > low + 1 {
                 self.out.push('-');
@@ -145,7 +151,7 @@ impl Printer<'_> {
             symbol @ ('/' | '&' | '~' | '-' | '^') if self.target == Target::Lark => {
                 self.out.extend(['\\', symbol])
             }
-            symbol if is_visible(symbol) && !matches!(symbol, '-' | '^') => self.out.push(symbol),
+            symbol if is_visible(symbol) && symbol != '-' => self.out.push(symbol),
             symbol => self.escape(symbol),
         }
     }

@@ -9,6 +9,7 @@ mod xgrammar;
 
 use indexmap::IndexMap;
 
+pub(crate) use self::xgrammar::MACROS;
 use super::cursor::Cursor;
 use crate::error::{Error, ErrorKind, Place, Result, Warning};
 use crate::grammar::ir::regex::CharSet;

@@ -8,7 +8,7 @@ use crate::grammar::front::pattern::{self, Syntax};
 use crate::grammar::ir::regex::{CharSet, Rx};
 use crate::grammar::ir::rules::{ExprId, RuleId, TokenName};
 
-pub(super) const MACROS: [&str; 6] =
+pub(crate) const MACROS: [&str; 6] =
     ["TagDispatch", "TokenTagDispatch", "Token", "ExcludeToken", "Regex", "Substring"];
 
 /// An argument of a macro, or a part of one.
