@@ -5,6 +5,7 @@
 //! releases the GIL and turns errors and panics into exceptions.
 
 mod bitmask;
+mod choices;
 mod errors;
 mod exclusive;
 mod grammar;
@@ -28,7 +29,9 @@ mod _native {
     #[pymodule_export]
     use crate::matcher::{Mask, Matcher};
     #[pymodule_export]
-    use crate::testing::{Sampler, find_mismatch, lint};
+    use crate::testing::{
+        Case, Sampler, diff, find_mismatch, lint, matches, next_words, unreached,
+    };
     #[pymodule_export]
     use crate::tokenizer::Tokenizer;
     #[pymodule_export]

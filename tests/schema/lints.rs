@@ -137,13 +137,59 @@ fn characters_that_a_vocabulary_lacks_are_found() {
 }
 
 #[test]
+fn ambiguity_comes_with_a_text_and_two_readings() {
+    let lark = |source| lint(&Grammar::lark(source).unwrap()).unwrap();
+    for (findings, expected) in [
+        (
+            lint_gbnf("root ::= root \"+\" root | \"1\""),
+            ["reads \"1+1+1\" as", "`root(1) + root(1+1)`", "`root(1+1) + root(1)`"],
+        ),
+        (
+            lint_gbnf("root ::= \"<\" (\"on\" | [a-z]{1,9}) \">\""),
+            ["reads \"on\" in \"<on>\"", "alternative `\"on\"`", "alternative `[a-z]{1,9}`"],
+        ),
+        (lint_gbnf("root ::= \"a\"? \"a\"?"), ["reads \"a\" as", "`(a) ()`", "`() (a)`"]),
+        (
+            lark("start: s\ns: \"x\" | \"if\" s | \"if\" s \"else\" s\n%ignore /[ ]/"),
+            ["line 2, column 1: the rule `s` is ambiguous", "`if s(if", "else s(x)`"],
+        ),
+    ] {
+        let is_it =
+            |finding: &Warning| expected.iter().all(|part| finding.to_string().contains(part));
+        assert!(findings.iter().any(is_it), "{findings:#?}");
+    }
+    // The lexer takes the longest match, so there is one way to cut a text.
+    assert_findings(&lark("start: WORD WORD?\nWORD: /[a-z]{1,3}/"), &[]);
+    assert_findings(
+        &lint_gbnf("root ::= root \"+\" one | one\none ::= \"1\" | \"(\" root \")\""),
+        &[],
+    );
+}
+
+#[test]
+fn an_alternative_that_is_written_twice_has_one_finding() {
+    let expected =
+        "line 1, column 26: the alternative `\"a\"  x` repeats the one at line 1, column 10";
+    assert_findings(&lint_gbnf("root ::= \"a\" x | \"bbb\" | \"a\"  x\nx ::= \"x\""), &[expected]);
+    for grammar in
+        [Grammar::lark("start: A\nA: \"on\" | \"off\" | \"on\""), Grammar::regex("on|off|on")]
+    {
+        assert_findings(&lint(&grammar.unwrap()).unwrap(), &["repeats the one at"]);
+    }
+    let schema =
+        json!({"properties": {"enum": {"enum": ["a", "b", "a"], "default": {"enum": [1, 1]}}}});
+    let findings = lint(&Grammar::json_schema(&schema).unwrap()).unwrap();
+    assert_findings(&findings, &["/properties/enum/enum/2: `\"a\"` repeats entry 0 of `enum`"]);
+}
+
+#[test]
 fn coverage_counts_only_parses_of_the_whole_text() {
     let grammar = Grammar::gbnf(
         "root ::= root \",\" item | item\nitem ::= a \"x\" | b \"y\"\na ::= \"1\"\nb ::= \"1\"",
     )
     .unwrap();
     assert_findings(&unreached(&grammar, &["1x,1x", "1y,"]).unwrap(), &["the rule `b`"]);
-    assert_findings(&unreached(&grammar, &["1x", "1y"]).unwrap(), &[]);
+    assert_findings(&unreached(&grammar, &["1x", "1y,1x"]).unwrap(), &[]);
 }
 
 #[test]
@@ -157,9 +203,6 @@ fn coverage_names_the_parts_of_a_schema() {
                 .unwrap();
         let mut places: Vec<_> = gaps.iter().map(|gap| gap.place().unwrap().to_string()).collect();
         places.sort();
-        assert_eq!(
-            places,
-            ["/properties/a/oneOf/0", "/properties/a/oneOf/0/properties/tag", "/properties/b"]
-        );
+        assert_eq!(places, ["/properties/a/oneOf/0", "/properties/b"]);
     }
 }

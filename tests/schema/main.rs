@@ -3,6 +3,7 @@
 
 mod common;
 mod corpus;
+mod cover;
 mod export;
 #[path = "../support/extremes.rs"]
 mod extremes;
@@ -18,6 +19,7 @@ mod random;
 mod random_gbnf;
 #[path = "../support/random_schema.rs"]
 mod random_schema;
+mod reasons;
 mod sampling;
 mod stock;
 #[path = "../support/mod.rs"]

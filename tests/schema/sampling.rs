@@ -152,6 +152,23 @@ mod strategies {
     }
 
     #[test]
+    fn characters_and_numbers_shrink_to_the_least_that_fails() {
+        let texts =
+            |grammar: tokenmask::Result<_>| TextSampler::new(&grammar.unwrap()).unwrap().strategy();
+        assert_eq!(
+            shrunk(texts(Grammar::regex("[a-z]{1,20}")), |text| text.contains('z')).unwrap(),
+            "z"
+        );
+        let numbers = Grammar::json_schema(
+            &json!({"type": "array", "items": {"type": "integer", "maximum": 1000}}),
+        );
+        let has_high = |text: &str| {
+            serde_json::from_str::<Vec<f64>>(text).unwrap().iter().any(|&it| it > 500.0)
+        };
+        assert_eq!(shrunk(texts(numbers), has_high).unwrap(), "[501]");
+    }
+
+    #[test]
     fn a_grammar_of_every_text_has_no_near_miss() {
         let all = TextSampler::new(&Grammar::regex("(?s).*").unwrap()).unwrap().max_len(4);
         let config = Config { max_local_rejects: 20, ..Config::default() };

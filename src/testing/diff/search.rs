@@ -7,6 +7,7 @@ use crate::grammar::front::schema::Excess;
 use crate::grammar::{Form, Grammar};
 use crate::limits::{Limit, Limits};
 use crate::matcher::Matcher;
+use crate::testing::text::matches;
 use crate::testing::{TextSampler, find_mismatch};
 use crate::vocab::Vocabulary;
 
@@ -33,27 +34,20 @@ pub(super) struct Search<'a> {
     reach: Reach,
 }
 
-/// The samples of a grammar that are tried on the other one. Errors are skipped.
+/// The texts of a grammar that are tried on the other one: the covering ones, and then samples. Errors are skipped.
 fn samples(grammar: &Grammar, count: u64) -> Result<impl Iterator<Item = Result<String>> + use<>> {
-    let mut sampler = TextSampler::new(grammar)?.max_len(512);
-    Ok((0..count).map(move |seed| sampler.sample(seed)))
+    let mut sampler = TextSampler::new(grammar)?;
+    let covering = sampler.cover().unwrap_or_default();
+    let mut sampler = sampler.max_len(512);
+    Ok(covering.into_iter().map(Ok).chain((0..count).map(move |seed| sampler.sample(seed))))
 }
 
 /// Why the matcher's grammar refuses a text.
 fn refusal(matcher: &mut Matcher, text: &str) -> Result<Option<Warning>> {
     let mismatch = find_mismatch(matcher, text)?;
-    Ok(mismatch.map(|it| Warning::new(format!("at {} of the text: {it}", it.place()), None)))
-}
-
-/// Like [`find_mismatch`], but spends nothing on a reason.
-fn accepts(matcher: &mut Matcher, text: &str) -> Result<bool> {
-    matcher.reset();
-    match text.bytes().try_for_each(|byte| matcher.consume(byte.into())) {
-        Err(error) if matches!(error.kind(), ErrorKind::TokenRefused | ErrorKind::DeadEnd) => {
-            Ok(false)
-        }
-        outcome => outcome.map(|()| matcher.is_accepting()),
-    }
+    Ok(mismatch.map(|it| {
+        Warning::new(format!("at {} of the text: {it}", it.place()), it.reason().place.clone())
+    }))
 }
 
 impl<'a> Search<'a> {
@@ -145,7 +139,8 @@ impl<'a> Search<'a> {
     fn is_only_in(&mut self, side: usize, text: &str) -> Result<bool> {
         cancel::check()?;
         let Some(matchers) = &mut self.matchers else { return Ok(false) };
-        Ok(!accepts(&mut matchers[1 - side], text)? && accepts(&mut matchers[side], text)?)
+        Ok(!matches(&mut matchers[1 - side], text.as_bytes())?
+            && matches(&mut matchers[side], text.as_bytes())?)
     }
 
     fn take_first(&mut self, side: usize, texts: impl IntoIterator<Item = String>) -> Result<()> {

@@ -332,7 +332,7 @@ fn spellings(chart: &mut Chart<'_>, rx: Rx) -> Result<Option<Vec<String>>> {
                 it.to_uppercase().eq(symbols[0].to_uppercase())
                     || it.to_lowercase().eq(symbols[0].to_lowercase())
             });
-            if symbols.len() == 5 {
+            if symbols.len() == 5 || set.ranges().iter().any(|(low, high)| high - low >= 2) {
                 return Ok(None);
             }
             let taken = symbols.iter().take(if is_one_letter { 1 } else { symbols.len() });
