@@ -1,8 +1,8 @@
 //! Writes texts of one grammar that put each of its parts to the test, for another grammar to be tried on.
 //!
 //! A *probe* is a short text for one part, inside a short *context*: the text before and after it. A part gets
-//! a context for each reference to the rule that it is in, since the other grammar may differ in just one of
-//! those places. A regular part also gets the texts that set it apart from similar parts of the other grammar.
+//! a context for each use of the nearest shared rule that it is in, since the other grammar may differ in just one
+//! of those places. A regular part also gets the texts that set it apart from similar parts of the other grammar.
 //! That is how `[a-z]{1,40}` deep in a recursion meets `[a-z]{1,39}`, which random samples would seldom do.
 
 use std::cmp::Reverse;
@@ -36,7 +36,7 @@ struct Visit {
     length: usize,
     node: NodeId,
     edge: Edge,
-    /// The last reference to a rule on the way here.
+    /// The last use of a shared node on the way here.
     reference: Edge,
     before: String,
     after: String,
@@ -44,6 +44,8 @@ struct Visit {
 
 struct Prober<'g> {
     graph: &'g mut Graph,
+    /// For each node, those that it is a part of.
+    users: FxHashMap<NodeId, Vec<NodeId>>,
     /// A shortest text for each node that has a short one.
     shortest: FxHashMap<NodeId, Rc<str>>,
     /// The expressions of the other grammar's regular parts.
@@ -58,9 +60,9 @@ struct Prober<'g> {
 
 /// Texts of `own` that `other` may lack, the shortest first. It gives as many as the work limit allows.
 pub(super) fn probes(graph: &mut Graph, own: NodeId, other: NodeId) -> Result<Vec<String>> {
-    let (shortest, others, distinctive, probes) = Default::default();
+    let (users, shortest, others, distinctive, probes) = Default::default();
     let counts = BTreeSet::from([1, 2, 3]);
-    let mut prober = Prober { graph, shortest, others, counts, distinctive, probes };
+    let mut prober = Prober { graph, users, shortest, others, counts, distinctive, probes };
     within_limits(prober.run(own, other))?;
     Ok(prober.probes.into_iter().map(|(_, text)| text).collect())
 }
@@ -107,16 +109,18 @@ impl Prober<'_> {
 
     fn find_shortest(&mut self, start: NodeId) -> Result<()> {
         let mut pending = self.reachable(start)?;
-        let mut users = FxHashMap::<_, Vec<_>>::default();
         for &id in &pending {
-            self.graph.parts(id).iter().for_each(|&part| users.entry(part).or_default().push(id));
+            self.graph
+                .parts(id)
+                .iter()
+                .for_each(|&part| self.users.entry(part).or_default().push(id));
         }
         while let Some(id) = pending.pop() {
             let Some(text) = self.text_from_parts(id)? else { continue };
             self.graph.arena.spend(text.len() / 8)?;
             if text.len() < self.shortest.get(&id).map_or(LONGEST_TEXT, |known| known.len()) {
                 self.shortest.insert(id, text.into());
-                pending.extend(users.get(&id).into_iter().flatten().copied());
+                pending.extend(self.users.get(&id).into_iter().flatten().copied());
             }
         }
         Ok(())
@@ -214,8 +218,8 @@ impl Prober<'_> {
             let (before, after) = (outer.before.clone() + &before, after + &outer.after);
             let (length, edge) = (before.len() + after.len(), (outer.node, position));
             self.graph.arena.spend(32 + length / 2 + parts.len() / 8)?;
-            let is_reference = matches!(self.graph.node(node), Node::Rule(_));
-            let reference = if is_reference { edge } else { outer.reference };
+            let is_shared = self.users.get(&node).is_some_and(|users| users.len() > 1);
+            let reference = if is_shared { edge } else { outer.reference };
             if length < LONGEST_TEXT {
                 visits.push(Visit { length, node, edge, reference, before, after });
             }

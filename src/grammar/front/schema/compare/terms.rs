@@ -12,6 +12,7 @@ use rustc_hash::FxBuildHasher;
 use crate::grammar::front::schema::algebra::{Language, Range};
 use crate::grammar::front::schema::decimal::Decimal;
 use crate::grammar::front::schema::keywords::Keyword;
+use crate::limits::deeper;
 
 pub(in super::super) type Name = Rc<str>;
 
@@ -151,6 +152,13 @@ impl Term {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Mark {
+    Unseen,
+    OnPath,
+    Done,
+}
+
 /// An arena in which equal terms have equal ids. Each term refers only to earlier ones, except through a link.
 pub(in super::super) struct Terms {
     terms: IndexSet<Term, FxBuildHasher>,
@@ -187,6 +195,28 @@ impl Terms {
             Term::Keyword(.., inner) => Some(Rc::new([inner])),
             _ => None,
         }
+    }
+
+    /// A subschema that leads back to itself without going into the value, as an index into [`Terms::pointers`].
+    pub fn circular_subschema(&self) -> Option<usize> {
+        let mut marks = vec![Mark::Unseen; self.terms.len()];
+        self.links.iter().find_map(|&target| self.find_cycle(target, 0, &mut marks))
+    }
+
+    /// A depth-first search. `subschema` is that of the last keyword on the way.
+    fn find_cycle(&self, literal: Literal, subschema: usize, marks: &mut [Mark]) -> Option<usize> {
+        match marks[literal.index()] {
+            Mark::Unseen => marks[literal.index()] = Mark::OnPath,
+            Mark::OnPath => return Some(subschema),
+            Mark::Done => return None,
+        }
+        let subschema =
+            if let Term::Keyword(own, ..) = *self.get(literal) { own } else { subschema };
+        let parts = self.parts(literal).unwrap_or_default();
+        let found =
+            parts.iter().find_map(|&part| deeper(|| self.find_cycle(part, subschema, marks)));
+        marks[literal.index()] = Mark::Done;
+        found
     }
 
     pub fn all(&mut self, parts: impl IntoIterator<Item = Literal>) -> Literal {

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::Schema;
 use super::references::REFERENCES;
 use super::types::Types;
-use crate::grammar::front::schema::algebra::{Algebra, Scope, Source, Step};
+use crate::grammar::front::schema::algebra::{Algebra, KeywordRef, Scope, Source, Step};
 use crate::grammar::front::schema::compare::terms::{Literal, Term, Terms};
 use crate::grammar::front::schema::document::NodeId;
 use crate::grammar::front::schema::keywords::Keyword;
@@ -34,6 +34,8 @@ pub(in super::super) struct TermReader<'a, 't> {
     /// "old" or "new".
     side: &'static str,
     subschemas: FxHashMap<Source, Progress>,
+    /// The subschema for each of this side's indexes into [`Terms::pointers`].
+    nodes: FxHashMap<usize, NodeId>,
 }
 
 impl<'a, 't> TermReader<'a, 't> {
@@ -43,12 +45,17 @@ impl<'a, 't> TermReader<'a, 't> {
         quotes: &'t mut FxHashMap<String, Literal>,
         side: &'static str,
     ) -> Self {
-        Self { algebra, terms, quotes, side, subschemas: FxHashMap::default() }
+        let (subschemas, nodes) = Default::default();
+        Self { algebra, terms, quotes, side, subschemas, nodes }
     }
 
     /// Reads the whole schema, and gives the algebra back.
     pub fn root(mut self) -> Step<(Literal, Algebra<'a>)> {
         let root = self.subschema(Source { node: NodeId::ROOT, scope: Scope::default() })?;
+        if let Some(&node) = self.terms.circular_subschema().and_then(|it| self.nodes.get(&it)) {
+            self.algebra.keyword_ref = KeywordRef { node, keyword: None };
+            return Err(self.algebra.cycle().into());
+        }
         Ok((root, self.algebra))
     }
 
@@ -88,6 +95,7 @@ impl<'a, 't> TermReader<'a, 't> {
         self.algebra.spend(pointer.len() / 8 + 8 * parts.len())?;
         let subschema = self.terms.pointers.len();
         self.terms.pointers.push(pointer);
+        self.nodes.insert(subschema, source.node);
         let parts = parts.into_iter().filter(|&(_, part)| part != Literal::TRUE);
         let parts =
             parts.map(|(keyword, it)| self.terms.add(Term::Keyword(subschema, keyword, it)));
