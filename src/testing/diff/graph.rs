@@ -86,6 +86,18 @@ impl Graph {
         }
     }
 
+    /// The nodes that `start` leads to, each after one that it is a part of.
+    pub(super) fn reachable(&mut self, start: NodeId) -> Result<IndexSet<NodeId, FxBuildHasher>> {
+        let (mut found, mut next) = (IndexSet::from_iter([start]), 0);
+        while let Some(&id) = found.get_index(next) {
+            let parts = self.parts(id);
+            self.arena.spend(2 + parts.len())?;
+            found.extend(parts.iter().copied());
+            next += 1;
+        }
+        Ok(found)
+    }
+
     /// A short text that only `wide` matches. It gives up after this share of the work limit.
     pub(super) fn excess(&mut self, wide: Rx, narrow: Rx, share: u64) -> Result<Shortest> {
         self.arena.spend(4)?;

@@ -82,20 +82,9 @@ impl Prober<'_> {
         Ok(())
     }
 
-    fn reachable(&mut self, start: NodeId) -> Result<IndexSet<NodeId, FxBuildHasher>> {
-        let (mut found, mut next) = (IndexSet::from_iter([start]), 0);
-        while let Some(&id) = found.get_index(next) {
-            let parts = self.graph.parts(id);
-            self.graph.arena.spend(2 + parts.len())?;
-            found.extend(parts.iter().copied());
-            next += 1;
-        }
-        Ok(found)
-    }
-
     /// Notes the other grammar's regular parts, and the counts just past the bounds of its other repetitions.
     fn survey(&mut self, other: NodeId) -> Result<()> {
-        for id in self.reachable(other)? {
+        for id in self.graph.reachable(other)? {
             match (self.graph.known_regex(id)?, self.graph.node(id)) {
                 (Some(rx), _) => _ = self.others.insert(rx),
                 (None, &Node::Repeat { max: Some(max), .. }) => {
@@ -108,7 +97,7 @@ impl Prober<'_> {
     }
 
     fn find_shortest(&mut self, start: NodeId) -> Result<()> {
-        let mut pending = self.reachable(start)?;
+        let mut pending = self.graph.reachable(start)?;
         for &id in &pending {
             self.graph
                 .parts(id)

@@ -17,9 +17,9 @@ const REGULAR_SHARE: u64 = 2;
 const TOO_HARD: &str = "a proof would take more work than the limits allow";
 const NO_SIMULATION: &str = "the rules could not be matched up part by part";
 const GREEDY_LEXER: &str =
-    "what a Lark grammar here accepts depends on llguidance's lexer, so its rules prove nothing";
+    "the rules prove nothing, since llguidance's greedy lexer may cut a text in another way";
 const NOT_CONTEXT_FREE: &str =
-    "a grammar here has distinct items or keys in any order, so its rules prove nothing";
+    "the rules prove nothing, since items must be distinct or keys may come in any order";
 
 /// Two grammars in one graph. Side 0 is the old grammar, and side 1 the new one.
 pub(super) struct Comparison {

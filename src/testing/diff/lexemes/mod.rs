@@ -4,8 +4,11 @@
 //!
 //! - If both allow the same sequences and ignore the same text, the lexer does the same for both.
 //! - A grammar that allows more sequences need not accept more texts, since a new lexeme can swallow the start
-//!   of an old one: `"a" "bd"` accepts `abd`, but `"a" "bd" | "abc"` doesn't. So that counts only for a grammar
-//!   in which no lexeme can run on into the next.
+//!   of an old one: `"a" "bd"` accepts `abd`, but `"a" "bd" | "abc"` doesn't. So that counts only if
+//!   [`cuts`] rules this out.
+
+mod cuts;
+mod neighbours;
 
 use std::sync::Arc;
 
@@ -56,17 +59,24 @@ pub(super) fn compare(larks: [&Lark; 2], limits: Limits) -> Result<[bool; 2]> {
     }
     let sides = [old, new];
     let starts = [alphabet.start(&sides[0], false)?, alphabet.start(&sides[1], false)?];
-    if alphabet.proves(starts[0], starts[1])? && alphabet.proves(starts[1], starts[0])? {
-        return Ok([true; 2]);
+    let is_covered =
+        [alphabet.proves(starts[0], starts[1])?, alphabet.proves(starts[1], starts[0])?];
+    if is_covered == [true; 2] {
+        return Ok(is_covered);
+    } else if larks.iter().any(|lark| lark.exact_program().is_none()) {
+        return Ok([false; 2]);
     }
-    let mut is_within = [false; 2];
-    for (narrow, wide) in [(0, 1), (1, 0)] {
-        if larks[narrow].exact_program().is_some() && larks[wide].needs_no_lexer()? {
-            let wide = alphabet.start(&sides[wide], true)?;
-            is_within[narrow] = alphabet.proves(starts[narrow], wide)?;
+    let mut is_within = |narrow: usize| -> Result<bool> {
+        let (wide, is_loose) = (&sides[1 - narrow], !is_covered[narrow]);
+        if is_loose {
+            let loose = alphabet.start(wide, true)?;
+            if !alphabet.proves(starts[narrow], loose)? {
+                return Ok(false);
+            }
         }
-    }
-    Ok(is_within)
+        alphabet.cuts_alike(starts[narrow], wide, is_loose)
+    };
+    Ok([is_within(0)?, is_within(1)?])
 }
 
 impl Side {
