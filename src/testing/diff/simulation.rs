@@ -27,6 +27,9 @@ const LONGEST_PIECE: usize = 12;
 /// Repetitions with higher counts are not taken apart.
 const HIGHEST_UNROLLED: u32 = 16;
 
+/// A sequence is flattened only until it has so many parts.
+const LONGEST_FLAT: usize = 512;
+
 /// How many times in a row a sequence is unfolded, at most.
 const MOST_UNFOLDINGS: usize = 3;
 
@@ -42,6 +45,8 @@ pub(super) struct Simulation<'g> {
     /// The pairs that were found to hold, in order. That may rest on a busy pair.
     successes: Vec<(NodeId, NodeId)>,
     wholes: FxHashMap<NodeId, Rc<[NodeId]>>,
+    /// Whether sequences that can't be matched up are tried again, flattened.
+    flattens: bool,
     /// How often the sequences of the pairs that are being checked may still be unfolded.
     unfoldings_left: usize,
 }
@@ -56,24 +61,26 @@ struct Alignment<'a> {
 impl<'g> Simulation<'g> {
     /// Whether `wide` can be shown to match all that `narrow` does.
     pub(super) fn proves(graph: &'g mut Graph, narrow: NodeId, wide: NodeId) -> Result<bool> {
-        Self::new(graph, 0).is_covered(narrow, wide)
+        Self::new(graph).is_covered(narrow, wide)
     }
 
-    /// The same, but a sequence that is not covered as it stands is also [unfolded](Self::unfold). That shows
-    /// that `a b | a c` covers `a (b | c)`, for example. It can take long to fail.
+    /// The same, but a sequence that is not covered as it stands is also flattened and [unfolded](Self::unfold).
+    /// That shows that `a (b c)` covers `(a b) c`, and that `a b | a c` covers `a (b | c)`. It can take long to fail.
     pub(super) fn proves_by_unfolding(
         graph: &mut Graph,
         narrow: NodeId,
         wide: NodeId,
     ) -> Result<bool> {
-        (1..=MOST_UNFOLDINGS).try_fold(false, |is_proven, most| {
-            Ok(is_proven || Simulation::new(graph, most).is_covered(narrow, wide)?)
+        (0..=MOST_UNFOLDINGS).try_fold(false, |is_proven, unfoldings_left| {
+            let mut simulation =
+                Simulation { flattens: true, unfoldings_left, ..Simulation::new(graph) };
+            Ok(is_proven || simulation.is_covered(narrow, wide)?)
         })
     }
 
-    fn new(graph: &'g mut Graph, unfoldings_left: usize) -> Self {
+    fn new(graph: &'g mut Graph) -> Self {
         let (pairs, wholes) = Default::default();
-        Self { graph, pairs, successes: Vec::new(), wholes, unfoldings_left }
+        Self { graph, pairs, successes: Vec::new(), wholes, flattens: false, unfoldings_left: 0 }
     }
 
     fn is_covered(&mut self, narrow: NodeId, wide: NodeId) -> Result<bool> {
@@ -220,7 +227,12 @@ impl<'g> Simulation<'g> {
     fn fits(&mut self, narrow: NodeId, wide: NodeId) -> Result<bool> {
         match (self.graph.node(narrow).clone(), self.graph.node(wide).clone()) {
             _ if narrow == wide => Ok(true),
-            (Node::Seq(parts), Node::Seq(others)) => self.align(&parts, &others),
+            (Node::Seq(parts), Node::Seq(others)) if !self.flattens => self.align(&parts, &others),
+            (Node::Seq(parts), Node::Seq(others)) => {
+                let (flat, flat_others) = (self.flattened(&parts)?, self.flattened(&others)?);
+                let is_new = *flat != *parts || *flat_others != *others;
+                Ok(self.align(&parts, &others)? || is_new && self.align(&flat, &flat_others)?)
+            }
             (Node::Seq(parts), Node::Repeat { min, max, .. }) => {
                 if max.is_none() && self.align(&parts, &[wide, wide])? {
                     return Ok(true);
@@ -242,6 +254,23 @@ impl<'g> Simulation<'g> {
             }
             _ => Ok(false),
         }
+    }
+
+    /// The same sequence, with each part that is a sequence written out, unless that part is regular.
+    fn flattened(&mut self, parts: &[NodeId]) -> Result<Vec<NodeId>> {
+        let (mut flat, mut pending) = (Vec::new(), Vec::from_iter(parts.iter().rev().copied()));
+        while let Some(part) = pending.pop() {
+            self.graph.arena.spend(2)?;
+            if matches!(self.graph.node(part), Node::Seq(_) | Node::Rule(_))
+                && flat.len() + pending.len() < LONGEST_FLAT
+                && self.graph.known_regex(part)?.is_none()
+            {
+                pending.extend(self.graph.parts(part).iter().rev());
+            } else {
+                flat.push(part);
+            }
+        }
+        Ok(flat)
     }
 
     /// A repetition that has at least one round, as that round and the rest.
