@@ -21,7 +21,7 @@ impl Grammar {
     pub(crate) fn to_rules(&self) -> Result<Cow<'_, Rules>> {
         match &self.form {
             Form::Program(program) => Ok(Cow::Borrowed(&program.rules)),
-            Form::Lark(lark) => without_lexer(lark, false)?.map(Cow::Owned).ok_or_else(|| {
+            Form::Lark(lark) => without_lexer(lark)?.map(Cow::Owned).ok_or_else(|| {
                 let message = "what this Lark grammar matches depends on llguidance's greedy lexer or \
                                its extensions, so it can't be converted or put after free text";
                 Error::new(ErrorKind::Unsupported, message)
@@ -31,14 +31,7 @@ impl Grammar {
     }
 }
 
-impl Lark {
-    /// Whether its lexer makes no difference, even to a text that ends in ignored text.
-    pub(crate) fn needs_no_lexer(&self) -> Result<bool> {
-        Ok(without_lexer(self, true)?.is_some())
-    }
-}
-
-fn without_lexer(lark: &Lark, may_end_in_ignored: bool) -> Result<Option<Rules>> {
+fn without_lexer(lark: &Lark) -> Result<Option<Rules>> {
     let Some(program) = lark.exact_program() else { return Ok(None) };
     let Some(lexer) = &program.lexer else { return Ok(None) };
     let mut source = program.rules.clone();
@@ -56,11 +49,6 @@ fn without_lexer(lark: &Lark, may_end_in_ignored: bool) -> Result<Option<Rules>>
     let Some((padded, opening)) = copier.copy()? else { return Ok(None) };
     let mut rules = copier.rules;
     rules.start = if lexer.skips_at_start || skip == Rx::NOTHING { padded } else { opening };
-    if may_end_in_ignored {
-        let skip = rules.text(skip);
-        let end = rules.repeat(skip, 0, most_skips);
-        rules.start = rules.seq([rules.start, end]);
-    }
     Ok(suits_greedy_lexer(&mut rules)?.then_some(rules))
 }
 

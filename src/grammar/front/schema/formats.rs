@@ -6,6 +6,7 @@
 use std::sync::OnceLock;
 
 use super::algebra::Language;
+use super::keywords::Draft;
 use crate::grammar::front::pattern::{Fixed, whole};
 use crate::grammar::ir::regex::{Regexes, Rx};
 
@@ -63,6 +64,16 @@ const FORMATS: [Format; 22] = [
 /// The strings of the format `name`, if it is one that we know.
 pub(super) fn format(regexes: &mut Regexes, name: &str, plain_numbers: bool) -> Option<Language> {
     if name.starts_with("content ") { None } else { lookup(regexes, name, plain_numbers) }
+}
+
+/// The first draft that defines a format which we know.
+pub(super) fn first_draft(name: &str) -> Draft {
+    match name {
+        "date-time" | "email" | "hostname" | "ipv4" | "ipv6" | "uri" => Draft::Four,
+        "uri-reference" | "uri-template" | "json-pointer" => Draft::Six,
+        "duration" | "uuid" => Draft::Of2019,
+        _ => Draft::Seven,
+    }
 }
 
 /// The strings that hold base64, or JSON, or JSON in base64.

@@ -20,6 +20,15 @@ const FLOAT_DIGITS: i32 = 15;
 /// One question about strings may take this share of the work limit, so that others still get their turn.
 const STRING_SHARE: u64 = 4;
 
+/// The shortest strings of some formats, and others that a reader knows at once and every validator takes.
+const PLAINER: [(&str, &str); 5] = [
+    ("0000-01-01", "2000-01-01"),
+    ("0000-01-01t00:00:00z", "2000-01-01T00:00:00Z"),
+    ("00:00:00z", "00:00:00Z"),
+    ("a@a", "a@example.com"),
+    ("a:", "https://example.com"),
+];
+
 impl Solver<'_> {
     pub(super) fn number(&mut self, atoms: &[Literal]) -> Step<Outcome> {
         let (mut wanted, mut unwanted) = (Numbers::of(Range::ALL), Numbers::default());
@@ -80,6 +89,13 @@ impl Solver<'_> {
         let mut found = self.string_within(wanted.sure, min, max)?;
         if !matches!(found, Shortest::Found(_)) && wanted.maybe != wanted.sure {
             found = self.string_within(wanted.maybe, min, max)?;
+        }
+        if let Shortest::Found(text) = &mut found
+            && let Some((_, plainer)) = PLAINER.into_iter().find(|(odd, _)| odd == text)
+            && (min..=max).contains(&(plainer.len() as u32))
+            && self.algebra.matches(wanted.sure, plainer)?
+        {
+            *text = plainer.into();
         }
         Ok(match found {
             Shortest::Found(text) => self.found(Value::String(text.into())),

@@ -335,6 +335,6 @@ impl<'a> Solver<'a> {
             | Term::SomeKey(Entries { keys: Texts { inexact: Some(words), .. }, .. }) => words,
             _ => "a keyword",
         };
-        format!("the answer depends on {subject}, whose values are not known exactly")
+        format!("the answer depends on what is not known exactly: {subject}")
     }
 }

@@ -7,6 +7,7 @@ use crate::error::ErrorKind;
 use crate::grammar::front::schema::algebra::{Language, Number, Range, Set, Spelling, Step, Stop};
 use crate::grammar::front::schema::compare::terms::{Kind, Literal, Term, Texts};
 use crate::grammar::front::schema::decimal::Decimal;
+use crate::grammar::front::schema::formats;
 use crate::grammar::front::schema::keywords::Keyword;
 use crate::grammar::front::schema::read::numbers::closed;
 use crate::json::Json;
@@ -144,7 +145,16 @@ impl<'a> TermReader<'a, '_> {
         if let Some(name) = self.algebra.typed(schema, Keyword::Format, "a string", Json::as_str)?
             && let Some(language) = self.algebra.format(name)
         {
-            sets.push((Keyword::Format, Texts::new(language, || format!("the format `{name}`"))));
+            let texts = if schema.draft >= formats::first_draft(name) {
+                Texts::new(language, || format!("the format `{name}`"))
+            } else {
+                // Some validators assert it, as our grammars do, and others take any string.
+                let language = Language { maybe: self.algebra.anything, ..language };
+                Texts::new(language, || {
+                    format!("the format `{name}` in a draft that doesn't define it")
+                })
+            };
+            sets.push((Keyword::Format, texts));
         }
         if let Some((keyword, language)) = self.algebra.content(schema) {
             sets.push((keyword, Texts::new(language, || format!("`{}`", keyword.name()))));
