@@ -45,6 +45,12 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
     input::check_one_stdin([&*args.old, &*args.new])?;
     let (old, new) =
         (args.options.load_leniently(&args.old)?, args.options.load_leniently(&args.new)?);
+    if are_schemas(&old, &new) && args.options.compile.schema.sets_spelling() {
+        let message = "the flags for how JSON is written are ignored, since two schemas are compared by their values";
+        Problem::new(message)
+            .with_hint("to compare their texts, `convert` one first")
+            .show_warning();
+    }
     let found = compare(&old, &new)?;
     if args.json {
         writeln!(io::stdout(), "{}", escaped(&to_json(&found, [&old.source, &new.source])))?;
@@ -61,12 +67,21 @@ pub fn run(args: &Args) -> Result<Answer, Failure> {
     ))
 }
 
+fn are_schemas(old: &Lenient, new: &Lenient) -> bool {
+    // A structural tag is JSON too, but its grammar has no schema.
+    let is_schema = |side: &Lenient| match &side.grammar {
+        Ok(grammar) => grammar.schema().is_some(),
+        Err(_) => side.schema.is_some(),
+    };
+    is_schema(old) && is_schema(new)
+}
+
 fn compare(old: &Lenient, new: &Lenient) -> Result<Diff, Problem> {
     let refusal = |side: &Lenient, error| Problem::from_error(&side.source, error);
     match (&old.grammar, &new.grammar, old.schema.as_ref().zip(new.schema.as_ref())) {
         (Ok(old), Ok(new), _) => Ok(diff(old, new)?),
         // The values of a schema can be compared even if no grammar can enforce them.
-        (.., Some((one, other))) => {
+        (.., Some((one, other))) if are_schemas(old, new) => {
             diff_schemas((&one.0, &one.1), (&other.0, &other.1)).map_err(|error| {
                 let is_in_old = diff_schemas((&one.0, &one.1), (&true.into(), &one.1)).is_err();
                 Problem::from_error(if is_in_old { &old.source } else { &new.source }, &error)
@@ -100,13 +115,14 @@ fn for_people(found: &Diff, old: &Lenient, new: &Lenient) -> String {
         Verdict::Wider => format!("{new_name} accepts all that {old_name} does, and more"),
         Verdict::Narrower => format!("{new_name} accepts only a part of what {old_name} does"),
         Verdict::Different => "each accepts something that the other doesn't".to_owned(),
-        Verdict::Unknown => found.why_unknown.clone().unwrap_or_default(),
+        Verdict::Unknown if found.only_old.is_some() || found.only_new.is_some() => {
+            "they differ, but it is not known whether in both directions".to_owned()
+        }
+        Verdict::Unknown => "no difference was found, but there is no proof either".to_owned(),
     };
     let mut lines = vec![format!("{}: {summary}", found.verdict)];
-    let are_schemas = [old, new].iter().all(|side| match &side.grammar {
-        Ok(grammar) => grammar.schema().is_some(),
-        Err(_) => true,
-    });
+    let are_schemas = are_schemas(old, new);
+    let mut why_unknown = found.why_unknown.as_ref();
     for (own, other, example, why, is_proven) in [
         (old_name, new, &found.only_old, &found.why_only_old, found.loses_nothing),
         (new_name, old, &found.only_new, &found.why_only_new, found.gains_nothing),
@@ -122,7 +138,10 @@ fn for_people(found: &Diff, old: &Lenient, new: &Lenient) -> String {
             }
             None if found.verdict != Verdict::Unknown => {}
             None if is_proven => lines.push(format!("only {own} accepts: nothing")),
-            None => lines.push(format!("only {own} accepts: not known")),
+            None => {
+                lines.push(format!("only {own} accepts: not known"));
+                lines.extend(why_unknown.take().map(|why| format!("  {}", cut(why))));
+            }
         }
     }
     lines.iter().map(|line| printable(line) + "\n").collect()

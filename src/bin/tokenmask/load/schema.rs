@@ -62,6 +62,13 @@ const NUMBER_STYLES: Choices<NumberStyle> = &[
 ];
 
 impl SchemaArgs {
+    /// Whether a flag says how values are written, or closes objects.
+    pub fn sets_spelling(&self) -> bool {
+        let is_chosen =
+            self.key_order.is_some() || self.whitespace.is_some() || self.numbers.is_some();
+        is_chosen || self.strict || self.is_for_generating
+    }
+
     /// The name and the file of each `--source`.
     pub fn source_files(&self) -> impl Iterator<Item = (&str, &Path)> {
         self.sources.iter().map(|given| {
