@@ -5,10 +5,9 @@
 //! grammar lacks. An argument is the seed.
 
 use std::ops::Range;
-use std::path::Path;
 
 use tokenmask::testing::{diff, find_mismatch, lint};
-use tokenmask::{Engine, Grammar, Matcher, Result, Vocabulary};
+use tokenmask::{Engine, Grammar, GrammarKind, Matcher, Result, Vocabulary};
 
 /// How many bugs of each kind go into each grammar, one at a time.
 const BUGS: usize = 5;
@@ -24,24 +23,23 @@ enum Bug {
 type Edit = (Range<usize>, String);
 
 struct Source {
-    text: String,
-    is_lark: bool,
+    text: &'static str,
     /// The names, literals, classes and signs on the right of each rule.
     rules: Vec<Vec<Range<usize>>>,
 }
 
 impl Source {
     /// Each rule of a ready grammar is on a line of its own. Lark's terminals are left as they are.
-    fn new(text: String, is_lark: bool) -> Self {
+    fn new(text: &'static str, kind: GrammarKind) -> Self {
         let (mut rules, mut at) = (Vec::new(), 0);
         for line in text.split_inclusive('\n') {
-            let sign = if is_lark { ":" } else { "::=" };
+            let sign = if kind == GrammarKind::Lark { ":" } else { "::=" };
             if let Some(name) = line.find(sign).filter(|_| line.starts_with(char::is_lowercase)) {
-                rules.push(tokens(&text, at + name + sign.len()..at + line.trim_end().len()));
+                rules.push(tokens(text, at + name + sign.len()..at + line.trim_end().len()));
             }
             at += line.len();
         }
-        Self { text, is_lark, rules }
+        Self { text, rules }
     }
 
     fn edits(&self, bug: Bug) -> Vec<Edit> {
@@ -74,7 +72,7 @@ impl Source {
                     }
                     (Bug::Ambiguous, "*" | "+" | "?") => {
                         let item =
-                            &self.text[rule[item_start(&self.text, &rule[..at])].start..span.start];
+                            &self.text[rule[item_start(self.text, &rule[..at])].start..span.start];
                         replace(span.end..span.end, &format!(" {item}?"));
                     }
                     _ => {}
@@ -82,10 +80,6 @@ impl Source {
             }
         }
         edits
-    }
-
-    fn compile(&self, text: &str) -> Result<Grammar> {
-        if self.is_lark { Grammar::lark(text) } else { Grammar::gbnf(text) }
     }
 }
 
@@ -149,26 +143,21 @@ fn is_found(bug: Bug, clean: &Grammar, buggy: &Grammar) -> Result<Option<bool>> 
     Ok(Some(true))
 }
 
-fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
+fn main() -> Result<()> {
     let seed = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(1);
     let mut random = fastrand::Rng::with_seed(seed);
-    let folder = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("grammars"))?;
-    let mut paths = folder.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
-    paths.retain(|path| path.extension().is_some_and(|it| it == "gbnf" || it == "lark"));
-    paths.sort();
     println!("{:10} {:>7} {:>6} {:>10}", "bug", "planted", "found", "no change");
     for bug in [Bug::TooStrict, Bug::TooLoose, Bug::Ambiguous] {
         let mut outcomes = Vec::new();
-        for path in &paths {
-            let is_lark = path.extension().is_some_and(|it| it == "lark");
-            let source = Source::new(std::fs::read_to_string(path)?, is_lark);
-            let (clean, mut edits) = (source.compile(&source.text)?, source.edits(bug));
+        for (name, kind, text) in Grammar::builtins() {
+            let source = Source::new(text, kind);
+            let (clean, mut edits) = (Grammar::compile(kind, text)?, source.edits(bug));
             random.shuffle(&mut edits);
             let mut planted = 0;
             for (span, new) in edits {
                 let text = [&source.text[..span.start], &new, &source.text[span.end..]].concat();
                 // A grammar that matches nothing is refused, which takes no tool to notice.
-                let Ok(buggy) = source.compile(&text) else { continue };
+                let Ok(buggy) = Grammar::compile(kind, &text) else { continue };
                 let outcome = is_found(bug, &clean, &buggy)?;
                 if outcome == Some(false) {
                     let line = source.text[..span.start].matches('\n').count();
@@ -180,7 +169,7 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
                     break;
                 }
             }
-            assert!(planted > 0, "no bug of the kind {bug:?} for {}", path.display());
+            assert!(planted > 0, "no bug of the kind {bug:?} for {name}");
         }
         let count = |wanted| outcomes.iter().filter(|&&outcome| outcome == wanted).count();
         let (found, same) = (count(Some(true)), count(None));

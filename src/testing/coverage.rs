@@ -38,13 +38,7 @@ use crate::vocab::Vocabulary;
 /// [`ErrorKind::Unsupported`] for Lark that only llguidance can follow, and [`ErrorKind::Limit`] if a text takes too
 /// much work.
 pub fn unreached(grammar: &Grammar, texts: &[impl AsRef<str>]) -> Result<Vec<Warning>> {
-    let unreadable = || {
-        Error::new(
-            ErrorKind::Unsupported,
-            "coverage is not reported for Lark with parameters or `stop=`",
-        )
-    };
-    let written = Arc::new(grammar.as_written().ok_or_else(unreadable)?);
+    let written = readable(grammar)?;
     let texts = matching(grammar, texts)?;
     let used = used_by(&written, &texts)?;
     let mut gaps = rules_left(&written.rules, &used);
@@ -60,7 +54,15 @@ pub fn unreached(grammar: &Grammar, texts: &[impl AsRef<str>]) -> Result<Vec<War
     Ok(outermost(gaps))
 }
 
-fn matching<'t>(grammar: &Grammar, texts: &'t [impl AsRef<str>]) -> Result<Vec<&'t str>> {
+pub(super) fn readable(grammar: &Grammar) -> Result<Arc<Written>> {
+    let message = "the rules of Lark with parameters or `stop=` can't be followed";
+    grammar.as_written().map(Arc::new).ok_or_else(|| Error::new(ErrorKind::Unsupported, message))
+}
+
+pub(super) fn matching<'t>(
+    grammar: &Grammar,
+    texts: &'t [impl AsRef<str>],
+) -> Result<Vec<&'t str>> {
     let mut matcher = match Matcher::new(&Vocabulary::bytes(), grammar) {
         // The rules alone must then do.
         Err(error) if error.kind() == ErrorKind::Vocabulary => None,
@@ -76,7 +78,7 @@ fn matching<'t>(grammar: &Grammar, texts: &'t [impl AsRef<str>]) -> Result<Vec<&
 }
 
 /// The expressions in any reading of any of the texts.
-fn used_by(written: &Arc<Written>, texts: &[&str]) -> Result<FxHashSet<ExprId>> {
+pub(super) fn used_by(written: &Arc<Written>, texts: &[&str]) -> Result<FxHashSet<ExprId>> {
     let (mut parser, mut used) = (Parser::new(Arc::clone(written)), FxHashSet::default());
     let mut lexemes = FxHashSet::default();
     let spans =

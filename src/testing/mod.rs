@@ -3,6 +3,7 @@
 mod cases;
 mod chart;
 mod coverage;
+mod diagram;
 mod diff;
 mod graph;
 mod lint;
@@ -13,6 +14,7 @@ mod wording;
 
 pub use cases::{Case, CaseReport};
 pub use coverage::unreached;
+pub use diagram::{Diagram, Shape, diagrams};
 pub use diff::{Diff, Verdict, diff, diff_schemas};
 pub use lint::{lint, lint_vocabulary};
 pub use mismatch::{Mismatch, Reason, find_mismatch, next_words};

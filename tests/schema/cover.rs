@@ -9,9 +9,6 @@ use tokenmask::{Dialect, Grammar, Warning};
 use crate::common::{accepts, compile, matcher};
 use crate::random_schema;
 
-const READY: [&str; 11] =
-    ["arithmetic", "c", "calls", "chess", "cjk", "csv", "json", "jsonl", "list", "sql", "yaml"];
-
 fn sampler(grammar: &Grammar) -> TextSampler {
     TextSampler::new(grammar).unwrap()
 }
@@ -58,7 +55,9 @@ fn bounds_are_common_among_numbers_but_not_the_rule() {
 
 #[test]
 fn a_covering_set_is_small_and_leaves_nothing() {
-    for grammar in READY.map(|name| Grammar::builtin(name).unwrap()).into_iter().chain(queries()) {
+    for grammar in
+        Grammar::builtins().map(|(name, ..)| Grammar::builtin(name).unwrap()).chain(queries())
+    {
         let texts = sampler(&grammar).cover().unwrap();
         assert!(
             texts.len() <= 30 && texts.iter().all(|text| accepts(&mut matcher(&grammar), text)),

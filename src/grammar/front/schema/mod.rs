@@ -62,7 +62,7 @@ pub(crate) use self::read::check::{
     Checker, Fault, Open, Tail, Visit, either, phrase, with_checker,
 };
 pub(crate) use self::wrappers::PARAMETER_FIELDS;
-pub(crate) use self::wrappers::schema_inside;
+pub(crate) use self::wrappers::{located, schema_inside};
 use crate::error::{Result, Warning};
 use crate::grammar::ir::rules::{ExprId, Rules};
 use crate::json::Json;

@@ -87,6 +87,11 @@ pub(crate) fn schema_inside(input: &Json) -> Result<&Json> {
     Ok(unwrap(input, &mut Vec::new())?.schema)
 }
 
+/// The same, with its pointer in the input.
+pub(crate) fn located(input: &Json) -> Result<(&Json, String)> {
+    unwrap(input, &mut Vec::new()).map(|found| (found.schema, found.pointer))
+}
+
 fn look_inside(value: &Json) -> Result<Inside> {
     let Some(fields) = value.as_object() else {
         if value[0]["role"].is_string() {
