@@ -290,6 +290,14 @@ pub enum Event {
     PromptScores(Vec<ScoredToken>),
     /// The next of [`Generation::scores`]. It comes before its token's text.
     Score(ScoredToken),
+    /// The next of [`Generation::steps`]. It comes before its token's text.
+    #[non_exhaustive]
+    Step {
+        /// What the mask did.
+        step: Step,
+        /// Its entry in [`Generation::reasons`].
+        reason: Option<String>,
+    },
     /// The request's last event.
     Done(Result<Generation>),
 }

@@ -6,7 +6,7 @@ use super::constraint::Constraint;
 use super::output::Utf8Stream;
 use super::plan::Plan;
 use super::transcript::Transcript;
-use super::{Event, Finish, Generation, ScoredChoice, ScoredToken, values};
+use super::{Event, Finish, Generation, ScoredChoice, ScoredToken, Step, values};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mask::TokenMask;
 use crate::sampling::chooser::Chooser;
@@ -38,6 +38,8 @@ pub(super) struct Progress {
     pub(super) events: Vec<Event>,
     /// The log-probabilities of the token that has been picked, until it is accepted.
     pub(super) score: Option<ScoredToken>,
+    /// The same for what the mask has done to that token, with why it has refused the model's own.
+    pub(super) step: Option<(Step, Option<String>)>,
     /// What the method of this name gives until the next token, if that has been computed ahead.
     pub(super) mask_before_budget: Option<Option<TokenMask>>,
     pub(super) end: Option<Result<Finish>>,
@@ -77,6 +79,7 @@ impl Progress {
             chooser,
             events: Vec::new(),
             score: None,
+            step: None,
             mask_before_budget: None,
             end: None,
             forced: Vec::new(),
@@ -103,6 +106,7 @@ impl Progress {
             },
             events: Vec::new(),
             score: None,
+            step: None,
             mask_before_budget: None,
             end: None,
             forced: Vec::new(),
@@ -135,6 +139,11 @@ impl Progress {
         self.constraint.matcher().map_or(Ok(()), |matcher| matcher.consume(token))?;
         self.mask_before_budget = None;
         self.forced.clear();
+        if let Some((step, reason)) = self.step.take() {
+            self.result.reasons.extend(reason.clone().map(|it| (self.result.steps.len(), it)));
+            self.result.steps.push(step);
+            self.events.push(Event::Step { step, reason });
+        }
         let finish = match vocabulary.end_tokens().contains(&token) {
             true => {
                 // Those who score a prompt ask for one more token, and then drop the last score unseen.

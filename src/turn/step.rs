@@ -29,7 +29,8 @@ impl Turn {
             self.overrules(likeliest(logits, &mask)?)?;
         }
         let token = scripted.map_or_else(|| self.choose(logits, &wish), Ok)?;
-        let Progress { plan, constraint, result, score, .. } = &mut self.trail.progress;
+        let Progress { plan, constraint, result, score, step: explained, .. } =
+            &mut self.trail.progress;
         let mask = constraint.mask(&plan.tokenizer)?;
         let step = plan.options.explain.then(|| Step::new(logits, mask.as_deref(), token));
         let refused = step
@@ -43,8 +44,7 @@ impl Turn {
         let reason = refused
             .filter(|_| result.reasons.len() < MOST_REASONS)
             .and_then(|it| constraint.reason_against(it));
-        result.reasons.extend(reason.map(|reason| (result.steps.len(), reason.to_string())));
-        result.steps.extend(step);
+        *explained = step.map(|step| (step, reason.as_ref().map(ToString::to_string)));
         if plan.options.confidence {
             self.agreement = values::agreement(&self.trail.progress, logits, token)?;
         }
