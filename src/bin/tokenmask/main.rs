@@ -12,6 +12,8 @@ mod hub;
 mod input;
 mod load;
 mod r#match;
+#[cfg(feature = "playground")]
+mod playground;
 mod report;
 mod sample;
 #[cfg(feature = "serve")]
@@ -64,6 +66,9 @@ enum Command {
     Diff(diff::Args),
     /// Write a grammar as GBNF or Lark, for other engines
     Convert(convert::Args),
+    /// Open a page on which to write, see and try a grammar
+    #[cfg(feature = "playground")]
+    Playground(Box<playground::Args>),
     /// Print a script that completes commands and flags in a shell
     Completions { shell: Shell },
 }
@@ -82,6 +87,8 @@ fn run(command: Command) -> Result<Answer, Failure> {
         Command::Sample(args) => sample::run(&args),
         Command::Diff(args) => diff::run(&args),
         Command::Convert(args) => convert::run(&args),
+        #[cfg(feature = "playground")]
+        Command::Playground(args) => playground::run(*args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tokenmask", &mut script);

@@ -77,6 +77,12 @@ impl Problem {
         Self { hint, status, ..Self::in_source(source, error.place(), error.message()) }
     }
 
+    /// One of the library's errors, for a reader who is shown its place in another way.
+    #[cfg(feature = "playground")]
+    pub fn bare(error: Error) -> Self {
+        Self { message: error.message().to_owned(), ..error.into() }
+    }
+
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
@@ -94,14 +100,7 @@ impl Problem {
     }
 
     pub fn to_json(&self) -> Value {
-        let place = match &self.place {
-            Some(Place::Text { offset, line, column, .. }) => {
-                json!({"line": line, "column": column, "offset": offset})
-            }
-            Some(Place::Json { pointer, .. }) => json!({"pointer": pointer}),
-            _ => Value::Null,
-        };
-        json!({"message": self.message, "place": place, "hint": self.hint})
+        json!({"message": self.message, "place": place_json(self.place.as_ref()), "hint": self.hint})
     }
 
     pub fn show_error(&self) {
@@ -156,6 +155,16 @@ impl From<ApiError> for Problem {
     fn from(error: ApiError) -> Self {
         let Self { hint, status, .. } = error.cause.map_or(Self::new(""), Self::from);
         Self { hint, status, ..Self::new(error.message) }
+    }
+}
+
+pub fn place_json(place: Option<&Place>) -> Value {
+    match place {
+        Some(Place::Text { offset, line, column, .. }) => {
+            json!({"line": line, "column": column, "offset": offset})
+        }
+        Some(Place::Json { pointer, .. }) => json!({"pointer": pointer}),
+        _ => Value::Null,
     }
 }
 

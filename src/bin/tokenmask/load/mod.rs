@@ -142,6 +142,10 @@ impl CompileArgs {
 }
 
 impl GrammarArgs {
+    pub fn kind_of(&self, path: &Path, source: &Source) -> Result<Kind, Problem> {
+        self.kind.map_or_else(|| kind_of(path, source), Ok)
+    }
+
     /// Reads and compiles a grammar, and shows its warnings.
     pub fn load(&self, path: &Path) -> Result<Loaded, Problem> {
         let Lenient { grammar, source, .. } = self.load_leniently(path)?;
@@ -158,7 +162,7 @@ impl GrammarArgs {
         }
         let source = Source::read(path)?;
         let (builder, text) = (self.compile.builder()?, source.text.as_str());
-        let kind = self.kind.map_or_else(|| kind_of(path, &source), Ok)?;
+        let kind = self.kind_of(path, &source)?;
         if self.compile.start.is_some() && !matches!(kind, Kind::Gbnf | Kind::Lark) {
             let message = "--start is ignored, since only GBNF and Lark have rules";
             Problem::in_source(&source, None, message).show_warning();

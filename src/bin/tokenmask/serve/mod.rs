@@ -4,15 +4,16 @@
 //! each request's grammars before it goes to the engine. The engine never waits for any of them.
 
 mod args;
-mod connections;
+pub mod connections;
 mod cors;
-mod engine;
+pub mod engine;
 mod generate;
 mod lanes;
 mod log;
 mod metrics;
 mod routes;
 
+use std::io;
 use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,6 +21,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokenmask::api::{Flags, Reader};
 use tokenmask::llama::{Model, Request, Scheduler};
+use tokio::runtime::Runtime;
 
 pub use self::args::Args;
 use self::engine::Engine;
@@ -58,7 +60,6 @@ pub fn run(args: Args) -> Result<Answer, Failure> {
     let generator = args.runtime.generator_builder(&model).parallel(args.parallel).build()?;
     let (engine, submissions) = Engine::new(args.parallel + usize::from(args.max_queue));
     let timeout = Duration::from_secs(args.client_timeout);
-    let no_threads = |error| Problem::new(format!("can't start the server's threads: {error}"));
     let server = Server {
         reader: Arc::new(Reader::new(model.tokenizer(), &name, flags).with_store(args.max_stored)),
         name: name.clone(),
@@ -72,12 +73,7 @@ pub fn run(args: Args) -> Result<Answer, Failure> {
         started: Timestamp::now(),
     };
 
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(HTTP_THREADS)
-        .thread_stack_size(STACK_BYTES)
-        .enable_all()
-        .build()
-        .map_err(no_threads)?;
+    let runtime = new_runtime()?;
     {
         let _context = runtime.enter();
         connections::start(listener, routes::router(server, args.allow_origin), timeout)
@@ -88,6 +84,20 @@ pub fn run(args: Args) -> Result<Answer, Failure> {
     engine::run(Scheduler::new(generator), &submissions);
     runtime.shutdown_background();
     Ok(Answer::Yes)
+}
+
+pub fn new_runtime() -> Result<Runtime, Problem> {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder
+        .worker_threads(HTTP_THREADS)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()
+        .map_err(no_threads)
+}
+
+fn no_threads(error: io::Error) -> Problem {
+    Problem::new(format!("can't start the server's threads: {error}"))
 }
 
 fn load(args: &Args) -> Result<(Model, Flags), Problem> {
