@@ -63,8 +63,10 @@ impl Comparison {
         }
         if let [Form::Lark(old), Form::Lark(new)] = grammars.map(|grammar| &grammar.form) {
             let is_within = within_limits(lexemes::compare([old, new], limits))?;
-            [sides[0].is_within_by_lexemes, sides[1].is_within_by_lexemes] =
-                is_within.unwrap_or_default();
+            for (index, side) in sides.iter_mut().enumerate() {
+                side.is_within_by_lexemes = is_within.is_some_and(|both| both[index]);
+                side.is_too_hard = is_within.is_none();
+            }
         }
         Ok(Self { graph, sides })
     }

@@ -8,6 +8,7 @@
 //! derivations of the narrow node, so every recursive call must be about a smaller part of such a derivation.
 //! The steps that go only into the wide node are therefore taken in a loop, in [`Simulation::wholes`].
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use indexmap::IndexSet;
@@ -44,11 +45,20 @@ pub(super) struct Simulation<'g> {
     pairs: FxHashMap<(NodeId, NodeId), State>,
     /// The pairs that were found to hold, in order. That may rest on a busy pair.
     successes: Vec<(NodeId, NodeId)>,
-    wholes: FxHashMap<NodeId, Rc<[NodeId]>>,
+    wholes: FxHashMap<NodeId, Rc<Wholes>>,
     /// Whether sequences that can't be matched up are tried again, flattened.
     flattens: bool,
     /// How often the sequences of the pairs that are being checked may still be unfolded.
     unfoldings_left: usize,
+}
+
+/// The nodes that can make up a whole text of some node, itself included.
+struct Wholes {
+    nodes: Vec<NodeId>,
+    /// The texts of those that are regular, and the empty one.
+    regular: Rx,
+    /// Alternatives mostly keep their order, so the next search starts where the last one succeeded.
+    last_fit: Cell<usize>,
 }
 
 /// Two sequences that are being matched up, and the pairs of positions that have been tried.
@@ -133,19 +143,16 @@ impl<'g> Simulation<'g> {
                 .try_fold(true, |all, &part| Ok(all && self.is_covered(part, wide)?));
         }
         let wholes = self.wholes(wide)?;
-        self.graph.arena.spend(wholes.len())?;
-        if let Some(regex) = regex {
-            let mut choices = vec![Rx::EMPTY];
-            for &whole in wholes.iter() {
-                choices.extend(self.graph.known_regex(whole)?);
-            }
-            let any = self.graph.arena.regexes.alt(&choices);
-            if self.graph.excess(regex, any, REGEX_SHARE)? == Shortest::Nothing {
-                return Ok(true);
-            }
+        if let Some(regex) = regex
+            && self.graph.excess(regex, wholes.regular, REGEX_SHARE)? == Shortest::Nothing
+        {
+            return Ok(true);
         }
-        for &whole in wholes.iter() {
-            if self.fits(narrow, whole)? {
+        let first = wholes.last_fit.get();
+        for index in (first..wholes.nodes.len()).chain(0..first) {
+            self.graph.arena.spend(1)?;
+            if self.fits(narrow, wholes.nodes[index])? {
+                wholes.last_fit.set(index);
                 return Ok(true);
             }
         }
@@ -198,8 +205,7 @@ impl<'g> Simulation<'g> {
         Some(ways.into_iter().map(|way| way.into_iter().flat_map(flat).collect()).collect())
     }
 
-    /// The nodes that can make up a whole text of `wide`, itself included.
-    fn wholes(&mut self, wide: NodeId) -> Result<Rc<[NodeId]>> {
+    fn wholes(&mut self, wide: NodeId) -> Result<Rc<Wholes>> {
         if let Some(known) = self.wholes.get(&wide) {
             return Ok(Rc::clone(known));
         }
@@ -220,7 +226,13 @@ impl<'g> Simulation<'g> {
             }
             next += 1;
         }
-        Ok(Rc::clone(self.wholes.entry(wide).or_insert(found.into_iter().collect())))
+        let mut choices = vec![Rx::EMPTY];
+        for &whole in &found {
+            choices.extend(self.graph.known_regex(whole)?);
+        }
+        let regular = self.graph.arena.regexes.alt(&choices);
+        let wholes = Wholes { nodes: Vec::from_iter(found), regular, last_fit: Cell::new(0) };
+        Ok(Rc::clone(self.wholes.entry(wide).or_insert(wholes.into())))
     }
 
     /// Whether a sequence or a repetition is covered by another, part by part.

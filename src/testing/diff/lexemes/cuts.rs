@@ -80,13 +80,16 @@ impl Alphabet {
         };
         self.graph.arena.spend(4 * uses.first.len().pow(2))?;
         let mut pairs = IndexSet::<_, FxBuildHasher>::from_iter(product(&uses.first, &uses.first));
-        let mut next = 0;
+        let (mut joined, mut next) = (FxHashSet::default(), 0);
         while let Some(&(a, b)) = pairs.get_index(next) {
             let both = self.graph.arena.regexes.and(&[a, b].map(|it| self.lexemes[lexemes[it]].rx));
             if !self.graph.arena.is_empty(both)? {
                 let (left, right) = (&uses.after[&a], &uses.after[&b]);
-                self.graph.arena.spend(4 * left.len() * right.len())?;
-                pairs.extend(product(left, right));
+                self.graph.arena.spend(left.len() + right.len())?;
+                if joined.insert((left, right)) {
+                    self.graph.arena.spend(4 * left.len() * right.len())?;
+                    pairs.extend(product(left, right));
+                }
             }
             next += 1;
         }
