@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 use serde_json::{Value, json};
-use tokenmask::Warning;
 use tokenmask::testing::{Diff, Verdict, diff, diff_schemas};
+use tokenmask::{Error, Warning};
 
 use crate::input::{self, Source};
 use crate::load::{GrammarArgs, Lenient};
@@ -77,14 +77,18 @@ fn are_schemas(old: &Lenient, new: &Lenient) -> bool {
 }
 
 fn compare(old: &Lenient, new: &Lenient) -> Result<Diff, Problem> {
-    let refusal = |side: &Lenient, error| Problem::from_error(&side.source, error);
+    let refusal = |side: &Lenient, error: &Error| Problem::from_error(&side.source, error);
     match (&old.grammar, &new.grammar, old.schema.as_ref().zip(new.schema.as_ref())) {
-        (Ok(old), Ok(new), _) => Ok(diff(old, new)?),
+        (Ok(one), Ok(other), _) => diff(one, other).map_err(|error| match error.place() {
+            Some(_) if one.needs_source() => refusal(old, &error),
+            Some(_) if other.needs_source() => refusal(new, &error),
+            _ => error.into(),
+        }),
         // The values of a schema can be compared even if no grammar can enforce them.
         (.., Some((one, other))) if are_schemas(old, new) => {
             diff_schemas((&one.0, &one.1), (&other.0, &other.1)).map_err(|error| {
                 let is_in_old = diff_schemas((&one.0, &one.1), (&true.into(), &one.1)).is_err();
-                Problem::from_error(if is_in_old { &old.source } else { &new.source }, &error)
+                refusal(if is_in_old { old } else { new }, &error)
             })
         }
         (Err(error), ..) => Err(refusal(old, error)),

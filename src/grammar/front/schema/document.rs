@@ -124,6 +124,13 @@ impl<'a> Documents<'a> {
         self.data(node).draft
     }
 
+    /// The oldest draft that a validator may read the node in. Some obey a `$schema` that has no `$id` beside it.
+    pub(super) fn oldest_draft(&self, node: NodeId) -> Draft {
+        let named =
+            self.path(node).find_map(|node| Draft::of(self.value(node)["$schema"].as_str()?));
+        named.map_or(self.draft(node), |named| named.min(self.draft(node)))
+    }
+
     pub(super) fn resource(&self, node: NodeId) -> NodeId {
         self.data(node).resource
     }

@@ -145,7 +145,8 @@ impl<'a> TermReader<'a, '_> {
         if let Some(name) = self.algebra.typed(schema, Keyword::Format, "a string", Json::as_str)?
             && let Some(language) = self.algebra.format(name)
         {
-            let texts = if schema.draft >= formats::first_draft(name) {
+            let draft = self.algebra.documents.oldest_draft(schema.source.node);
+            let texts = if draft >= formats::first_draft(name) {
                 Texts::new(language, || format!("the format `{name}`"))
             } else {
                 // Some validators assert it, as our grammars do, and others take any string.
