@@ -2,6 +2,7 @@
 
 #[cfg(feature = "llama")]
 mod batch;
+mod diff;
 #[cfg(feature = "llama")]
 mod eval;
 mod files;
