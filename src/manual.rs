@@ -19,6 +19,7 @@ pages! {
     cli: "docs/cli.md",
     convert: "docs/convert.md",
     development: "docs/development.md",
+    diff: "docs/diff.md",
     eval: "docs/eval.md",
     explain: "docs/explain.md",
     extraction: "docs/extraction.md",
