@@ -19,6 +19,11 @@ pub struct Case {
 }
 
 impl Case {
+    /// The case with a budget that binds for much of the output.
+    fn tight(self, budget: usize) -> Self {
+        Self { name: format!("{}, tight", self.name), budget, ..self }
+    }
+
     pub fn compile(&self, vocabulary: &Vocabulary) -> Result<Grammar> {
         let source = self.grammar.as_str().unwrap_or_default();
         match self.kind.as_str() {
@@ -44,7 +49,6 @@ pub fn read(lines: &str) -> Vec<Case> {
 
 pub fn all() -> Vec<Case> {
     let mut cases = read(include_str!("cases.jsonl"));
-    // The same grammars, with a budget that binds for much of the output.
     let tight = [
         ("script-language", 150),
         ("20-distinct-strings", 70),
@@ -59,24 +63,124 @@ pub fn all() -> Vec<Case> {
     ];
     for (name, budget) in tight {
         let case = cases.iter().find(|case| case.name == name).expect("it is in the file");
-        cases.push(Case { name: format!("{name}, tight"), budget, ..case.clone() });
+        cases.push(case.clone().tight(budget));
     }
-    cases.extend(made_here());
+    let prose = include_str!("../../LICENSE-APACHE").split(|c: char| !c.is_ascii_alphabetic());
+    let words: Vec<_> = prose.filter(|word| !word.is_empty()).collect();
+    cases.extend(made_here(&words));
+    cases.extend(markup(&words));
+    cases.extend(unicode_runs(&words));
+    cases.extend(scripts());
+    cases.extend(distinct_objects(&words));
     cases
 }
 
-fn made_here() -> Vec<Case> {
-    let prose = include_str!("../../LICENSE-APACHE");
-    let words: Vec<_> = prose.split(|c: char| !c.is_ascii_alphabetic()).collect();
-    let words: Vec<_> = words.into_iter().filter(|word| !word.is_empty()).collect();
+fn case(name: &str, kind: &str, grammar: Value, text: String) -> Case {
+    Case { name: name.into(), kind: kind.into(), grammar, format: None, budget: 4096, text }
+}
+
+fn schema(name: &str, schema: Value, value: Value) -> Case {
+    case(name, "json_schema", schema, value.to_string())
+}
+
+fn unique(items: Value, min: usize) -> Value {
+    json!({"type": "array", "items": items, "uniqueItems": true, "minItems": min})
+}
+
+/// Emphasis nests, and a run of free text can be split anywhere, so a text has very many parses.
+fn markup(words: &[&str]) -> Vec<Case> {
+    let marked = |marks: [[&str; 2]; 3]| {
+        let [[a, end_a], [b, end_b], [c, end_c]] = marks;
+        let line = |words: &[&str]| {
+            let [p, q, r, s, t] = [0, 3, 6, 9, 12].map(|at| words[at..at + 3].join(" "));
+            format!("{p} {a}{q} {b}{r}{end_b} {s}{end_a}, {c}{t}{end_c}.\n")
+        };
+        words.chunks(15).take(12).map(line).collect::<String>()
+    };
+    let markdown = marked([["**", "**"], ["*", "*"], ["_", "_"]]);
+    let strict = r##"root ::= (("# " | "- ")? inline+ "\n")+
+inline ::= text | "*" inline+ "*" | "**" inline+ "**" | "_" inline+ "_" | "`" [^`]+ "`" | link
+link ::= "[" inline+ "](" [^) ]+ ")"
+text ::= [^*_`\[\]\n]+"##;
+    // Here a mark may also be plain text, and emphasis may span lines.
+    let loose = r#"root ::= span*
+span ::= text | "*" span+ "*" | "**" span+ "**" | "_" span+ "_" | "\n"
+text ::= [^\n]+"#;
+    let tags = r#"root ::= node+
+node ::= words | "<b>" node* "</b>" | "<i>" node* "</i>" | "<u>" node* "</u>" | [<>/\n]
+words ::= word (" " word)*
+word ::= [a-zA-Z0-9,.']+ | " ""#;
+    let html = marked([["<b>", "</b>"], ["<i>", "</i>"], ["<u>", "</u>"]]);
+    vec![
+        case("markup-strict", "gbnf", strict.into(), markdown.clone()),
+        case("markup-loose", "gbnf", loose.into(), markdown.clone()),
+        case("markup-tags", "gbnf", tags.into(), html),
+        case("markup-strict", "gbnf", strict.into(), markdown.clone()).tight(120),
+        case("markup-loose", "gbnf", loose.into(), markdown).tight(120),
+    ]
+}
+
+fn unicode_runs(words: &[&str]) -> Vec<Case> {
+    let prose = words[..300].join(" ");
+    let letters = json!({"type": "string", "pattern": r"^[\p{L}\p{N} ]{600,2000}$"});
+    vec![
+        case("unicode-letters", "regex", r"\p{L}{500,900}".into(), words[..150].concat())
+            .tight(130),
+        case("unicode-words", "regex", r"[\w\s]{1000}\.".into(), prose.clone()).tight(200),
+        schema("unicode-in-a-string", letters, prose.into()).tight(150),
+        case(
+            "unicode-cyrillic",
+            "regex",
+            r"[\p{Cyrillic} ]{300,400}".into(),
+            "слово за слово ".repeat(25),
+        )
+        .tight(100),
+    ]
+}
+
+/// A language like JavaScript, whose names may have any letters.
+fn scripts() -> Vec<Case> {
+    let (grammar, text) = (include_str!("script.lark"), include_str!("demo.js"));
+    let for_python = grammar.replace(r"[\p{L}_$][\p{L}\p{N}_$]*", r"([^\W\d]|\$)[\w$]*");
+    let script = case("unicode-script", "lark", grammar.into(), text.into());
+    vec![
+        script.clone(),
+        script.clone().tight(60),
+        Case { name: "unicode-script-longer".into(), ..script }.tight(200),
+        case("unicode-script-python", "python_lark", for_python.into(), text.into()).tight(120),
+    ]
+}
+
+fn distinct_objects(words: &[&str]) -> Vec<Case> {
+    let objects = |properties: Value, min| {
+        let required = Vec::from_iter(properties.as_object().into_iter().flat_map(|it| it.keys()));
+        let object = json!({"type": "object", "properties": properties, "required": required,
+            "additionalProperties": false});
+        unique(object, min)
+    };
+    let (integer, string) = (json!({"type": "integer"}), json!({"type": "string"}));
+    let people = words.chunks(2).take(20).enumerate();
+    let people = people.map(|(id, name)| json!({"id": id, "name": name.join(" ")})).collect();
+    let points = (0..25).map(|at| json!({"x": at * 37 % 100, "y": at * at})).collect();
+    let task = |title: &[&str]| json!({"title": title.join(" "), "state": "open", "urgent": false});
+    let tasks = words.chunks(6).take(8).map(task).collect();
+    let task = json!({"title": string, "state": {"enum": ["open", "done"]}, "urgent": {"type": "boolean"}});
+    vec![
+        schema(
+            "distinct-objects-people",
+            objects(json!({"id": integer, "name": string}), 20),
+            people,
+        )
+        .tight(190),
+        schema("distinct-objects-points", objects(json!({"x": integer, "y": integer}), 25), points)
+            .tight(215),
+        schema("distinct-objects-tasks", objects(task, 8), tasks).tight(115),
+    ]
+}
+
+fn made_here(words: &[&str]) -> Vec<Case> {
     let distinct: Vec<_> =
         words.iter().copied().collect::<indexmap::IndexSet<_>>().into_iter().collect();
-    let case = |name: &str, kind: &str, grammar: Value, text: String| {
-        let (name, kind) = (name.into(), kind.into());
-        Case { name, kind, grammar, format: None, budget: 4096, text }
-    };
-    let schema = |name, schema, value: Value| case(name, "json_schema", schema, value.to_string());
-    let unique = |items: Value, min: usize| json!({"type": "array", "items": items, "uniqueItems": true, "minItems": min});
     let lines = |each: usize, count: usize| -> Vec<String> {
         words.chunks(each).take(count).map(|line| line.join(" ")).collect()
     };

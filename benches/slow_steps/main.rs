@@ -3,7 +3,11 @@
 //! A step is a mask and a consume, on Llama 3's vocabulary and an empty cache. The first step also sets the
 //! budget. Where the budget refuses the case's text, the output goes on to its end with tokens picked at random.
 //!
-//! `--only NAME` runs the cases whose name holds NAME, and `--cases FILE` reads other cases.
+//! Each case runs three times with the same steps, and each step counts with its least time. That leaves out the
+//! pauses that other programs cause.
+//!
+//! `--only A+B` runs the cases whose name holds A or B, and `--cases FILE` reads other cases. `--no-decode` leaves
+//! out the model, as for a profile.
 
 mod cases;
 #[path = "../../tests/support/mod.rs"]
@@ -49,7 +53,17 @@ fn run(case: &Case, model: &Model) -> Result<(Vec<f64>, usize)> {
     Ok((times, followed))
 }
 
+fn best_of_three(case: &Case, model: &Model) -> Result<(Vec<f64>, usize)> {
+    let (mut times, followed) = run(case, model)?;
+    for _ in 0..2 {
+        let again = run(case, model)?.0;
+        times.iter_mut().zip(again).for_each(|(time, other)| *time = time.min(other));
+    }
+    Ok((times, followed))
+}
+
 fn main() -> Result<()> {
+    let has = |flag| std::env::args().any(|argument| argument == flag);
     let value_of = |flag| std::env::args().skip_while(|argument| argument != flag).nth(1);
     let model =
         Model::builder().vocabulary_only(true).load(support::vocabulary_path("llama-bpe"))?;
@@ -57,18 +71,24 @@ fn main() -> Result<()> {
         Some(path) => cases::read(&std::fs::read_to_string(path).expect("the cases can be read")),
         None => cases::all(),
     };
-    cases.retain(|case| value_of("--only").is_none_or(|part| case.name.contains(&part)));
+    let only = value_of("--only").unwrap_or_default();
+    cases.retain(|case| only.split('+').any(|part| case.name.contains(part)));
 
-    let decode = support::decode_step()?;
-    println!("a decode step takes {decode:.2} ms");
     println!(
         "{:40}{:>8}{:>8}{:>10}{:>10}{:>10}",
         "", "budget", "steps", "of text", "mean ms", "max ms"
     );
     // The worst mean and the worst step, of the other cases and of the tight copies.
-    let mut worst = [(0_f64, 0_f64); 2];
+    let (mut worst, mut failed) = ([(0_f64, 0_f64); 2], 0);
     for case in &cases {
-        let (times, followed) = run(case, &model)?;
+        let (times, followed) = match best_of_three(case, &model) {
+            Ok(measured) => measured,
+            Err(error) => {
+                println!("{:40}{error}: {}", case.name, error.hint().unwrap_or_default());
+                failed += 1;
+                continue;
+            }
+        };
         let mean = times.iter().sum::<f64>() / times.len() as f64;
         let max = times.iter().copied().fold(0.0, f64::max);
         let Case { name, budget, .. } = case;
@@ -76,6 +96,12 @@ fn main() -> Result<()> {
         let worst = &mut worst[usize::from(name.ends_with(", tight"))];
         *worst = (worst.0.max(mean), worst.1.max(max));
     }
+    assert_eq!(failed, 0, "some cases have failed");
+    if has("--no-decode") {
+        return Ok(());
+    }
+    let decode = support::decode_step()?;
+    println!("a decode step takes {decode:.2} ms");
     let mut ratios = json!({});
     for (prefix, (mean, step)) in
         ["worst", "worst_tight"].into_iter().zip(worst).filter(|it| it.1.0 > 0.0)
@@ -88,7 +114,7 @@ fn main() -> Result<()> {
         ratios[format!("{prefix}_mean")] = json!(decode / mean);
         ratios[format!("{prefix}_step")] = json!(decode / step);
     }
-    if std::env::args().any(|argument| argument == "--json") {
+    if has("--json") {
         println!("{ratios}");
     }
     Ok(())

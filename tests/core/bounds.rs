@@ -70,6 +70,57 @@ fn guarded_texts_finish_when_the_budget_starts_far_and_comes_near() {
     }
 }
 
+/// Tokens of one shape share a verdict, so most tokens of these masks have had no search of their own.
+#[test]
+fn each_token_of_a_tight_guarded_mask_has_a_valid_ending_that_fits() {
+    let object = |properties: Value| {
+        let required = Vec::from_iter(properties.as_object().unwrap().keys());
+        json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+    };
+    let (string, integer) = (json!({"type": "string"}), json!({"type": "integer"}));
+    let schemas = [
+        unique(string.clone(), 3),
+        unique(string.clone(), 9),
+        unique(json!({"type": "number"}), 9),
+        unique(object(json!({"a": string})), 4),
+        unique(object(json!({"a": integer, "b": {"type": "string", "pattern": "^[ab]*$"}})), 3),
+        unique(object(json!({"a": {"enum": ["a", "ab"]}, "b": unique(integer, 2)})), 2),
+        json!({"type": "object", "minProperties": 5}),
+    ];
+    let pieces = [
+        "a", "a", "b", "0", "1", " ", "\"", "\",", "\",\"", "\":", ",", "}", "{\"", "]", "\\u0061",
+    ];
+    let (vocabulary, mut checked) = (vocabulary_of(&pieces, 500), 0);
+    for (seed, schema) in (0..14).zip(schemas.iter().cycle()) {
+        let (judge, mut rng) = (jsonschema::validator_for(schema).unwrap(), Rng::with_seed(seed));
+        let mut matcher =
+            matcher(&vocabulary, &Grammar::json_schema(schema).unwrap(), Engine::Auto);
+        let budget = matcher.ending().unwrap().len() + rng.usize(1..8);
+        matcher.set_budget(Some(budget)).unwrap();
+        while !matcher.is_finished() {
+            for token in allowed(&mut matcher).into_iter().filter(|&it| !vocabulary.is_special(it))
+            {
+                let mut after = matcher.clone();
+                let finish = |after: &mut Matcher| {
+                    after.consume(token)?;
+                    after.ending()?.into_iter().try_for_each(|token| after.consume(token))
+                };
+                finish(&mut after)
+                    .unwrap_or_else(|error| panic!("{schema}\n{error} after {}", text_of(&after)));
+                let value = serde_json::from_str(&text_of(&after)).unwrap();
+                assert!(
+                    after.tokens().len() <= budget && judge.is_valid(&value),
+                    "{schema}\n{value}"
+                );
+                checked += 1;
+            }
+            let token = pick(&mut matcher, &mut rng);
+            matcher.consume(token).unwrap();
+        }
+    }
+    assert!(checked > 5000, "only {checked} tokens");
+}
+
 #[test]
 fn lexed_texts_finish_when_the_budget_starts_far_and_comes_near() {
     let sources = [

@@ -1,5 +1,6 @@
 //! Grammars and matchers, on small vocabularies.
 
+mod ambiguity;
 mod bounds;
 mod budget;
 mod builtin;

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use serde_json::json;
 use tokenmask::{Engine, Grammar, Limit, Limits, Vocabulary};
 
+use crate::engines::compare;
 use crate::walks::*;
 
 /// Some tokens are as long as the bounds below, and some have blanks from beyond ASCII.
@@ -94,4 +95,78 @@ fn a_lookahead_rules_a_text_out_without_trying_all_that_could_follow() {
     assert!(feed(&mut matcher, "\"a:/"));
     assert!(!matcher.compute_mask().unwrap().is_allowed(b'/'.into()));
     assert!(feed(&mut matcher, ".b\"") && matcher.is_accepting());
+}
+
+/// Letters of many scripts, and their neighbours in Unicode that are no letters.
+fn many_scripts() -> Vocabulary {
+    let pieces = [
+        "a", "für", "Z", "é", "Ø", "×", "ế", "σύ", "Ω", "сло", "Ж", "ש", "عر", "ก", "\u{E31}",
+        "の", "カ", "・", "漢字", "한", "1", "٣", " ", " ", "=", "(", ")", ";",
+    ];
+    vocabulary_of(&pieces, 2500)
+}
+
+const UNICODE_RUNS: [&str; 6] = [
+    r"\p{L}{40,60}",
+    r"[\w ]{50};",
+    r"[\p{Ll} ]{30,}=\p{Lu}{0,9}",
+    r"[\p{Cyrillic}\p{Han}]{35}",
+    r"(\p{L}{1,8} ){9}",
+    r"[^\x00-\x7F]{45}\(",
+];
+
+#[test]
+fn groups_of_letters_give_llguidances_masks() {
+    let vocabulary = many_scripts();
+    let script = Grammar::lark(include_str!("../../benches/slow_steps/script.lark")).unwrap();
+    for seed in 0..3 {
+        let mut rng = Rng::with_seed(seed);
+        for pattern in UNICODE_RUNS {
+            assert!(compare(&vocabulary, &Grammar::regex(pattern).unwrap(), 6, &mut rng, pattern));
+        }
+        assert!(compare(&vocabulary, &script, 25, &mut rng, "the script"));
+    }
+}
+
+#[test]
+fn counted_letters_under_a_tight_budget() {
+    let vocabulary = many_scripts();
+    for (slack, pattern) in [0, 3].into_iter().flat_map(|it| UNICODE_RUNS.map(|run| (it, run))) {
+        let mut matcher = matcher(&vocabulary, &Grammar::regex(pattern).unwrap(), Engine::Auto);
+        let (budget, mut rng) = (matcher.ending().unwrap().len() + slack, Rng::with_seed(1));
+        matcher.set_budget(Some(budget)).unwrap();
+        while !matcher.is_finished() {
+            assert!(matcher.tokens().len() <= budget, "{pattern}");
+            assert_mask_is_exact(&mut matcher, pattern);
+            let token = pick(&mut matcher, &mut rng);
+            matcher.consume(token).unwrap();
+        }
+    }
+}
+
+/// One search serves all runs of whitespace, and a number that is new needs none.
+#[test]
+fn layout_and_numbers_in_distinct_items() {
+    let pieces = [" ", " ", "\n", "1", "2", "0", ",", ":", "[", "]", "{", "}", "\"a\"", "\""];
+    let (vocabulary, mut rng) = (vocabulary_of(&pieces, 1200), Rng::with_seed(1));
+    let point = |a| json!({"type": "object", "properties": {"a": a}, "required": ["a"], "additionalProperties": false});
+    let items = [
+        json!({"enum": [1, 12, 2]}),
+        point(json!({"enum": [1, 10, 2]})),
+        point(json!({"type": "integer", "minimum": 0, "maximum": 11})),
+        json!({"type": "array", "items": {"enum": [1, 2]}, "maxItems": 2}),
+    ];
+    for items in items {
+        let schema = json!({"type": "array", "items": items, "uniqueItems": true, "minItems": 3});
+        let mut matcher =
+            matcher(&vocabulary, &Grammar::json_schema(&schema).unwrap(), Engine::Auto);
+        for _ in 0..100 {
+            assert_mask_is_exact(&mut matcher, &schema.to_string());
+            let token = pick(&mut matcher, &mut rng);
+            matcher.consume(token).unwrap();
+            if matcher.is_finished() {
+                matcher.reset();
+            }
+        }
+    }
 }

@@ -149,10 +149,10 @@ impl Earley {
     pub(super) fn fill(&mut self, mask: &mut [u32], left: Option<usize>) -> Result<bool> {
         let len = self.state.len();
         self.state.call(|call| {
-            call.write_mask(mask)?;
+            let repeat = call.write_mask(mask)?;
             let Some(left) = left else { return Ok(false) };
             let (position, kept) = (call.position(), self.endings.kept_at(len));
-            let outcome = call.budget()?.apply(position, left, kept, mask)?;
+            let outcome = call.budget()?.apply(position, left, kept, repeat, mask)?;
             self.endings.witnesses = outcome.witnesses;
             Ok(outcome.has_removed_tokens)
         })

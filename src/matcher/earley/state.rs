@@ -137,14 +137,14 @@ impl<'a> Call<'a> {
         self.parser.may_end_with(self.position.state, token)
     }
 
-    /// Overwrites `mask` with the tokens that the grammar and its guards allow.
-    pub(super) fn write_mask(&mut self, mask: &mut [u32]) -> Result<()> {
+    /// Overwrites `mask` with the tokens that the grammar and its guards allow. Gives what [`remove_repeats`] does.
+    pub(super) fn write_mask(&mut self, mask: &mut [u32]) -> Result<Vec<TokenId>> {
         let tokens = self.parser.mask(self.position.state)?;
         self.parser.sets().write(tokens, mask);
-        if self.parser.program().has_guards {
-            remove_repeats(&mut self.parser, &mut self.filter, self.position, mask)?;
+        if !self.parser.program().has_guards {
+            return Ok(Vec::new());
         }
-        Ok(())
+        remove_repeats(&mut self.parser, &mut self.filter, self.position, mask)
     }
 
     /// The position after a token, if the grammar allows it.

@@ -1,8 +1,9 @@
 //! The budget's third check, for a program with guards.
 //!
 //! After `["`, the tokens `a` and `b` lead to the same parser state but use up different values, so they may
-//! need different endings. A search for each token would be too slow. So tokens that differ only in what they
-//! add to an open string share a [`Verdict`], and others first try the latest witnesses.
+//! need different endings. A search for each token would be too slow. But if a token's string or number occurs
+//! nowhere else, it doesn't matter which one it is. So if one ending is valid after `xy",`, it is also valid after
+//! each other token of that [`Shape`] whose value is not *taken*: not in the text so far, and not in that ending.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -13,7 +14,8 @@ use super::{Budget, Fit};
 use crate::error::Result;
 use crate::mask::bits::{clear_bit, has_bit, set_bits};
 use crate::matcher::earley::parser::StateId;
-use crate::matcher::earley::unique::Position;
+use crate::matcher::earley::trie::Trie;
+use crate::matcher::earley::unique::{Cursor, Position, Shape, is_word_byte};
 use crate::vocab::TokenId;
 
 /// After this many failed searches in a row, a part gets no more: its other endings would be about as long.
@@ -25,42 +27,32 @@ const ENDINGS_TO_TRY: usize = 4;
 /// A known ending of this many tokens is used for splicing, which is fast but may waste a token.
 const LONG_ENDING: usize = 12;
 
-/// The key of the verdict on tokens that only add text to the open string.
-const PLAIN_TEXT: &[u8] = b"";
-
-/// The shared result for tokens that add new text to the open string and are equal from their first quote or
-/// backslash on, such as `ab",` and `xyz",`.
-struct Verdict {
-    fits: bool,
-    /// The witness's text. If it contains a token's added text, the witness might repeat the open string, so
-    /// the verdict doesn't apply to that token.
-    ending_text: Vec<u8>,
-}
-
-impl Verdict {
-    fn holds_for(&self, added: &[u8]) -> bool {
-        !self.ending_text.windows(added.len()).any(|part| part == added)
-    }
-}
-
 pub(super) struct GuardedMask<'g, 'b, 'a> {
     budget: &'g mut Budget<'b, 'a>,
     position: Position,
     /// The tokens that remain after the next one.
     left: usize,
-    may_repeat: FxHashSet<TokenId>,
     splicer: Option<Splicer>,
     witnesses: Vec<Ending>,
+    /// Whether an ending fits after the tokens of a part that have one shape. A shape with no value stands for
+    /// all values that are not taken.
+    verdicts: FxHashMap<(StateId, Shape), bool>,
+    /// The hashes of the numbers, and of the prefixes of strings, in the endings behind those verdicts.
+    taken: FxHashSet<u64>,
+    /// The parts whose groups of plain text have stayed in the mask without a look at each token.
+    unchecked: FxHashSet<StateId>,
     /// The number of failed searches in a row in the current part.
     failures: usize,
 }
+
+/// A witness. If it is spliced, also the cursor after which it writes only the values of the splicer's known ending.
+type Found = (Ending, Option<Cursor>);
 
 impl<'g, 'b, 'a> GuardedMask<'g, 'b, 'a> {
     pub(super) fn new(
         budget: &'g mut Budget<'b, 'a>,
         position: Position,
         left: usize,
-        may_repeat: &[TokenId],
         ending: Option<Ending>,
     ) -> Result<Self> {
         let splicer = match ending {
@@ -69,8 +61,19 @@ impl<'g, 'b, 'a> GuardedMask<'g, 'b, 'a> {
             }
             _ => None,
         };
-        let (may_repeat, witnesses) = (may_repeat.iter().copied().collect(), Vec::new());
-        Ok(Self { budget, position, left, may_repeat, splicer, witnesses, failures: 0 })
+        let taken = splicer.as_ref().map(|it| it.values().clone()).unwrap_or_default();
+        let (witnesses, verdicts, unchecked) = Default::default();
+        Ok(Self {
+            budget,
+            position,
+            left,
+            splicer,
+            witnesses,
+            verdicts,
+            taken,
+            unchecked,
+            failures: 0,
+        })
     }
 
     /// Clears the tokens after which no ending fits, and gives the witnesses for the others. The tokens in
@@ -86,6 +89,16 @@ impl<'g, 'b, 'a> GuardedMask<'g, 'b, 'a> {
         for (&state, part) in parts {
             self.failures = 0;
             self.filter_part(state, part, mask)?;
+        }
+        self.failures = 0;
+        for token in self.plain_tokens_that_are_taken()? {
+            let state = self.budget.parser.step_token(self.position.state, token)?;
+            if has_bit(mask, token)
+                && self.unchecked.contains(&state)
+                && !self.fits_alone(state, token, self.shape(token))?
+            {
+                clear_bit(mask, token);
+            }
         }
         for token in repeat {
             self.failures = 0;
@@ -115,116 +128,159 @@ impl<'g, 'b, 'a> GuardedMask<'g, 'b, 'a> {
             return Ok(());
         }
 
-        let (mut verdicts, mut one_by_one) = (FxHashMap::default(), part.tokens.clone());
         // Groups hold most of the vocabulary. A group's tokens are either all plain text (no quote or
-        // backslash) or all not. In a string, plain tokens are tried only until one gives a verdict for all.
-        for tokens in part.grouped(trie) {
-            let is_plain = cursor.in_text() && self.is_plain_text(tokens[0]);
-            for &token in tokens {
-                if is_plain && verdicts.contains_key(PLAIN_TEXT) {
-                    break;
-                } else if is_plain && has_bit(mask, token) {
-                    self.fits(token, &mut verdicts)?;
-                }
-                one_by_one.push(token);
+        // backslash) or all not. In a string, the plain ones all have one shape, so the first verdict is enough.
+        let (plain, others): (Vec<_>, Vec<_>) = part
+            .grouped(trie)
+            .partition(|tokens| cursor.in_text() && self.is_plain_text(tokens[0]));
+        let mut plain_fits = None;
+        for &token in plain.iter().copied().flatten().filter(|&&it| has_bit(mask, it)) {
+            plain_fits = self.shared_verdict(state, token, self.shape(token))?;
+            if plain_fits.is_some() {
+                break;
             }
-        }
-        let mut refuses_groups = false;
-        if let Some(verdict) = verdicts.get(PLAIN_TEXT) {
-            let mut exceptions = self.may_repeat.clone();
-            trie.for_each_token_in(&verdict.ending_text, |token, _| _ = exceptions.insert(token));
-            for token in exceptions {
-                if self.budget.parser.step_token(self.position.state, token)? == state {
-                    one_by_one.push(token);
-                }
-            }
-            refuses_groups = !verdict.fits;
         }
 
-        one_by_one.sort_unstable();
-        one_by_one.dedup();
-        let mut allowed = Vec::new();
-        for &token in &one_by_one {
-            if has_bit(mask, token) && self.fits(token, &mut verdicts)? {
-                allowed.push(token);
+        let (mut allowed, mut refused, mut alone) = (Vec::new(), Vec::new(), Vec::new());
+        let one_by_one = others.into_iter().flatten().copied().chain(part.ungrouped(trie));
+        for token in one_by_one.filter(|&it| has_bit(mask, it)) {
+            let shape = self.shape(token);
+            match self.shared_verdict(state, token, shape)? {
+                Some(true) => allowed.push(token),
+                Some(false) => refused.push(token),
+                None => alone.push((token, shape)),
             }
         }
-        if refuses_groups {
-            part.clear_from(trie, mask);
+        for (token, shape) in alone {
+            if self.fits_alone(state, token, shape)? { &mut allowed } else { &mut refused }
+                .push(token);
         }
-        one_by_one.iter().for_each(|&token| clear_bit(mask, token));
-        set_bits(mask, &allowed);
+        if plain_fits == Some(false) {
+            part.clear_from(trie, mask);
+            set_bits(mask, &allowed);
+        } else {
+            refused.into_iter().for_each(|token| clear_bit(mask, token));
+            self.unchecked.extend((!plain.is_empty()).then_some(state));
+        }
         Ok(())
     }
 
-    fn is_plain_text(&self, token: TokenId) -> bool {
-        !self.budget.parser.grammar().vocabulary.text_bytes(token).iter().any(ends_plain_text)
+    fn text(&self, token: TokenId) -> &'a [u8] {
+        self.budget.parser.grammar().vocabulary.text_bytes(token)
     }
 
-    /// The key in `verdicts` is a token's text from its first quote or backslash on.
-    fn fits(
-        &mut self,
-        token: TokenId,
-        verdicts: &mut FxHashMap<&'a [u8], Verdict>,
-    ) -> Result<bool> {
-        let vocabulary = &self.budget.parser.grammar().vocabulary;
-        let text = vocabulary.text_bytes(token);
-        let plain = text.iter().position(ends_plain_text);
-        let (added, rest) = text.split_at(plain.unwrap_or(text.len()));
-        let may_share = self.position.cursor.in_text()
-            && !added.is_empty()
-            && !self.may_repeat.contains(&token);
-        if may_share && let Some(verdict) = verdicts.get(rest).filter(|it| it.holds_for(added)) {
-            return Ok(verdict.fits);
+    fn is_plain_text(&self, token: TokenId) -> bool {
+        !self.text(token).iter().any(|byte| matches!(byte, b'"' | b'\\'))
+    }
+
+    fn shape(&self, token: TokenId) -> Shape {
+        match self.text(token) {
+            [] => Shape::only_of(token),
+            _ if !self.position.cursor.is_on() => Shape::only_of(token),
+            text => Shape::of(self.budget.filter.tracker(), self.position.cursor, text),
         }
-        let ending = self.ending_after(token)?;
-        let fits = ending.is_some();
-        // Splicing a token's own ending is faster than scanning a verdict's long text.
-        if may_share
-            && (rest == PLAIN_TEXT || self.splicer.is_none())
-            && !verdicts.contains_key(rest)
-        {
-            let ending_text = ending.into_iter().flatten().flat_map(|it| vocabulary.text_bytes(it));
-            let verdict = Verdict { fits, ending_text: ending_text.copied().collect() };
-            if verdict.holds_for(added) {
-                verdicts.insert(rest, verdict);
+    }
+
+    fn is_taken(&self, value: u64) -> bool {
+        self.taken.contains(&value)
+            || self.budget.filter.tracker().has_had(self.position.cursor, value)
+    }
+
+    /// The tokens of plain text that make the open string a prefix of a string that is taken.
+    fn plain_tokens_that_are_taken(&mut self) -> Result<Vec<TokenId>> {
+        let (trie, mut tokens) = (&self.budget.parser.grammar().trie, Vec::new());
+        let open = self.position.cursor.open_text().filter(|_| !self.unchecked.is_empty());
+        let mut pending = Vec::from_iter(open.map(|text| (Trie::ROOT, text)));
+        while let Some((node, text)) = pending.pop() {
+            let node = trie.node(node);
+            self.budget.parser.spend(1 + node.children().len() / 8)?;
+            for child in node.children().filter(|&it| !matches!(trie.byte(it), b'"' | b'\\')) {
+                let longer = Shape::extended(text, trie.byte(child));
+                if self.is_taken(longer) {
+                    tokens.extend(trie.node(child).token());
+                    pending.push((child, longer));
+                }
             }
+            pending.extend(node.group_nodes().map(|group_node| (group_node, text)));
         }
+        Ok(tokens)
+    }
+
+    /// The verdict on all tokens of this shape whose value is not taken. `None` if this token isn't one of those.
+    fn shared_verdict(
+        &mut self,
+        state: StateId,
+        token: TokenId,
+        shape: Shape,
+    ) -> Result<Option<bool>> {
+        if shape.value.is_some_and(|value| self.is_taken(value)) {
+            return Ok(None);
+        }
+        let key = (state, shape.with_any_value());
+        if let Some(&fits) = self.verdicts.get(&key) {
+            return Ok(Some(fits));
+        }
+        let Some((ending, joined)) = self.ending_after(token)? else {
+            self.verdicts.insert(key, false);
+            return Ok(Some(false));
+        };
+        // If the ending goes on with a number, the shape's value is not the final one.
+        let next = ending.clone().next().and_then(|first| self.text(first).first());
+        if !(shape.ends_in_word() && next.is_some_and(|&byte| is_word_byte(byte))) {
+            let end = joined.map_or_else(|| self.cursor_after(token, ending), Ok)?;
+            self.taken
+                .extend(self.budget.filter.tracker().values_between(self.position.cursor, end));
+            self.verdicts.insert(key, true);
+        }
+        Ok(Some(true))
+    }
+
+    fn cursor_after(&mut self, token: TokenId, witness: Ending) -> Result<Cursor> {
+        let (Budget { parser, filter, .. }, mut end) = (&mut *self.budget, self.position);
+        for token in [token].into_iter().chain(witness) {
+            end = filter.follow(parser, end, token)?.expect("a witness can be followed");
+        }
+        Ok(end.cursor)
+    }
+
+    /// Whether an ending fits after a token whose value is taken.
+    fn fits_alone(&mut self, state: StateId, token: TokenId, shape: Shape) -> Result<bool> {
+        // A value that is taken can only make the ending longer.
+        if self.verdicts.get(&(state, shape.with_any_value())) == Some(&false) {
+            return Ok(false);
+        }
+        if let Some(&fits) = self.verdicts.get(&(state, shape)) {
+            return Ok(fits);
+        }
+        let fits = self.ending_after(token)?.is_some();
+        self.verdicts.insert((state, shape), fits);
         Ok(fits)
     }
 
-    fn ending_after(&mut self, token: TokenId) -> Result<Option<Ending>> {
+    fn ending_after(&mut self, token: TokenId) -> Result<Option<Found>> {
         let budget = &mut *self.budget;
         let Some(next) = budget.filter.follow(budget.parser, self.position, token)? else {
             return Ok(None);
         };
-        if let Some(splicer) = &self.splicer
-            && let Some(ending) = splicer.ending(budget.parser, budget.filter, next)?
+        if let Some(splicer) = &mut self.splicer
+            && let Some((ending, joined)) =
+                splicer.ending(budget.parser, budget.filter, next, self.left)?
         {
             let ending = (ending.len() <= self.left).then_some(ending);
             self.witnesses.extend(ending.clone());
-            return Ok(ending);
+            return Ok(ending.map(|ending| (ending, Some(joined))));
         }
         for ending in self.witnesses.iter().rev().take(ENDINGS_TO_TRY) {
             if budget.finishes(next, ending.clone())? {
-                return Ok(Some(ending.clone()));
+                return Ok(Some((ending.clone(), None)));
             }
         }
         if self.failures == MOST_FAILURES {
             return Ok(None);
         }
         let ending = budget.ending_to_share(next)?.filter(|ending| ending.len() <= self.left);
-        match &ending {
-            Some(ending) => {
-                self.failures = 0;
-                self.witnesses.push(ending.clone());
-            }
-            None => self.failures += 1,
-        }
-        Ok(ending)
+        self.failures = if ending.is_some() { 0 } else { self.failures + 1 };
+        self.witnesses.extend(ending.clone());
+        Ok(ending.map(|ending| (ending, None)))
     }
-}
-
-fn ends_plain_text(byte: &u8) -> bool {
-    matches!(byte, b'"' | b'\\')
 }

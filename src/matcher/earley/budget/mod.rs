@@ -24,7 +24,7 @@ use self::guarded::GuardedMask;
 pub(crate) use self::known::KnownEndings;
 use self::successors::Successors;
 use super::parser::{Parser, StateId};
-use super::unique::{Position, Suspects, UniqueFilter};
+use super::unique::{Position, UniqueFilter, add_repeats_after_commas};
 use crate::error::Result;
 use crate::grammar::ir::program::{Cost, NEVER, plus, times};
 use crate::mask::bits::set_bits;
@@ -222,28 +222,29 @@ impl<'b, 'a> Budget<'b, 'a> {
         if kept.is_some() { Ok(kept) } else { self.ending(position) }
     }
 
-    /// Clears the tokens after which no ending fits. `mask` is the grammar's mask at `position`.
+    /// Clears the tokens after which no ending fits. `mask` is the grammar's mask at `position`, and `repeat` has
+    /// its tokens that finish the open item as a repeat.
     pub(crate) fn apply(
         &mut self,
         position: Position,
         left: usize,
         kept: Option<Ending>,
+        mut repeat: Vec<TokenId>,
         mask: &mut [u32],
     ) -> Result<Outcome> {
         if left > 0 && self.is_far(position, left - 1)? {
             return Ok(Outcome::default());
         }
-        let (mut suspects, mut shared) = (None, position);
-        if self.parser.program().has_guards {
-            suspects = Some(Suspects::find(self.parser, self.filter, position, mask)?);
+        let (has_guards, mut shared) = (self.parser.program().has_guards, position);
+        if has_guards {
+            add_repeats_after_commas(self.parser, self.filter, position, mask, &mut repeat)?;
         }
         // States that differ only in upper bounds on counts, such as `maxLength`, share their parts. Not so in
         // a guarded container, where avoiding a repeat may take the full length.
         if !position.cursor.is_on() {
             shared.state = self.parser.without_lengths(position.state)?;
         }
-        let has_repeats = suspects.as_ref().is_some_and(|suspects| !suspects.repeat.is_empty());
-        if left > 0 && !has_repeats && self.all_fit(shared, left - 1)? {
+        if left > 0 && repeat.is_empty() && self.all_fit(shared, left - 1)? {
             return Ok(Outcome::default());
         }
 
@@ -252,13 +253,13 @@ impl<'b, 'a> Budget<'b, 'a> {
         let trie = &self.parser.grammar().trie;
         let ending = self.kept_or_new(position, kept)?.filter(|ending| ending.len() <= left);
         self.most_hopeful = self.most_hopeful(position, left, ending.as_ref())?;
-        match (left.checked_sub(1), suspects) {
-            (None, _) => parts.values().for_each(|part| part.clear_from(trie, mask)),
-            (Some(left), Some(Suspects { may_repeat, repeat })) => {
-                let guarded = GuardedMask::new(self, position, left, &may_repeat, ending.clone())?;
+        match left.checked_sub(1) {
+            None => parts.values().for_each(|part| part.clear_from(trie, mask)),
+            Some(left) if has_guards => {
+                let guarded = GuardedMask::new(self, position, left, ending.clone())?;
                 witnesses = guarded.filter(&parts, &repeat, mask)?;
             }
-            (Some(left), None) => {
+            Some(left) => {
                 for (&state, part) in parts.iter() {
                     match self.fit(Position { state, ..position }, left)? {
                         Fit::ByBound => {}

@@ -5,13 +5,14 @@
 //! ending. The rest of the known ending is appended. It is parsed only until it finishes an entry. From there
 //! on it is valid, unless it contains an entry that has just been written.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ending::Ending;
 use super::finder::spell;
 use crate::error::Result;
 use crate::matcher::earley::parser::{Parser, StateId};
 use crate::matcher::earley::unique::{Cursor, Goal, Joints, Position, UniqueFilter};
+use crate::vocab::TokenId;
 
 /// A place between two tokens of the known ending.
 struct Place {
@@ -27,6 +28,8 @@ pub(super) struct Splicer {
     joints: Joints,
     /// The index of each entry that the known ending finishes, by the entry's hash.
     entries: FxHashMap<u64, usize>,
+    /// The latest head that has given a short enough ending from each state. It mostly serves the next token too.
+    heads: FxHashMap<StateId, Vec<TokenId>>,
 }
 
 impl Splicer {
@@ -55,22 +58,48 @@ impl Splicer {
             entries: entries.iter().copied().skip(1).collect(),
         };
         let entries = entries.iter().copied().zip(0..).collect();
-        Ok(Some(Self { start: from.cursor, places, joints, entries }))
+        Ok(Some(Self { start: from.cursor, places, joints, entries, heads: FxHashMap::default() }))
     }
 
-    /// A spliced ending for `from`, which must come after the start of the known ending.
+    /// The hashes that the known ending adds to the tracker's.
+    pub(super) fn values(&self) -> &FxHashSet<u64> {
+        &self.joints.values
+    }
+
+    /// A spliced ending for `from`, which must come after the start of the known ending, and the cursor
+    /// up to which it was parsed. It may have more than the `wanted` tokens.
     pub(super) fn ending(
-        &self,
+        &mut self,
         parser: &mut Parser,
         filter: &mut UniqueFilter,
         from: Position,
-    ) -> Result<Option<Ending>> {
+        wanted: usize,
+    ) -> Result<Option<(Ending, Cursor)>> {
+        let head = self.heads.get(&from.state).map_or(&[][..], Vec::as_slice);
+        let quick = self.join(parser, filter, from, head)?;
+        if quick.as_ref().is_some_and(|(ending, _)| ending.len() <= wanted) {
+            return Ok(quick);
+        }
         let Some(moves) = filter.search(parser, from, Goal::Join(&self.joints))? else {
             return Ok(None);
         };
         let Some(head) = spell(parser, &moves)? else { return Ok(None) };
-        let mut position = from;
-        for &token in &head {
+        let found = self.join(parser, filter, from, &head)?;
+        if found.as_ref().is_some_and(|(ending, _)| ending.len() <= wanted) {
+            self.heads.insert(from.state, head);
+        }
+        Ok(found)
+    }
+
+    /// [`Self::ending`] with this head, if that is valid.
+    fn join(
+        &self,
+        parser: &mut Parser,
+        filter: &mut UniqueFilter,
+        mut position: Position,
+        head: &[TokenId],
+    ) -> Result<Option<(Ending, Cursor)>> {
+        for &token in head {
             let Some(next) = filter.follow(parser, position, token)? else { return Ok(None) };
             position = next;
         }
@@ -92,6 +121,6 @@ impl Splicer {
                 break;
             }
         }
-        Ok(Some(joint.rest.clone().preceded_by(&head)))
+        Ok(Some((joint.rest.clone().preceded_by(head), position.cursor)))
     }
 }

@@ -9,35 +9,50 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::bounds::Bounds;
 use crate::error::Result;
 use crate::grammar::ir::program::{Cost, plus};
-use crate::mask::bits::clear_bit;
-use crate::matcher::earley::dfa::DfaStateId;
+use crate::mask::bits::{clear_bit, ones};
 use crate::matcher::earley::parser::{ActiveTerminal, Parser, StateId};
-use crate::matcher::earley::trie::{Group, NodeId, TokenSet, Trie};
+use crate::matcher::earley::trie::{
+    Group, NodeId, Size, TokenSet, TokenSetBuilder, Trie, continues_character,
+};
 use crate::memory::map_bytes;
 use crate::vocab::TokenId;
 
+/// Splitting a whole mask takes about as long as stepping through this many tokens.
+const MOST_TRIED_TOKENS: usize = 4000;
+
 #[derive(Default)]
 pub(super) struct Part {
-    pub(super) tokens: Vec<TokenId>,
+    tokens: Vec<TokenId>,
+    /// More tokens: all those below each of these nodes.
+    subtries: Vec<NodeId>,
     /// More tokens: at each of these group nodes, those whose suffix has one of these lengths.
     groups: Vec<(NodeId, RangeInclusive<usize>)>,
 }
 
 impl Part {
+    /// The tokens that are not in `groups`.
+    pub(super) fn ungrouped(&self, trie: &Trie) -> impl Iterator<Item = TokenId> {
+        let below = self.subtries.iter().flat_map(|&node| trie.tokens_below(node));
+        self.tokens.iter().copied().chain(below)
+    }
+
     /// The tokens in `groups`. None has a quote or a backslash in its suffix below the group node.
     pub(super) fn grouped<'a>(&'a self, trie: &'a Trie) -> impl Iterator<Item = &'a [TokenId]> {
         self.groups.iter().map(|(node, lengths)| group_at(trie, *node).with_lengths(lengths))
     }
 
     pub(super) fn clear_from(&self, trie: &Trie, mask: &mut [u32]) {
-        self.tokens.iter().for_each(|&token| clear_bit(mask, token));
+        self.ungrouped(trie).for_each(|token| clear_bit(mask, token));
         for (node, lengths) in &self.groups {
             group_at(trie, *node).clear_from(lengths, mask);
         }
     }
 
     fn bytes(&self) -> usize {
-        size_of::<(StateId, Self)>() + size_of_val(&self.tokens[..]) + size_of_val(&self.groups[..])
+        size_of::<(StateId, Self)>()
+            + size_of_val(&self.tokens[..])
+            + size_of_val(&self.subtries[..])
+            + size_of_val(&self.groups[..])
     }
 }
 
@@ -79,8 +94,8 @@ impl Successors {
         Ok(Arc::clone(self.by_state.entry(state).or_insert(parts.into())))
     }
 
-    /// No token leads from `state` to a state with a higher bound than this. Only the few tokens that
-    /// pass the end of a terminal are tried one by one.
+    /// No token leads from `state` to a state with a higher bound than this. A token that stays inside a terminal
+    /// is bounded by that terminal, so only the few others are tried one by one.
     pub(super) fn highest_bound(
         &mut self,
         parser: &mut Parser,
@@ -91,29 +106,22 @@ impl Successors {
             return Ok(known);
         }
         let (mut highest, mut next_states) = (0, Vec::new());
-        if parser.program().lexer.is_some() {
-            // The lexer's masks don't come from scans, so the ends of terminals are not known.
-            next_states.extend(self.of(parser, state)?.keys());
-        } else {
+        if let Some(tokens) = few_tokens_past_an_end(parser, state)? {
+            for token in tokens {
+                next_states.push(parser.step_token(state, token)?);
+            }
             for active in parser.chart().tokens(state).to_vec() {
                 next_states.push(parser.resume(&[active.context], false)?);
             }
             for terminal in parser.chart().terminals(state).to_vec() {
-                let (bytes, end_states) = parser.scanner().completions(terminal.rest)?;
-                if let Some(bytes) = bytes {
-                    let ended = ActiveTerminal { rest: DfaStateId::DONE, ..terminal };
-                    highest = highest.max(plus(bytes, bounds.close.through(parser, ended)?));
-                }
-                for rest in end_states {
+                for (bytes, rest) in parser.scanner().completions(terminal.rest)? {
                     let bound =
                         bounds.close.through(parser, ActiveTerminal { rest, ..terminal })?;
-                    highest = highest.max(bound);
-                }
-                let past_end = parser.tokens_past_end(terminal)?;
-                for token in without_end_tokens(parser, past_end) {
-                    next_states.push(parser.step_token(state, token)?);
+                    highest = highest.max(plus(bytes, bound));
                 }
             }
+        } else {
+            next_states.extend(self.of(parser, state)?.keys());
         }
         next_states.sort_unstable();
         next_states.dedup();
@@ -129,11 +137,35 @@ impl Successors {
     }
 }
 
+/// The tokens that `state` allows only by passing the end of a terminal. `None` if there are many, or under the
+/// Lark lexer, whose masks don't come from scans.
+fn few_tokens_past_an_end(parser: &mut Parser, state: StateId) -> Result<Option<Vec<TokenId>>> {
+    let grammar = parser.grammar();
+    if grammar.program.lexer.is_some() {
+        return Ok(None);
+    }
+    let mut others = TokenSetBuilder::default();
+    others.add_tokens(grammar.vocabulary.end_tokens().iter().copied());
+    for active in parser.chart().tokens(state) {
+        others.add_tokens(grammar.token_terminal(active.terminal).iter());
+    }
+    for terminal in parser.chart().terminals(state).to_vec() {
+        let inside = parser.scanner().scan(terminal.rest, Trie::ROOT)?.inside;
+        others.add_set(parser.sets(), inside);
+    }
+    let (mask, mut past) = (parser.mask(state)?, vec![0; grammar.trie.mask_words]);
+    parser.sets().write(mask, &mut past);
+    let others = parser.sets().to_mask(&others, past.len());
+    past.iter_mut().zip(others).for_each(|(word, others)| *word &= !others);
+    Ok(ones(&past).nth(MOST_TRIED_TOKENS).is_none().then(|| ones(&past).collect()))
+}
+
 /// Walks the trie from `start`, and adds each token that is allowed as text to its part.
 fn split_text_tokens(parser: &mut Parser, start: StateId, parts: &mut Parts) -> Result<()> {
     let trie = &parser.grammar().trie;
-    let (mut pending, mut run) = (vec![(Trie::ROOT, start)], Vec::new());
-    while let Some((id, state)) = pending.pop() {
+    // Each node comes with its state, and with the innermost group that it is in.
+    let (mut pending, mut run) = (vec![(Trie::ROOT, start, None)], Vec::new());
+    while let Some((id, state, within)) = pending.pop() {
         let node = trie.node(id);
         if let Some(group) = trie.group(node)
             && follow_run(parser, state, group, &mut run)?
@@ -146,6 +178,16 @@ fn split_text_tokens(parser: &mut Parser, start: StateId, parts: &mut Parts) -> 
             }
             continue;
         }
+        let within = trie.group(node).or(within);
+        if let Some(group) = within
+            && !node.children().next().is_some_and(|child| continues_character(trie.byte(child)))
+            && let Some(next) = after_any_run(parser, state, group)?
+        {
+            parts.entry(next).or_default().subtries.push(id);
+            continue;
+        }
+        // Where that keeps failing, as under a count, trying it in each small subtrie would only add work.
+        let within = within.filter(|_| node.size() > Size::Small);
         let first_bytes = parser.first_bytes(state);
         parser.spend(1 + node.children().len() / 16)?;
         for child in node.children().filter(|&child| first_bytes.contains(trie.byte(child))) {
@@ -157,12 +199,24 @@ fn split_text_tokens(parser: &mut Parser, start: StateId, parts: &mut Parts) -> 
                 parts.entry(next).or_default().tokens.push(token);
             }
             if !trie.node(child).is_leaf() {
-                pending.push((child, next));
+                pending.push((child, next, within));
             }
         }
-        pending.extend(node.group_nodes().map(|group_node| (group_node, state)));
+        pending.extend(node.group_nodes().map(|group_node| (group_node, state, within)));
     }
     Ok(())
+}
+
+/// The live state that every run of the group's class leads to, if there is one.
+///
+/// Where a keyword may start, a group of letters can't be decided as a whole. But after a letter or two only a name
+/// is left, and then all tokens below the node lead to the same state.
+fn after_any_run(parser: &mut Parser, state: StateId, group: &Group) -> Result<Option<StateId>> {
+    Ok(match parser.step_class(state, group)? {
+        None | Some(StateId::DEAD) => None,
+        Some(next) if next == state || parser.step_class(next, group)? == Some(next) => Some(next),
+        Some(_) => None,
+    })
 }
 
 /// Fills `run` with the states after 1, 2, … characters of the group's class. The last state also holds for

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::error::Result;
 use crate::grammar::ir::regex::{Facts, Node, Regexes, Rx};
 use crate::limits::Fuel;
-use crate::matcher::earley::trie::ByteSet;
+use crate::matcher::earley::trie::{ByteSet, continues_character};
 use crate::memory::map_bytes;
 
 define_index_type! {
@@ -28,6 +28,9 @@ impl DfaStateId {
 /// The length of a piece of a long text. No token of an ending spans two pieces, so shorter ones would
 /// make endings longer.
 pub(crate) const PIECE_BYTES: usize = 64;
+
+/// A text of up to this many bytes is never cut into pieces.
+const SHORT_TEXT: u32 = 8;
 
 define_index_type! {
     struct AlphabetId = u32;
@@ -254,19 +257,27 @@ impl Dfa {
     /// The whole of [`Dfa::shortest`] or, if that is long, its first piece and the state after that.
     ///
     /// What is left after a piece is a multiple of [`PIECE_BYTES`] long. So the states of one long
-    /// repetition all come to the same few states, and share the work from there on.
+    /// repetition all come to the same few states, and share the work from there on. The rest of an unfinished
+    /// character is a piece by itself, since a class such as `\p{L}` has hundreds of those for each count.
     pub(crate) fn shortest_piece(
         &mut self,
         state: DfaStateId,
         fuel: &mut Fuel,
     ) -> Result<(Vec<u8>, Option<DfaStateId>)> {
         // The length of any other kind of expression is known only from its whole text.
-        let facts = self.facts(state);
-        if !facts.plain || facts.min_len as usize <= 2 * PIECE_BYTES {
+        let &Facts { plain, min_len, .. } = self.facts(state);
+        if !plain || min_len <= SHORT_TEXT {
             return Ok((self.shortest(state, usize::MAX, fuel)?, None));
         }
-        let len = (facts.min_len as usize - 1) % PIECE_BYTES + 1;
-        let mut text = self.shortest(state, len, fuel)?;
+        let mut text = self.shortest(state, 3, fuel)?;
+        let mut len = text.iter().take_while(|&&byte| continues_character(byte)).count().min(3);
+        if len == 0 {
+            if min_len as usize <= 2 * PIECE_BYTES {
+                return Ok((self.shortest(state, usize::MAX, fuel)?, None));
+            }
+            len = (min_len as usize - 1) % PIECE_BYTES + 1;
+            text = self.shortest(state, len, fuel)?;
+        }
         text.truncate(len);
         let rest = text.iter().try_fold(state, |state, &byte| self.next(state, byte, fuel))?;
         Ok((text, Some(rest)))

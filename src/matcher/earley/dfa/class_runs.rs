@@ -148,7 +148,8 @@ impl ClassRuns {
         Ok(false)
     }
 
-    /// The states that one character of the class can lead to.
+    /// The states that one character of the class can lead to. If some characters are refused and others are not,
+    /// it gives the dead state and only some of the live ones, since that already leaves a group undecided.
     pub(super) fn step(
         &mut self,
         dfa: &mut Dfa,
@@ -170,6 +171,9 @@ impl ClassRuns {
                 std::mem::swap(&mut states, &mut next);
             }
             all.append(&mut states);
+            if all.contains(&DfaStateId::DEAD) && all.iter().any(|&it| it != DfaStateId::DEAD) {
+                break;
+            }
         }
         let list = self.state_lists.intern_set(&mut all);
         self.steps.insert((start, class), list);

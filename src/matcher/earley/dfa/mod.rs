@@ -2,7 +2,7 @@
 //!
 //! A DFA state is the regular expression for what is left to match, and a transition is that
 //! expression's derivative by a byte. Equal expressions are stored once. So the inside of a JSON
-//! string is the same DFA state in every schema, and its [`Scan`](scan::Scan) of the vocabulary is done once.
+//! string is the same DFA state in every schema, and its [`Scan`] of the vocabulary is done once.
 
 mod automaton;
 mod banned;
@@ -13,4 +13,4 @@ mod scan_delta;
 
 pub(crate) use self::automaton::{Dfa, DfaStateId, PIECE_BYTES};
 pub(crate) use self::boundaries::{BoundaryListId, SuffixId};
-pub(crate) use self::scan::{Scanner, Scans};
+pub(crate) use self::scan::{Scan, Scanner, Scans};

@@ -9,7 +9,9 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::contexts::{ContextId, Contexts, SetProgressId};
+use super::subsumption::Subsumption;
 use crate::grammar::ir::program::{Program, TokenTermId};
+use crate::limits::Fuel;
 use crate::matcher::earley::dfa::DfaStateId;
 use crate::matcher::earley::lists::{Lists, define_list_id};
 use crate::memory::index_set_bytes;
@@ -60,6 +62,7 @@ pub(crate) struct Chart {
     terminal_lists: Lists<TerminalListId, ActiveTerminal>,
     token_lists: Lists<TokenListId, ActiveToken>,
     pub(crate) contexts: Contexts,
+    pub(super) subsumption: Subsumption,
     set_progress: Lists<SetProgressId, u32>,
 }
 
@@ -70,6 +73,7 @@ impl Chart {
             terminal_lists: Lists::default(),
             token_lists: Lists::default(),
             contexts: Contexts::new(program),
+            subsumption: Subsumption::default(),
             set_progress: Lists::default(),
         }
     }
@@ -132,8 +136,25 @@ impl Chart {
         if more.is_empty() {
             return state;
         }
-        more.extend_from_slice(self.terminals(state));
-        let terminals = self.terminal_lists.intern_set(more);
+        merge(more, self.terminals(state));
+        more.dedup();
+        let terminals = self.terminal_lists.intern(more);
+        self.insert(State { terminals, ..self.get(state) })
+    }
+
+    /// [`Self::with_terminals`], less the terminals that others [subsume](super::subsumption).
+    pub(super) fn with_needed_terminals(
+        &mut self,
+        state: StateId,
+        more: &mut Vec<ActiveTerminal>,
+        fuel: &mut Fuel,
+    ) -> StateId {
+        if more.is_empty() {
+            return state;
+        }
+        merge(more, self.terminals(state));
+        self.subsumption.prune(more, |it| (it.rest, it.context), &self.contexts, fuel);
+        let terminals = self.terminal_lists.intern(more);
         self.insert(State { terminals, ..self.get(state) })
     }
 
@@ -160,7 +181,24 @@ impl Chart {
             + self.terminal_lists.bytes()
             + self.token_lists.bytes()
             + self.contexts.bytes()
+            + self.subsumption.bytes()
             + self.set_progress.bytes()
+    }
+}
+
+/// Sorts `list`, and merges a sorted list into it. A step adds a terminal or two to a state that may have dozens.
+fn merge(list: &mut Vec<ActiveTerminal>, sorted: &[ActiveTerminal]) {
+    list.sort_unstable();
+    let (mut own, mut others) = (list.len(), sorted.len());
+    list.extend_from_slice(sorted);
+    while others > 0 {
+        if own > 0 && list[own - 1] > sorted[others - 1] {
+            own -= 1;
+            list[own + others] = list[own];
+        } else {
+            others -= 1;
+            list[own + others] = sorted[others];
+        }
     }
 }
 

@@ -4,14 +4,37 @@
 //! the next byte, it does, and whatever could have followed its end is forgotten. The chart records
 //! this with each state's [begun](super::Chart::begun) terminals, which are offered each byte first.
 
-use super::Parser;
+use rustc_hash::FxHashMap;
+
 use super::chart::{ActiveTerminal, StateId, context_set};
 use super::contexts::ContextId;
+use super::{ContextListId, Parser};
 use crate::error::Result;
 use crate::grammar::ir::program::GreedyLexer;
 use crate::grammar::ir::regex::{Node, Role};
 use crate::matcher::earley::dfa::DfaStateId;
+use crate::matcher::earley::lists::{Lists, define_list_id};
 use crate::matcher::earley::trie::Group;
+use crate::memory::map_bytes;
+
+define_list_id! {
+    struct TerminalListId;
+}
+
+/// What the lexer has worked out for one chart.
+#[derive(Default)]
+pub(super) struct LexerMemo {
+    /// The results of [`LarkLexer::after_byte`] and of [`LarkLexer::after_lexemes`], by their arguments.
+    steps: FxHashMap<TerminalListId, StateId>,
+    after_lexemes: FxHashMap<(ContextListId, usize), StateId>,
+    terminal_lists: Lists<TerminalListId, ActiveTerminal>,
+}
+
+impl LexerMemo {
+    pub(super) fn bytes(&self) -> usize {
+        map_bytes(&self.steps) + map_bytes(&self.after_lexemes) + self.terminal_lists.bytes()
+    }
+}
 
 pub(super) struct LarkLexer<'p, 'a> {
     parser: &'p mut Parser<'a>,
@@ -56,6 +79,18 @@ impl<'p, 'a> LarkLexer<'p, 'a> {
         if going_on.is_empty() {
             going_on = self.advance(self.parser.chart.terminals(state).to_vec(), byte)?;
         }
+        // Most bytes of a name have the same effect, whatever else could have come in their place.
+        let key = self.parser.memo.lexer.terminal_lists.intern(&going_on);
+        if let Some(&known) = self.parser.memo.lexer.steps.get(&key) {
+            return Ok(known);
+        }
+        let next = self.after_byte(going_on)?;
+        self.parser.memo.lexer.steps.insert(key, next);
+        Ok(next)
+    }
+
+    /// The state after a byte that has left these terminals alive.
+    fn after_byte(&mut self, mut going_on: Vec<ActiveTerminal>) -> Result<StateId> {
         let mut ended = going_on.clone();
         ended.retain(|terminal| self.parser.shared.dfa.is_accepting(terminal.rest));
         // A lazy lexeme that can end does so, and stops all others.
@@ -69,17 +104,29 @@ impl<'p, 'a> LarkLexer<'p, 'a> {
 
         let class = ended.iter().map(|terminal| self.role(terminal).class).max().unwrap_or(0);
         let contexts = context_set(ended.iter().map(|terminal| terminal.context));
-        let mut resumed = self.parser.resume(&contexts, false)?;
         if matches!(contexts[..], [ContextId::START | ContextId::SPACE_OR_START]) {
             // A lead is no lexeme, so the grammar starts after it just as it does without one.
-            return Ok(resumed);
+            return self.parser.resume(&contexts, false);
         }
-        if !is_ignored || self.options.skip_repeats {
-            resumed = self.with_ignored(resumed, &contexts, class)?;
-        }
+        let resumed = match !is_ignored || self.options.skip_repeats {
+            true => self.after_lexemes(&contexts, class)?,
+            false => self.parser.resume(&contexts, false)?,
+        };
         going_on.retain(|terminal| !self.parser.shared.dfa.first_bytes(terminal.rest).is_empty());
         let next = self.parser.chart.with_terminals(resumed, &mut going_on.clone());
         Ok(self.parser.chart.with_begun(next, &mut going_on))
+    }
+
+    /// The state in which `contexts` resume, [with ignored text](Self::with_ignored).
+    fn after_lexemes(&mut self, contexts: &[ContextId], class: usize) -> Result<StateId> {
+        let key = (self.parser.memo.context_lists.intern(contexts), class);
+        if let Some(&known) = self.parser.memo.lexer.after_lexemes.get(&key) {
+            return Ok(known);
+        }
+        let resumed = self.parser.resume(contexts, false)?;
+        let state = self.with_ignored(resumed, contexts, class)?;
+        self.parser.memo.lexer.after_lexemes.insert(key, state);
+        Ok(state)
     }
 
     /// The terminals that can take `byte`, after it.

@@ -12,12 +12,18 @@ use super::contexts::ContextId;
 use super::lark_lexer::LarkLexer;
 use super::{Parser, remember};
 use crate::error::Result;
-use crate::matcher::earley::dfa::{BoundaryListId, SuffixId};
-use crate::matcher::earley::trie::{NodeId, Size, TokenSet, TokenSetBuilder, Trie};
+use crate::mask::bits::ones;
+use crate::matcher::earley::dfa::{BoundaryListId, Scan, SuffixId};
+use crate::matcher::earley::trie::{ByteSet, NodeId, Size, TokenSet, TokenSetBuilder, Trie};
 use crate::memory::map_bytes;
 
 /// A state with more first bytes than this is likely to allow much of a large subtrie.
 const FEW_BYTES: u32 = 16;
+
+/// A terminal's tokens are costly if they take this much work. If at most [`FEW_TOKENS`] are then still refused,
+/// trying those is likely to be quicker than going through the other terminals.
+const COSTLY_TERMINAL: u64 = 2000;
+const FEW_TOKENS: u32 = 1500;
 
 /// The masks of one chart.
 #[derive(Default)]
@@ -25,6 +31,8 @@ pub(super) struct Masks {
     by_state: IndexVec<StateId, Option<TokenSet>>,
     /// The tokens that go on past one of some boundaries, when this context resumes there.
     past_end: FxHashMap<(BoundaryListId, ContextId), TokenSet>,
+    /// Whether a costly terminal has allowed nearly every token, and greedy parses have found as much ever since.
+    has_free_text: bool,
 }
 
 impl Masks {
@@ -58,11 +66,7 @@ impl<'p, 'a> MaskBuilder<'p, 'a> {
         if grammar.program.lexer.is_some() {
             self.walk_with_lexer(state, &mut allowed)?;
         } else {
-            for index in 0..self.parser.chart.terminals(state).len() {
-                for part in self.terminal_tokens(self.parser.chart.terminals(state)[index])? {
-                    allowed.add_set(&self.parser.shared.sets, part);
-                }
-            }
+            self.add_terminals(state, &mut allowed)?;
         }
         for active in self.parser.chart.tokens(state) {
             let terminal = grammar.token_terminal(active.terminal);
@@ -83,17 +87,88 @@ impl<'p, 'a> MaskBuilder<'p, 'a> {
         self.parser.shared.sets.store(tokens, self.trie.mask_words)
     }
 
-    /// The tokens that stay inside a terminal, and those that go on past its end.
-    pub(super) fn terminal_tokens(&mut self, terminal: ActiveTerminal) -> Result<[TokenSet; 2]> {
+    /// Adds the tokens of each terminal, starting with those that have many.
+    ///
+    /// In an ambiguous grammar, free text may allow nearly every token by itself. Finding `********` again as a run of
+    /// marks would take a closure for each byte.
+    fn add_terminals(&mut self, state: StateId, allowed: &mut TokenSetBuilder) -> Result<()> {
+        let mut scans = Vec::with_capacity(self.parser.chart.terminals(state).len());
+        for index in 0..self.parser.chart.terminals(state).len() {
+            let terminal = self.parser.chart.terminals(state)[index];
+            scans.push((self.parser.scanner().scan(terminal.rest, Trie::ROOT)?, terminal));
+        }
+        scans.sort_by_key(|(scan, _)| scan.inside.is_large());
+        if self.parser.memo.masks.has_free_text
+            && let Some(&(scan, terminal)) = scans.last().filter(|(scan, _)| scan.inside.is_large())
+        {
+            self.add_greedy_parses(scan, terminal, allowed)?;
+            if self.try_the_rest(state, allowed)? {
+                return Ok(());
+            }
+            self.parser.memo.masks.has_free_text = false;
+        }
+        while let Some((scan, terminal)) = scans.pop() {
+            let before = self.parser.fuel.spent();
+            for part in [scan.inside, self.tokens_past_end(scan, terminal)?] {
+                allowed.add_set(&self.parser.shared.sets, part);
+            }
+            if self.parser.fuel.spent() - before > COSTLY_TERMINAL
+                && !scans.is_empty()
+                && self.try_the_rest(state, allowed)?
+            {
+                self.parser.memo.masks.has_free_text = true;
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the tokens that stay inside a terminal, and most of those that leave it only at a byte that it can't take.
+    /// For `[^\n]+` and `****\n`, that is one parse of five.
+    fn add_greedy_parses(
+        &mut self,
+        scan: Scan,
+        terminal: ActiveTerminal,
+        allowed: &mut TokenSetBuilder,
+    ) -> Result<()> {
+        allowed.add_set(&self.parser.shared.sets, scan.inside);
+        if scan.boundaries == BoundaryListId::EMPTY || scan.excluded != BoundaryListId::EMPTY {
+            return Ok(());
+        }
+        let state = self.parser.resume(&[terminal.context], false)?;
+        let Parser { shared, fuel, .. } = self.parser;
+        let (suffixes, _) = shared.scans.boundaries.merge(self.trie, scan.boundaries, fuel);
+        let own = *shared.dfa.first_bytes(terminal.rest);
+        self.walk_suffixes(suffixes, state, own, allowed)
+    }
+
+    /// Completes a state's mask by trying each token that it lacks. Gives `false` if it lacks too many.
+    fn try_the_rest(&mut self, state: StateId, allowed: &mut TokenSetBuilder) -> Result<bool> {
+        let mut lacking = self.parser.shared.sets.to_mask(allowed, self.trie.mask_words);
+        lacking.iter_mut().for_each(|word| *word = !*word);
+        if lacking.iter().map(|word| word.count_ones()).sum::<u32>() > FEW_TOKENS {
+            return Ok(false);
+        }
+        let vocabulary = &self.parser.grammar.vocabulary;
+        for token in ones(&lacking).take_while(|&token| (token as usize) < vocabulary.len()) {
+            let has_text = !vocabulary.text_bytes(token).is_empty();
+            if has_text && self.parser.step_token(state, token)? != StateId::DEAD {
+                allowed.add_tokens([token]);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The tokens that end a terminal before their last byte, and go on as its context allows.
+    fn tokens_past_end(&mut self, scan: Scan, terminal: ActiveTerminal) -> Result<TokenSet> {
         self.parser.spend(2)?;
-        let scan = self.parser.scanner().scan(terminal.rest, Trie::ROOT)?;
         let mut past_end = self.tokens_past(scan.boundaries, terminal.context)?;
         if scan.excluded != BoundaryListId::EMPTY && past_end != TokenSet::default() {
             let shared = &mut *self.parser.shared;
             let excluded = shared.scans.boundaries.tokens_below(self.trie, scan.excluded);
             past_end = shared.sets.without(past_end, excluded);
         }
-        Ok([scan.inside, past_end])
+        Ok(past_end)
     }
 
     /// The tokens that end a terminal at one of `boundaries`, and go on as `context` allows.
@@ -115,18 +190,19 @@ impl<'p, 'a> MaskBuilder<'p, 'a> {
             shared.scans.boundaries.get(unmerged).iter().map(|&node| (node, state)).collect();
 
         let mut allowed = TokenSetBuilder::default();
-        self.walk_suffixes(suffixes, state, &mut allowed)?;
+        self.walk_suffixes(suffixes, state, ByteSet::EMPTY, &mut allowed)?;
         self.walk_trie(pending, &mut allowed)?;
         let allowed = self.store(allowed);
         self.parser.memo.masks.past_end.insert((boundaries, context), allowed);
         Ok(allowed)
     }
 
-    /// Adds the tokens below a node of a suffix trie that `state` allows.
+    /// Adds the tokens below a node of a suffix trie that `state` allows, unless their next byte is `skipped`.
     fn walk_suffixes(
         &mut self,
         suffix: SuffixId,
         state: StateId,
+        skipped: ByteSet,
         allowed: &mut TokenSetBuilder,
     ) -> Result<()> {
         let children = self.parser.shared.scans.boundaries.children(suffix);
@@ -134,7 +210,7 @@ impl<'p, 'a> MaskBuilder<'p, 'a> {
             return Ok(());
         }
         self.parser.spend(1 + children.len() / 16)?;
-        let first_bytes = self.parser.first_bytes(state);
+        let first_bytes = self.parser.first_bytes(state).minus(skipped);
         for child in children {
             let byte = self.parser.shared.scans.boundaries.last_byte(child);
             if !first_bytes.contains(byte) || !self.parser.takes(state, byte)? {
@@ -144,7 +220,7 @@ impl<'p, 'a> MaskBuilder<'p, 'a> {
             allowed.add_tokens(boundaries.tokens(child).iter().copied());
             if boundaries.children(child).len() > 0 {
                 let next = self.parser.step(state, byte, false)?;
-                self.walk_suffixes(child, next, allowed)?;
+                self.walk_suffixes(child, next, ByteSet::EMPTY, allowed)?;
             }
         }
         Ok(())

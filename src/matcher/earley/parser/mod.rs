@@ -13,6 +13,7 @@ mod lark_lexer;
 mod masks;
 mod prepare;
 mod set_progress;
+mod subsumption;
 mod terminals;
 
 use index_vec::IndexVec;
@@ -23,14 +24,14 @@ pub(crate) use self::chart::{ActiveTerminal, ActiveToken, Chart, StateId};
 use self::closure::{Closure, Scratch};
 pub(crate) use self::contexts::{ContextId, Item, Progress};
 pub(crate) use self::costs::{Costs, Next, Surcharges, Unit};
-use self::lark_lexer::LarkLexer;
+use self::lark_lexer::{LarkLexer, LexerMemo};
 use self::masks::{MaskBuilder, Masks};
 pub(crate) use self::prepare::Frontier;
 use self::terminals::Terminals;
 use super::bound::BoundGrammar;
 use super::dfa::{Dfa, DfaStateId, Scanner, Scans};
 use super::lists::{Lists, define_list_id};
-use super::trie::{ByteSet, Group, TokenSet, TokenSets};
+use super::trie::{ByteSet, CharClass, Group, TokenSet, TokenSets};
 use crate::error::Result;
 use crate::grammar::ir::program::{Cost, Program, SymbolId};
 use crate::limits::Fuel;
@@ -73,17 +74,22 @@ pub(crate) struct ParserMemo {
     terminals: Terminals,
     /// The results of [`Parser::step`], by its arguments.
     steps: FxHashMap<(StateId, u8, bool), StateId>,
+    /// The results of [`Parser::step_class`], by its arguments.
+    class_steps: FxHashMap<(StateId, CharClass), Option<StateId>>,
     /// The results of [`Parser::resume`], by its arguments.
     resumed: FxHashMap<(ContextListId, bool), StateId>,
     context_lists: Lists<ContextListId, ContextId>,
     first_bytes: IndexVec<StateId, Option<ByteSet>>,
     masks: Masks,
+    lexer: LexerMemo,
 }
 
 impl ParserMemo {
     pub(crate) fn bytes(&self) -> usize {
         self.terminals.bytes()
             + map_bytes(&self.steps)
+            + map_bytes(&self.class_steps)
+            + self.lexer.bytes()
             + map_bytes(&self.resumed)
             + self.context_lists.bytes()
             + size_of_val(&self.first_bytes.raw[..])
@@ -271,9 +277,6 @@ impl<'a> Parser<'a> {
     /// Whether [`Self::step`] would give a live state. A terminal that takes the byte can always be finished,
     /// so this needs no closure, which in a programming language's grammar is most of the work.
     fn takes(&mut self, state: StateId, byte: u8) -> Result<bool> {
-        if self.program().lexer.is_some() {
-            return Ok(self.step(state, byte, false)? != StateId::DEAD);
-        }
         self.fuel.spend(1 + self.chart.terminals(state).len() / 4)?;
         for terminal in self.chart.terminals(state) {
             if self.shared.dfa.next(terminal.rest, byte, &mut self.fuel)? != DfaStateId::DEAD {
@@ -309,13 +312,22 @@ impl<'a> Parser<'a> {
         ended.sort_unstable();
         ended.dedup();
         let resumed = self.resume(&ended, is_repeat)?;
-        let next = self.chart.with_terminals(resumed, &mut going_on);
+        let next = self.chart.with_needed_terminals(resumed, &mut going_on, &mut self.fuel);
         self.shared.step_buffers = (going_on, ended);
         Ok(next)
     }
 
     /// The state after one character of the group's class, if that is the same for all of them.
     pub(crate) fn step_class(&mut self, state: StateId, group: &Group) -> Result<Option<StateId>> {
+        if let Some(&known) = self.memo.class_steps.get(&(state, group.class())) {
+            return Ok(known);
+        }
+        let next = self.compute_class_step(state, group)?;
+        self.memo.class_steps.insert((state, group.class()), next);
+        Ok(next)
+    }
+
+    fn compute_class_step(&mut self, state: StateId, group: &Group) -> Result<Option<StateId>> {
         // Under the Lark lexer, the other terminals get no byte that a begun one takes.
         let takes_some = |it: &ActiveTerminal| {
             self.shared.dfa.first_bytes(it.rest).overlaps(group.first_bytes())
@@ -454,11 +466,6 @@ impl<'a> Parser<'a> {
             Some(known) => Ok(known),
             None => MaskBuilder::new(self).state_mask(state),
         }
-    }
-
-    /// The tokens that end this terminal before their last byte, and go on as its context allows.
-    pub(crate) fn tokens_past_end(&mut self, terminal: ActiveTerminal) -> Result<TokenSet> {
-        MaskBuilder::new(self).terminal_tokens(terminal).map(|[_, past_end]| past_end)
     }
 }
 

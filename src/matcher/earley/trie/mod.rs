@@ -15,7 +15,7 @@ use std::ops::Range;
 use index_vec::{IndexVec, define_index_type};
 
 pub(crate) use self::byte_set::ByteSet;
-pub(crate) use self::char_class::CharClass;
+pub(crate) use self::char_class::{CharClass, continues_character};
 pub(crate) use self::group::Group;
 pub(crate) use self::token_set::{TokenSet, TokenSetBuilder, TokenSets};
 use crate::vocab::{TokenId, Vocabulary};
@@ -169,33 +169,43 @@ impl Trie {
 
     /// Adds the token of `node`, and each one below it, to `tokens`.
     pub(crate) fn collect_tokens(&self, node: NodeId, tokens: &mut Vec<TokenId>) {
-        let mut pending = vec![node];
-        while let Some(node) = pending.pop() {
-            let node = self.node(node);
-            tokens.extend(node.token());
-            pending.extend(node.children().chain(node.group_nodes()));
-        }
+        tokens.extend(self.node(node).token().into_iter().chain(self.tokens_below(node)));
     }
 
-    /// Calls `visit` with each token that is a part of `text`, and its place there, in the order of their
-    /// starts.
-    pub(crate) fn for_each_token_in(
+    /// The tokens below `node`, without its own. The nodes below any one node have consecutive ids.
+    pub(crate) fn tokens_below(&self, node: NodeId) -> impl Iterator<Item = TokenId> {
+        let next_level = |node: &Node| node.first_child.index()..node.group_nodes().0.end as usize;
+        let Range { start, mut end } = next_level(self.node(node));
+        let mut level = start..end;
+        while let Some(last) = self.nodes.raw[level].iter().rfind(|node| !node.is_leaf()) {
+            level = next_level(last);
+            end = level.end;
+        }
+        self.nodes.raw[start..end].iter().filter_map(Node::token)
+    }
+
+    /// Calls `visit` with each token that `text` starts with, and its length. `pending` is scratch space.
+    fn for_each_prefix(
         &self,
         text: &[u8],
-        mut visit: impl FnMut(TokenId, Range<usize>),
+        pending: &mut Vec<(NodeId, usize)>,
+        mut visit: impl FnMut(TokenId, usize),
     ) {
-        let mut pending = Vec::new();
-        for start in 0..text.len() {
-            pending.push((Self::ROOT, start));
-            while let Some((node, end)) = pending.pop() {
-                let node = self.node(node);
-                if let Some(token) = node.token() {
-                    visit(token, start..end);
-                }
-                let Some(&byte) = text.get(end) else { continue };
-                pending.extend(node.group_nodes().map(|group| (group, end)));
-                let children = self.children_between(node, byte, byte);
-                pending.extend(children.map(|child| (child, end + 1)));
+        pending.push((Self::ROOT, 0));
+        while let Some((node, len)) = pending.pop() {
+            let node = self.node(node);
+            if let Some(token) = node.token() {
+                visit(token, len);
+            }
+            let Some(&byte) = text.get(len) else { continue };
+            let may_have =
+                |&id: &NodeId| self.groups[self.nodes[id].group].first_bytes().contains(byte);
+            pending.extend(node.group_nodes().filter(may_have).map(|group| (group, len)));
+            let bytes = &self.bytes.raw[node.first_child.index()..][..node.child_count as usize];
+            let mut at = bytes.partition_point(|&other| other < byte);
+            while bytes.get(at) == Some(&byte) {
+                pending.push((node.first_child + at, len + 1));
+                at += 1;
             }
         }
     }
@@ -212,13 +222,19 @@ impl Trie {
 
         let mut best: Vec<Option<Best>> = vec![None; text.len() + 1];
         best[0] = Some(Best { count: 0, last_token: NO_TOKEN, last_start: 0 });
-        self.for_each_token_in(text, |token, Range { start, end }| {
-            if let Some(Best { count, .. }) = best[start]
-                && best[end].is_none_or(|known| count + 1 < known.count)
-            {
-                best[end] = Some(Best { count: count + 1, last_token: token, last_start: start });
+        let mut pending = Vec::new();
+        for start in 0..text.len() {
+            // A start is of no use if one more token would already tie with a spelling of the whole text.
+            let Some(count) = best[start].map(|before| before.count + 1) else { continue };
+            if best[text.len()].is_some_and(|whole| whole.count <= count) {
+                continue;
             }
-        });
+            self.for_each_prefix(&text[start..], &mut pending, |token, len| {
+                if best[start + len].is_none_or(|known| count < known.count) {
+                    best[start + len] = Some(Best { count, last_token: token, last_start: start });
+                }
+            });
+        }
         let mut tokens = Vec::new();
         let mut end = text.len();
         while end > 0 {

@@ -33,6 +33,13 @@ pub(crate) struct TokenSet {
     lists: [TokenListId; 2],
 }
 
+impl TokenSet {
+    /// Whether it had too many tokens for a list.
+    pub(crate) fn is_large(&self) -> bool {
+        self.base.bitset != BitsetId::EMPTY
+    }
+}
+
 /// The storage behind [`TokenSet`]s.
 #[derive(Default)]
 pub(crate) struct TokenSets {
@@ -161,6 +168,19 @@ impl TokenSets {
         }
         self.lists.get(set.base.cleared).iter().for_each(|&token| clear_bit(mask, token));
         set.lists.into_iter().for_each(|list| set_bits(mask, self.lists.get(list)));
+    }
+
+    /// The tokens that a builder has so far, as a bitset of `words` words.
+    pub(crate) fn to_mask(&self, builder: &TokenSetBuilder, words: usize) -> Vec<u32> {
+        let (mut mask, mut more) = (vec![0; words], vec![0; words]);
+        for &base in &builder.bases {
+            self.write(TokenSet { base, ..TokenSet::default() }, &mut more);
+            add_bits(&mut mask, &more);
+        }
+        builder.group_bitsets.iter().for_each(|more| add_bits(&mut mask, more));
+        set_bits(&mut mask, &builder.tokens);
+        set_bits(&mut mask, self.lists.get(builder.longest_list));
+        mask
     }
 
     /// Each member, in no order. A member may come twice.

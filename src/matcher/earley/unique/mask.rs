@@ -3,6 +3,8 @@
 //! Such a token either continues an item that may still repeat, or contains the comma before another item. A
 //! trie walk finds the first kind, and stops wherever the item becomes new. The trie lists the second kind.
 
+use rustc_hash::FxHashSet;
+
 use super::{Position, UniqueFilter};
 use crate::error::Result;
 use crate::limits::deeper;
@@ -12,20 +14,23 @@ use crate::matcher::earley::trie::{NodeId, Trie};
 use crate::vocab::TokenId;
 
 /// Clears the tokens that the guards refuse from the parser's mask.
+///
+/// Gives the tokens that finish the open item as a repeat, which only an unguarded alternative allows. The guarded
+/// alternatives die, so these tokens lead to a different state than the parser alone would give.
 pub(crate) fn remove_repeats(
     parser: &mut Parser,
     filter: &mut UniqueFilter,
     position: Position,
     mask: &mut [u32],
-) -> Result<()> {
-    let doomed = Walk::run(parser, filter, position)?.doomed;
+) -> Result<Vec<TokenId>> {
+    let Found { doomed, repeat } = Walk::run(parser, filter, position)?;
     let suspects = doomed.iter().chain(tokens_that_start_items(parser, position)).copied();
     for token in suspects {
         if has_bit(mask, token) && filter.advance(parser, position, token)?.is_none() {
             clear_bit(mask, token);
         }
     }
-    Ok(())
+    Ok(repeat)
 }
 
 /// The tokens with a comma that could separate entries of a guarded container. Outside one, a bracket must come
@@ -39,42 +44,30 @@ fn tokens_that_start_items<'a>(parser: &Parser<'a>, position: Position) -> &'a [
     }
 }
 
-/// The tokens of a mask that the budget must check one by one because of the guards.
-pub(crate) struct Suspects {
-    /// Tokens after each byte of which the open item may still repeat.
-    pub(crate) may_repeat: Vec<TokenId>,
-    /// Tokens that write a repeat, which only an unguarded alternative allows. The guarded alternatives die, so
-    /// these tokens lead to a different state than the parser alone would give.
-    pub(crate) repeat: Vec<TokenId>,
-}
-
-impl Suspects {
-    pub(crate) fn find(
-        parser: &mut Parser,
-        filter: &mut UniqueFilter,
-        position: Position,
-        mask: &[u32],
-    ) -> Result<Self> {
-        let Found { undecided, mut repeat, .. } = Walk::run(parser, filter, position)?;
-        for &token in tokens_that_start_items(parser, position) {
-            if has_bit(mask, token)
-                && let Some(next) = filter.follow(parser, position, token)?
-                && next.state != parser.step_token(position.state, token)?
-            {
-                repeat.push(token);
-            }
+/// Adds to what [`remove_repeats`] gave the tokens of the mask that write a repeat in a later item.
+pub(crate) fn add_repeats_after_commas(
+    parser: &mut Parser,
+    filter: &mut UniqueFilter,
+    position: Position,
+    mask: &[u32],
+    repeat: &mut Vec<TokenId>,
+) -> Result<()> {
+    for &token in tokens_that_start_items(parser, position) {
+        if has_bit(mask, token)
+            && let Some(next) = filter.follow(parser, position, token)?
+            && next.state != parser.step_token(position.state, token)?
+        {
+            repeat.push(token);
         }
-        Ok(Self { may_repeat: undecided, repeat })
     }
+    Ok(())
 }
 
 #[derive(Default)]
 struct Found {
     /// The tokens that have a prefix which is a dead end.
     doomed: Vec<TokenId>,
-    /// The tokens after which the item may repeat, but need not.
-    undecided: Vec<TokenId>,
-    /// See [`Suspects::repeat`].
+    /// See [`remove_repeats`].
     repeat: Vec<TokenId>,
 }
 
@@ -82,6 +75,9 @@ struct Walk<'w, 'p, 'f> {
     parser: &'w mut Parser<'p>,
     filter: &'w mut UniqueFilter<'f>,
     found: Found,
+    /// The states that have a way on, each with a node from which only whitespace between JSON's tokens leads there.
+    /// The tracker ignores such whitespace, so one search serves all runs of it that lead to one state.
+    free_after_layout: FxHashSet<(NodeId, StateId)>,
 }
 
 impl<'w, 'p, 'f> Walk<'w, 'p, 'f> {
@@ -90,19 +86,33 @@ impl<'w, 'p, 'f> Walk<'w, 'p, 'f> {
         filter: &'w mut UniqueFilter<'f>,
         from: Position,
     ) -> Result<Found> {
-        let mut walk = Self { parser, filter, found: Found::default() };
+        let mut walk = Self {
+            parser,
+            filter,
+            found: Found::default(),
+            free_after_layout: FxHashSet::default(),
+        };
         if from.cursor.may_repeat() {
-            walk.below(Trie::ROOT, from, from.state)?;
+            walk.below(Trie::ROOT, Trie::ROOT, from, from.state)?;
         }
         Ok(walk.found)
     }
 
     /// `unguarded` is the state after the node's bytes if no value is a repeat, as the parser's mask assumes.
-    fn below(&mut self, node: NodeId, from: Position, unguarded: StateId) -> Result<()> {
+    /// `anchor` is the node before the whitespace that those bytes end in, if that is outside a string.
+    fn below(
+        &mut self,
+        node: NodeId,
+        anchor: NodeId,
+        from: Position,
+        unguarded: StateId,
+    ) -> Result<()> {
         let trie = &self.parser.grammar().trie;
         let (node, first_bytes) = (trie.node(node), self.parser.first_bytes(unguarded));
         for child in node.children().filter(|&child| first_bytes.contains(trie.byte(child))) {
             let unguarded = self.parser.step(unguarded, trie.byte(child), false)?;
+            let is_layout = trie.byte(child).is_ascii_whitespace() && !from.cursor.in_string();
+            let anchor = if is_layout { anchor } else { child };
             match self.filter.push(self.parser, from, trie.byte(child))? {
                 // The mask has none of these tokens.
                 None if unguarded == StateId::DEAD => {}
@@ -111,17 +121,19 @@ impl<'w, 'p, 'f> Walk<'w, 'p, 'f> {
                 // Whitespace after a comma leaves the same items to choose from.
                 Some(next)
                     if from.cursor.follows_new_entry() && next.cursor.follows_new_entry()
+                        || is_layout && self.free_after_layout.contains(&(anchor, next.state))
                         || self.filter.can_continue(self.parser, next)? =>
                 {
-                    self.found.undecided.extend(trie.node(child).token());
+                    self.free_after_layout.extend(is_layout.then_some((anchor, next.state)));
                     if next.state != unguarded {
                         self.found.repeat.extend(trie.node(child).token());
                     }
-                    deeper(|| self.below(child, next, unguarded))?;
+                    deeper(|| self.below(child, anchor, next, unguarded))?;
                 }
                 _ => trie.collect_tokens(child, &mut self.found.doomed),
             }
         }
-        node.group_nodes().try_for_each(|group_node| self.below(group_node, from, unguarded))
+        node.group_nodes()
+            .try_for_each(|group_node| self.below(group_node, anchor, from, unguarded))
     }
 }

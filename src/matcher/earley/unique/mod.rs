@@ -15,12 +15,12 @@ mod search;
 mod tracker;
 mod used_up;
 
-pub(crate) use self::mask::{Suspects, remove_repeats};
+pub(crate) use self::mask::{add_repeats_after_commas, remove_repeats};
 pub(crate) use self::moves::Move;
 use self::moves::Moves;
 use self::search::Search;
 pub(crate) use self::search::{Goal, Joints};
-pub(crate) use self::tracker::{Cursor, Tracker};
+pub(crate) use self::tracker::{Cursor, Shape, Tracker, is_word_byte};
 use self::used_up::UsedUp;
 use super::parser::{Parser, StateId};
 use crate::error::Result;
@@ -69,23 +69,35 @@ impl<'a> UniqueFilter<'a> {
 
     /// The position after a byte, unless the grammar or a guard refuses that byte itself. The position
     /// may still be a dead end; see [`Self::can_continue`].
+    #[inline]
     pub(crate) fn push(
         &mut self,
         parser: &mut Parser,
-        from: Position,
+        mut position: Position,
         byte: u8,
     ) -> Result<Option<Position>> {
-        let mut cursor = from.cursor;
-        if cursor.is_on() || opens_guard(parser, from.state, byte)? {
+        Ok(self.push_in_place(parser, &mut position, byte)?.then_some(position))
+    }
+
+    /// A position is large, so a run of bytes changes one in place. After `false` it is of no use.
+    fn push_in_place(
+        &mut self,
+        parser: &mut Parser,
+        position: &mut Position,
+        byte: u8,
+    ) -> Result<bool> {
+        let Position { state, cursor } = position;
+        if cursor.is_on() || opens_guard(parser, *state, byte)? {
             parser.spend(2)?;
-            let Some(next) = self.tracker.push(cursor, byte) else { return Ok(None) };
-            cursor = next;
+            if self.tracker.push(cursor, byte).is_none() {
+                return Ok(false);
+            }
         }
-        let state = parser.step(from.state, byte, cursor.is_repeat())?;
-        if cursor.is_on() && !parser.is_inside_guard(state) {
-            cursor = cursor.off();
+        *state = parser.step(*state, byte, cursor.is_repeat())?;
+        if cursor.is_on() && !parser.is_inside_guard(*state) {
+            *cursor = cursor.off();
         }
-        Ok((state != StateId::DEAD).then_some(Position { state, cursor }))
+        Ok(*state != StateId::DEAD)
     }
 
     /// The position after a token that isn't an end token, if the text can be finished from there.
@@ -138,8 +150,9 @@ impl<'a> UniqueFilter<'a> {
     ) -> Result<Option<Position>> {
         let text = parser.grammar().vocabulary.text_bytes(token);
         for &byte in text {
-            let Some(next) = self.push(parser, position, byte)? else { return Ok(None) };
-            position = next;
+            if !self.push_in_place(parser, &mut position, byte)? {
+                return Ok(None);
+            }
         }
         Ok((!text.is_empty()).then_some(position))
     }
@@ -147,7 +160,7 @@ impl<'a> UniqueFilter<'a> {
     /// Whether the open items can be finished without repeating earlier ones.
     pub(crate) fn can_continue(&mut self, parser: &mut Parser, position: Position) -> Result<bool> {
         Ok(!position.cursor.may_repeat()
-            || is_clearly_free(parser, position)?
+            || is_clearly_free(parser, self.tracker, position)?
             || self.search(parser, position, Goal::NoRepeat)?.is_some())
     }
 
@@ -166,15 +179,20 @@ impl<'a> UniqueFilter<'a> {
 }
 
 /// A quick test that the open items can be finished without a repeat. `false` means unknown.
-fn is_clearly_free(parser: &mut Parser, Position { state, cursor }: Position) -> Result<bool> {
+fn is_clearly_free(
+    parser: &mut Parser,
+    tracker: &Tracker,
+    Position { state, cursor }: Position,
+) -> Result<bool> {
     if cursor.in_text() {
         // If the state loops on `a`, the string has infinitely many values, and only finitely many are used.
         return Ok(parser.step(state, b'a', false)? == state);
-    } else if !cursor.ends_new_item() {
+    } else if !tracker.ends_new_item(cursor) {
         return Ok(false);
     }
     Ok(parser.step(state, b']', false)? != StateId::DEAD
-        || parser.step(state, b',', false)? != StateId::DEAD)
+        || parser.step(state, b',', false)? != StateId::DEAD
+        || parser.step(state, b'}', false)? != StateId::DEAD)
 }
 
 /// Whether this byte can be the opening bracket of a guarded container.

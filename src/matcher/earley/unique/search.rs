@@ -25,7 +25,7 @@ pub(crate) enum Goal<'j> {
     End,
     /// None of the open items can still become a repeat.
     NoRepeat,
-    /// Like `NoRepeat`, but in one of these states.
+    /// One of these states, once the open items can't become repeats or the outermost of them is finished.
     Join(&'j Joints),
 }
 
@@ -77,7 +77,7 @@ impl<'s, 'f, 'p> Search<'s, 'f, 'p> {
         let (mut visited, mut path) = (FxHashSet::default(), Vec::new());
         let mut stack = vec![Frame::new(from)];
         while let Some(frame) = stack.last_mut() {
-            if self.is_goal(frame.position, path.last()) {
+            if self.is_goal(from, frame.position, path.last()) {
                 return Ok(Some(path));
             } else if moves_left == 0 {
                 break;
@@ -117,7 +117,12 @@ impl<'s, 'f, 'p> Search<'s, 'f, 'p> {
         Ok(None)
     }
 
-    fn is_goal(&self, Position { state, cursor }: Position, last_move: Option<&Move>) -> bool {
+    fn is_goal(
+        &self,
+        from: Position,
+        Position { state, cursor }: Position,
+        last_move: Option<&Move>,
+    ) -> bool {
         // A number is known to be new only at the comma after it, where the next item may repeat again.
         let has_settled = last_move == Some(&Move::Byte(b',')) && cursor.follows_new_entry();
         let is_new = !cursor.may_repeat() || has_settled;
@@ -126,7 +131,8 @@ impl<'s, 'f, 'p> Search<'s, 'f, 'p> {
                 Goal::End => false,
                 Goal::NoRepeat => is_new,
                 Goal::Join(joints) => {
-                    is_new
+                    let finished = self.filter.tracker.entries_between(from.cursor, cursor);
+                    (is_new || !finished.is_empty())
                         && joints.states.contains_key(&state)
                         && !cursor.open_text().is_some_and(|text| joints.values.contains(&text))
                 }

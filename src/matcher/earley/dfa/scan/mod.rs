@@ -61,6 +61,7 @@ pub(crate) struct Scans {
     end_states: FxHashMap<(DfaStateId, NodeId, u32), StateListId>,
     state_lists: Lists<StateListId, DfaStateId>,
     longest_completions: FxHashMap<DfaStateId, u32>,
+    rests_of_turns: FxHashMap<Rx, Option<u32>>,
     pub(crate) boundaries: Boundaries,
     class_runs: ClassRuns,
 }
@@ -73,6 +74,7 @@ impl Scans {
             + map_bytes(&self.end_states)
             + self.state_lists.bytes()
             + map_bytes(&self.longest_completions)
+            + map_bytes(&self.rests_of_turns)
             + self.boundaries.bytes()
             + self.class_runs.bytes()
     }

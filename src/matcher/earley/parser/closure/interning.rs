@@ -8,7 +8,9 @@ use index_vec::IndexVec;
 use super::{OpenItem, Origin, Prediction, PredictionId, Target, WaiterId, Waiters};
 use crate::grammar::ir::program::{Program, Slot};
 use crate::limits::{Fuel, deeper};
+use crate::matcher::earley::parser::chart::Chart;
 use crate::matcher::earley::parser::contexts::{ContextId, Contexts, Cycle, Item};
+use crate::matcher::earley::parser::subsumption::Subsumption;
 
 /// A context of this closure with more items than this is not copied into those that return to it. With
 /// an expression's twenty levels of precedence, each of a hundred terminals would get a copy of them all.
@@ -39,6 +41,7 @@ pub(super) struct Interner<'a> {
     predictions: &'a IndexVec<PredictionId, Prediction>,
     waiters: &'a Waiters,
     contexts: &'a mut Contexts,
+    subsumption: &'a mut Subsumption,
     buffers: &'a mut Buffers,
     fuel: &'a mut Fuel,
 }
@@ -48,14 +51,14 @@ impl<'a> Interner<'a> {
         program: &'a Program,
         predictions: &'a IndexVec<PredictionId, Prediction>,
         waiters: &'a Waiters,
-        contexts: &'a mut Contexts,
+        Chart { contexts, subsumption, .. }: &'a mut Chart,
         buffers: &'a mut Buffers,
         fuel: &'a mut Fuel,
     ) -> Self {
         buffers.open.clear();
         buffers.stages.clear();
         buffers.stages.resize(predictions.len(), Stage::NotBegun);
-        Self { program, predictions, waiters, contexts, buffers, fuel }
+        Self { program, predictions, waiters, contexts, subsumption, buffers, fuel }
     }
 
     /// The interned context of the items that wait for a prediction.
@@ -158,7 +161,8 @@ impl<'a> Interner<'a> {
         (!self.contexts.is_guarded(context)).then_some(context)
     }
 
-    /// Puts a prediction's waiting items into [`Buffers::items`], sorted and with interned contexts.
+    /// Puts a prediction's waiting items into [`Buffers::items`], sorted and with interned contexts. It leaves
+    /// out the items that others subsume.
     fn collect_items(&mut self, id: PredictionId) {
         self.buffers.items.clear();
         for item in self.waiters_of(id) {
@@ -180,6 +184,7 @@ impl<'a> Interner<'a> {
             }
         }
         self.buffers.items.sort_unstable();
-        self.buffers.items.dedup();
+        let split = |item: Item| ((item.slot, item.progress), item.context);
+        self.subsumption.prune(&mut self.buffers.items, split, self.contexts, self.fuel);
     }
 }

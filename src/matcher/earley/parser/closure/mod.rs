@@ -137,9 +137,8 @@ impl<'a> Closure<'a> {
 
         let (mut terminals, mut tokens) = (Vec::new(), Vec::new());
         let Scratch { predictions, waiters, interning, .. } = &mut *self.scratch;
-        let contexts = &mut self.chart.contexts;
         let mut interner =
-            Interner::new(self.program, predictions, waiters, contexts, interning, self.fuel);
+            Interner::new(self.program, predictions, waiters, self.chart, interning, self.fuel);
         for (id, prediction) in predictions.iter_enumerated() {
             match prediction.target {
                 Target::Symbol(_) => {}

@@ -5,11 +5,20 @@
 //! Integers are compared exactly. Other numbers are compared as `f64`, since two that round alike
 //! are equal to most readers.
 
+mod shape;
+
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::quality::FixedState;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
+
+pub(crate) use self::shape::Shape;
+
+/// Whether a byte can be part of a *word*: a number, `true`, `false` or `null`.
+pub(crate) fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'+' | b'.')
+}
 
 fn hash(value: impl Hash) -> u64 {
     FixedState::default().hash_one(value)
@@ -132,7 +141,7 @@ impl Cursor {
     }
 
     /// The hash of the open string so far.
-    pub(super) fn open_text(&self) -> Option<u64> {
+    pub(crate) fn open_text(&self) -> Option<u64> {
         self.in_string().then_some(self.value)
     }
 
@@ -153,12 +162,6 @@ impl Cursor {
     /// True between a comma and the next entry, if nothing before the comma can still become a repeat.
     pub(super) fn follows_new_entry(&self) -> bool {
         self.follows_new_entry
-    }
-
-    /// Whether the open item of the outermost array is a number or word that repeats nothing if it ends here.
-    pub(super) fn ends_new_item(&self) -> bool {
-        let Container { parent, is_object, .. } = self.container;
-        matches!(self.mode, Mode::Word(_)) && !self.is_repeat && parent.is_none() && !is_object
     }
 
     /// If a string or number is open as an array's item, a hash of that array's id and the text so far.
@@ -203,15 +206,45 @@ impl Cursor {
         let Container { parent, hash: entries, key, .. } = self.container;
         hash((parent, entries, key, self.mode, self.value, self.high))
     }
+
+    /// Reads a byte of the open string, other than its closing quote. Calls `added` after each byte that this
+    /// adds to the string's value.
+    fn read_in_string(&mut self, byte: u8, mut added: impl FnMut(&mut Self)) {
+        let mut add = |cursor: &mut Self, byte| {
+            cursor.value = Shape::extended(cursor.value, byte);
+            added(cursor);
+        };
+        match (std::mem::replace(&mut self.mode, Mode::Text), byte) {
+            (Mode::Text, b'\\') => self.mode = Mode::Escape,
+            (Mode::Escape, b'u') => self.mode = Mode::Hex(0, 0),
+            (Mode::Escape, _) => {
+                let control = b"bfnrt".iter().position(|&name| name == byte);
+                add(self, control.map_or(byte, |index| b"\x08\x0C\n\r\t"[index]));
+            }
+            (Mode::Hex(digits, unit), _) => {
+                let unit = unit << 4 | char::from(byte).to_digit(16).unwrap_or(0) as u16;
+                match (digits, unit) {
+                    (..3, _) => self.mode = Mode::Hex(digits + 1, unit),
+                    (_, 0xD800..0xDC00) => self.high = unit,
+                    _ => {
+                        let units = [std::mem::take(&mut self.high), unit];
+                        let text = String::from_utf16_lossy(&units[usize::from(units[0] == 0)..]);
+                        text.bytes().for_each(|byte| add(self, byte));
+                    }
+                }
+            }
+            _ => add(self, byte),
+        }
+    }
 }
 
 impl Tracker {
-    /// The cursor after `byte`. `None` if that repeats an object's key, since readers of JSON disagree
+    /// Moves the cursor past `byte`. `None` if that repeats an object's key, since readers of JSON disagree
     /// on what such an object means.
     ///
     /// The tracker doesn't check the syntax, which is the parser's job. If the cursor is off, `byte`
     /// must be an opening bracket.
-    pub(super) fn push(&mut self, mut cursor: Cursor, byte: u8) -> Option<Cursor> {
+    pub(super) fn push(&mut self, cursor: &mut Cursor, byte: u8) -> Option<()> {
         let Lengths { seen, outer, words, outermost } = cursor.lengths;
         debug_assert!(
             seen <= self.seen.len() && outer <= self.outer.len() && words <= self.words.len(),
@@ -224,10 +257,12 @@ impl Tracker {
         self.outermost.truncate(outermost);
         cursor.entry_len = cursor.entry_len.saturating_add(1);
         cursor.longest_entry = cursor.longest_entry.max(cursor.entry_len);
-        if cursor.in_string() {
-            self.in_string(&mut cursor, byte)?;
+        if cursor.in_text() && byte == b'"' {
+            self.end_string(cursor)?;
+        } else if cursor.in_string() {
+            cursor.read_in_string(byte, |cursor| self.note_scalar(cursor));
         } else {
-            self.between_strings(&mut cursor, byte);
+            self.between_strings(cursor, byte);
         }
         cursor.lengths = Lengths {
             seen: self.seen.len(),
@@ -235,7 +270,7 @@ impl Tracker {
             words: self.words.len(),
             outermost: self.outermost.len(),
         };
-        Some(cursor)
+        Some(())
     }
 
     /// The hashes of the entries of outermost guarded containers that were finished between two cursors.
@@ -248,13 +283,23 @@ impl Tracker {
         self.seen[from.lengths.seen..to.lengths.seen].iter().copied()
     }
 
-    /// Whether the text up to `cursor` has had this [history](Cursor::history) at some comma.
-    pub(super) fn has_had(&self, cursor: Cursor, history: u64) -> bool {
-        self.seen.get_index_of(&history).is_some_and(|index| index < cursor.lengths.seen)
+    /// Whether the text up to `cursor` has had this hash: of a finished word, of a prefix of a string, or of a
+    /// [history](Cursor::history) at some comma.
+    pub(crate) fn has_had(&self, cursor: Cursor, hash: u64) -> bool {
+        self.seen.get_index_of(&hash).is_some_and(|index| index < cursor.lengths.seen)
+    }
+
+    /// Whether a word is open, and no open entry repeats anything if the word ends here. That holds if the word
+    /// is new, or is an item of the outermost array that is no repeat.
+    pub(super) fn ends_new_item(&self, cursor: Cursor) -> bool {
+        let Container { parent, is_object, .. } = cursor.container;
+        matches!(cursor.mode, Mode::Word(_))
+            && (!cursor.is_repeat && parent.is_none() && !is_object
+                || !self.has_had(cursor, cursor.value))
     }
 
     fn between_strings(&mut self, cursor: &mut Cursor, byte: u8) {
-        let in_word = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'+' | b'.');
+        let in_word = is_word_byte(byte);
         cursor.follows_new_entry &= byte.is_ascii_whitespace();
         if matches!(cursor.mode, Mode::Word(_)) && !in_word {
             self.note_scalar(cursor);
@@ -304,41 +349,10 @@ impl Tracker {
         self.end_value(cursor, hash_word(&self.words[start..]));
     }
 
-    fn in_string(&mut self, cursor: &mut Cursor, byte: u8) -> Option<()> {
-        let mode = std::mem::replace(&mut cursor.mode, Mode::Text);
-        match (mode, byte) {
-            (Mode::Text, b'"') => return self.end_string(cursor),
-            (Mode::Text, b'\\') => cursor.mode = Mode::Escape,
-            (Mode::Escape, b'u') => cursor.mode = Mode::Hex(0, 0),
-            (Mode::Escape, _) => {
-                let control = b"bfnrt".iter().position(|&name| name == byte);
-                self.add_to_string(cursor, control.map_or(byte, |index| b"\x08\x0C\n\r\t"[index]));
-            }
-            (Mode::Hex(digits, unit), _) => {
-                let unit = unit << 4 | char::from(byte).to_digit(16).unwrap_or(0) as u16;
-                match (digits, unit) {
-                    (..3, _) => cursor.mode = Mode::Hex(digits + 1, unit),
-                    (_, 0xD800..0xDC00) => cursor.high = unit,
-                    _ => {
-                        let units = [std::mem::take(&mut cursor.high), unit];
-                        let text = String::from_utf16_lossy(&units[usize::from(units[0] == 0)..]);
-                        text.bytes().for_each(|byte| self.add_to_string(cursor, byte));
-                    }
-                }
-            }
-            _ => self.add_to_string(cursor, byte),
-        }
-        Some(())
-    }
-
-    fn add_to_string(&mut self, cursor: &mut Cursor, byte: u8) {
-        cursor.value = hash((cursor.value, byte));
-        self.note_scalar(cursor);
-    }
-
     fn end_string(&mut self, cursor: &mut Cursor) -> Option<()> {
         // UTF-8 has no such byte, so the whole string gets another hash than the same text as a prefix.
-        self.add_to_string(cursor, 0xFF);
+        cursor.value = Shape::extended(cursor.value, 0xFF);
+        self.note_scalar(cursor);
         cursor.mode = Mode::AfterValue;
         let container = &mut cursor.container;
         if container.is_object && container.key.is_none() {
@@ -379,7 +393,8 @@ mod tests {
     use super::{Cursor, Tracker};
 
     fn read(tracker: &mut Tracker, from: Cursor, text: &str) -> Option<Cursor> {
-        text.bytes().try_fold(from, |cursor, byte| tracker.push(cursor, byte))
+        text.bytes()
+            .try_fold(from, |mut cursor, byte| tracker.push(&mut cursor, byte).map(|()| cursor))
     }
 
     fn cursor_after(text: &str) -> Option<Cursor> {
@@ -436,7 +451,7 @@ mod tests {
         let mut tracker = Tracker::default();
         let earlier = read(&mut tracker, Cursor::default(), "[").unwrap();
         let later = read(&mut tracker, earlier, r#""abc","#).unwrap();
-        tracker.push(earlier, b'1');
-        tracker.push(later, b'1');
+        read(&mut tracker, earlier, "1");
+        read(&mut tracker, later, "1");
     }
 }
