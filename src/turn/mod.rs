@@ -47,6 +47,7 @@ use std::collections::VecDeque;
 use std::fmt;
 
 pub use self::draft::Draft;
+use self::draft::Situations;
 pub(crate) use self::draft::{Guess, Memory};
 pub use self::output::{
     Event, Finish, Generation, Overruling, ScoredChoice, ScoredToken, Step, Timings,
@@ -93,6 +94,7 @@ pub struct Turn {
     memory: Option<Memory>,
     /// What it has guessed from that for the next step.
     guesses: Vec<Guess>,
+    situations: Situations,
     /// What [`Self::pick`] has seen for [`Self::step`].
     bend: Option<Bend>,
     agreement: f32,
@@ -141,6 +143,7 @@ impl Turn {
             ranking: None,
             memory: None,
             guesses: Vec::new(),
+            situations: Situations::default(),
             bend: None,
             agreement: 1.0,
             next_bend: 0,

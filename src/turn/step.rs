@@ -2,7 +2,7 @@
 
 use super::progress::{Forward, Progress};
 use super::values::{self, Outcome, Repair, Wish};
-use super::{ScoredToken, Step, Turn, draft};
+use super::{ScoredToken, Step, Turn};
 use crate::error::Result;
 use crate::sampling::{LogProbabilities, likeliest};
 use crate::vocab::TokenId;
@@ -62,9 +62,7 @@ impl Turn {
         if let Some(bend) = self.bend.take() {
             return self.act_on(Repair::of_bend(&self.trail, bend));
         }
-        if let Some(memory) = self.memory.as_ref().filter(|_| self.script.is_empty()) {
-            draft::learn(memory, &mut self.trail.progress, token);
-        }
+        self.learn(token);
         let is_forced = self.script.pop_front().is_some() && self.is_script_forced;
         let repairs = self.trail.progress.plan.options.repairs();
         let forward = match self.script.is_empty() {

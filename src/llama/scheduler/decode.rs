@@ -208,7 +208,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
     fn advance(&mut self, Row { index, mut turn, .. }: Row, picked: Picked) {
         let (clock, keeps_in_step) = (Arc::clone(&self.clock), self.keeps_in_step);
         let entry = self.entry(index);
-        entry.step_began = Some(clock());
+        (entry.step_began, entry.has_guessed) = (Some(clock()), false);
         let lane = match entry.last_step {
             _ if keeps_in_step => Lane::Caller,
             time if time < PATIENCE => Lane::Shared,

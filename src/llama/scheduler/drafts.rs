@@ -1,6 +1,7 @@
 //! Chooses how many guessed tokens go into a decode, from their chances and from what a decode costs.
 
 use std::borrow::BorrowMut;
+use std::mem;
 use std::time::Duration;
 
 use super::{Scheduler, State};
@@ -14,6 +15,9 @@ const LEAST_AUTO_CHANCE: f32 = 0.1;
 
 /// Chances and costs are estimates, so only this share of a guess's expected saving is counted on.
 const TRUST: f32 = 0.9;
+
+/// llama.cpp's CPU kernels multiply four tokens at a time. This is the further cost when 0, 1, 2 or 3 are left over.
+const LEFT_OVER: [f32; 4] = [0.0, 0.2, 0.1, 0.4];
 
 /// Decodes of up to this many tokens are measured.
 const MEASURED_SIZES: usize = 64;
@@ -34,12 +38,13 @@ pub(in crate::llama) struct Costs {
 }
 
 impl Costs {
-    /// A rough curve for a Q8_0 model on one core.
+    /// A rough curve for a Q8_0 or Q4_0 model on one core.
     pub(in crate::llama) const USUAL: Self =
         Self { unit: None, factors: [1.0; MEASURED_SIZES + 1] };
 
     pub(super) fn of(&self, tokens: usize) -> f32 {
-        let usual = if tokens <= 1 { 1.0 } else { 1.2 + 0.33 * tokens as f32 };
+        let usual =
+            if tokens <= 1 { 1.0 } else { 1.0 + 0.4 * tokens as f32 + LEFT_OVER[tokens % 4] };
         usual * self.factors[tokens.min(MEASURED_SIZES)]
     }
 
@@ -92,7 +97,7 @@ impl<G: BorrowMut<Generator>> Scheduler<G> {
             tokens += turn.tokens().len() - context.shared(slot, known, turn.cache_salt());
             is_reproducible |= entry.is_reproducible;
             // In a batch, what the memory holds mustn't depend on when a request was prepared.
-            if self.keeps_in_step {
+            if self.keeps_in_step && !mem::replace(&mut entry.has_guessed, true) {
                 guess(turn);
             }
             turns.push(turn);

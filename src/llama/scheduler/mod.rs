@@ -109,6 +109,8 @@ struct Entry {
     redraws: u32,
     /// Whether it has a seed or is greedy, so that each run must give the same text.
     is_reproducible: bool,
+    /// In a batch, whether its turn has guessed since its last step. A long prompt takes several decodes.
+    has_guessed: bool,
     reused_tokens: usize,
     decodes: usize,
     timings: Timings,

@@ -66,6 +66,7 @@ enum Proposal {
     Remembered(u64),
 }
 
+#[derive(Clone)]
 struct Hint {
     kind: Kind,
     place: Place,
@@ -73,6 +74,7 @@ struct Hint {
 }
 
 /// The hints for one token.
+#[derive(Clone)]
 pub(super) struct Situation {
     hints: Vec<Hint>,
     /// A hash of the cache salt.

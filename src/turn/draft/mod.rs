@@ -6,13 +6,14 @@
 
 mod hints;
 mod memory;
+mod situations;
 
 use std::str::FromStr;
 
-use self::hints::Situation;
 pub(crate) use self::memory::Memory;
+pub(super) use self::situations::Situations;
 use super::Turn;
-use super::progress::{Forward, Progress};
+use super::progress::Forward;
 use crate::error::{Error, ErrorKind, Result};
 use crate::vocab::TokenId;
 
@@ -91,7 +92,12 @@ impl Turn {
         !is_busy && !self.is_finished() && self.script.len() <= self.drafted
     }
 
-    fn find_guesses(&self, most: usize, least_chance: f32, found: &mut Vec<Guess>) -> Result<()> {
+    fn find_guesses(
+        &mut self,
+        most: usize,
+        least_chance: f32,
+        found: &mut Vec<Guess>,
+    ) -> Result<()> {
         let Some(memory) = &self.memory else { return Ok(()) };
         let mut copy = self.trail.progress.for_guessing(self.drafted)?;
         for (left, &token) in (0..self.script.len()).rev().zip(&self.script) {
@@ -99,7 +105,7 @@ impl Turn {
         }
         let start = self.tokens().len() - self.drafted + self.script.len();
         let (mut known, mut chance) = (start, 1.0);
-        while let Some((token, own)) = Situation::of(&copy).likeliest(memory, &mut copy) {
+        while let Some((token, own)) = self.situations.of(&copy).likeliest(memory, &mut copy) {
             chance *= own;
             if chance < least_chance {
                 break;
@@ -128,9 +134,12 @@ impl Turn {
         self.drafted += added.len();
         added.len()
     }
-}
 
-/// Notes which hints had the token that the model has chosen. Call it before the output takes that token.
-pub(super) fn learn(memory: &Memory, progress: &mut Progress, token: TokenId) {
-    Situation::of(progress).learn(memory, progress, token);
+    /// Notes which hints had the token that the model has chosen. Call it before the output takes that token.
+    pub(super) fn learn(&mut self, token: TokenId) {
+        if let Some(memory) = self.memory.as_ref().filter(|_| self.script.is_empty()) {
+            let progress = &mut self.trail.progress;
+            self.situations.of(progress).learn(memory, progress, token);
+        }
+    }
 }
