@@ -33,6 +33,7 @@ pages! {
     models: "docs/models.md",
     own_loop: "docs/own-loop.md",
     performance: "docs/performance.md",
+    playground: "docs/playground.md",
     pydantic: "docs/pydantic.md",
     python: "docs/python.md",
     python_dialects: "docs/python-dialects.md",

@@ -10,7 +10,7 @@ pub mod random_schema;
 #[path = "../../tests/support/walks.rs"]
 pub mod walks;
 
-use tokenmask::testing::{TextSampler, find_mismatch, lint};
+use tokenmask::testing::{TextSampler, diagrams, find_mismatch, lint, unreached};
 use tokenmask::{
     Engine, ErrorKind, Grammar, GrammarBuilder, KeyOrder, Limit, Limits, Matcher, NumberStyle,
     Result, SchemaOptions, Vocabulary, Whitespace,
@@ -79,8 +79,25 @@ pub fn assert_same_verdicts(matchers: [Option<Matcher>; 2], texts: Vec<String>, 
     }
 }
 
-/// Lints and exports must end without a fault too.
+/// A covering set must match, and near misses must not.
+fn check_texts(grammar: &Grammar) -> Option<()> {
+    let mut sampler = unless_refused(TextSampler::new(grammar))?.max_len(40);
+    let (mut matcher, cover) = (matcher(grammar, Engine::Auto)?, unless_refused(sampler.cover())?);
+    unless_refused(unreached(grammar, &cover));
+    for text in cover.iter().take(3) {
+        assert_eq!(unless_refused(find_mismatch(&mut matcher, text))?, None, "{text:?}");
+    }
+    for miss in unless_refused(sampler.violations())?.iter().take(3) {
+        let mismatch = unless_refused(find_mismatch(&mut matcher, &miss.text))?;
+        assert!(mismatch.is_some_and(|it| !it.reason().message.is_empty()), "{miss}");
+    }
+    Some(())
+}
+
+/// The tools for testing and the exports must end without a fault too.
 pub fn run_tools(grammar: &Grammar) {
+    check_texts(grammar);
+    unless_refused(diagrams(grammar, &[""; 0]));
     unless_refused(lint(grammar));
     unless_refused(grammar.to_gbnf_lossy());
     unless_refused(grammar.to_lark_lossy());

@@ -20,6 +20,28 @@ fn sample_repeats_for_a_seed_and_follows_the_layout() {
 }
 
 #[test]
+fn sample_covers_a_schema_and_breaks_each_constraint() {
+    let schema = r#"{"type": "integer", "minimum": 3, "maximum": 130}"#;
+    let folder = Folder::new().with("age.json", schema).with("set.json", SET);
+    let cover = folder.run(&["sample", "age.json", "--cover"], "").expect(0).stdout;
+    assert!(["3", "130"].iter().all(|bound| cover.lines().any(|it| it == *bound)), "{cover}");
+
+    let misses = folder.run(&["sample", "age.json", "--near-misses", "--json"], "").expect(0);
+    let broken = |keyword: &str| {
+        let miss = misses.json_lines().into_iter().find(|line| line["keyword"] == keyword);
+        miss.map(|line| [line["text"].clone(), line["reason"].clone()]).unwrap()
+    };
+    assert_eq!(broken("maximum"), ["131", "over the maximum of 130"]);
+    assert_eq!(broken("minimum"), ["2", "under the minimum of 3"]);
+
+    let plain = folder.run(&["sample", "set.json", "--near-misses"], "").expect(0);
+    assert!(plain.stderr.contains("uniqueItems") && plain.stdout.lines().count() > 2, "{plain:?}");
+    for text in plain.stdout.lines() {
+        folder.run(&["match", "set.json"], text).expect(1);
+    }
+}
+
+#[test]
 fn a_dead_end_fails_sample_and_is_a_warning_of_check() {
     let folder = Folder::new().with("g.lark", "start: WORD \"ing\"\nWORD: /[a-z]+/\n");
     assert!(folder.run(&["sample", "g.lark"], "").expect(1).stderr.contains("dead end"));

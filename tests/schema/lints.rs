@@ -87,7 +87,7 @@ fn the_walks_stop_early_where_matching_takes_much_work() {
     let ambiguous = "start: any\nany: any any | any any any | \"a\" | \"b\"";
     let limits = Limits::default().with(Limit::MaskWork, 30_000);
     let findings = lint(&Grammar::builder().limits(limits).lark(ambiguous).unwrap()).unwrap();
-    assert_findings(&findings, &["the search for faults stopped after"]);
+    assert_findings(&findings, &["the search for faults stopped after", "`any` is ambiguous"]);
 }
 
 #[test]

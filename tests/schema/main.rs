@@ -4,6 +4,7 @@
 mod common;
 mod corpus;
 mod cover;
+mod diagrams;
 mod export;
 #[path = "../support/extremes.rs"]
 mod extremes;

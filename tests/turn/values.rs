@@ -367,3 +367,24 @@ fn a_model_that_disagrees_with_everything_still_ends_in_valid_output() {
     }
     assert!(repaired + overruled > 20, "{repaired} {overruled}");
 }
+
+#[test]
+fn a_refused_value_has_its_reason_in_the_result_and_in_the_steps() {
+    let request = asking(&one_key(json!({"type": "integer", "maximum": 120})));
+    let (generation, _) = stream(&request, &[(r#"{"a": 150}"#, 1.0)]);
+    assert_eq!(generation.overruled_by[0].reason.as_deref(), Some("over the maximum of 120"));
+
+    let request = greedy(request.explain(true).repair(false));
+    let (mut model, mut turn) = (Model::answering(&request, r#"{"a": 150}"#), start(request));
+    let mut streamed = Vec::new();
+    while !turn.is_finished() {
+        model.step(&mut turn);
+        streamed.extend(turn.events().into_iter().filter_map(|event| match event {
+            Event::Step { reason, .. } => Some(reason),
+            _ => None,
+        }));
+    }
+    let Generation { steps, reasons, .. } = turn.generation().unwrap();
+    assert_eq!(reasons.values().next().unwrap(), "/a: over the maximum of 120");
+    assert_eq!(streamed, Vec::from_iter((0..steps.len()).map(|at| reasons.get(&at).cloned())));
+}

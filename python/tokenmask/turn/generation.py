@@ -69,6 +69,8 @@ class Generation:
     overruled_by: dict[str, str | None] = field(repr=False)
     """The JSON pointer of each value that is not the model's own, with the keyword that refused
     what the model wanted. A string or a list in which it repeated itself has no keyword."""
+    reasons: dict[str, str] = field(repr=False)
+    """For those with a keyword, what was wrong with the model's own: `over the maximum of 120`."""
     repaired: list[str] = field(repr=False)
     """The JSON pointers of the values that the turn went back for, and that are plausible now."""
     confidence: dict[str, float] = field(repr=False)
@@ -101,11 +103,13 @@ class Generation:
             ScoredToken(one["token"], one["log_probability"], list(map(tuple, one["likeliest"])))
             for one in fields["scores"]
         ]
+        overrulings = fields.get("overruled_by", [])
         same = ("text", "finish", "reasoning", "stop_string", "raw", "tokens", "prompt_tokens")
         return cls(
             **{name: fields[name] for name in same},
             overruled_at=offset,
-            overruled_by={one["pointer"]: one["keyword"] for one in fields.get("overruled_by", [])},
+            overruled_by={one["pointer"]: one["keyword"] for one in overrulings},
+            reasons={one["pointer"]: one["reason"] for one in overrulings if "reason" in one},
             repaired=fields.get("repaired", []),
             confidence=fields.get("confidence", {}),
             quotes={
@@ -160,6 +164,8 @@ class Generation:
             if self.finish == "overruled" and self.overruled_by:
                 places = ", ".join(pointer or "the answer" for pointer in self.overruled_by)
                 message = f"the value of {places} is valid, but not the model's own"
+                if self.reasons:
+                    message += f" ({'; '.join(self.reasons.values())})"
                 hint = f"see `overruled_by`, or {_ACCEPT}"
             raise UnfinishedError(message, hint=hint)
 

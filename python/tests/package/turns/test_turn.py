@@ -148,7 +148,7 @@ def test_an_overruled_or_cut_output_has_no_value():
 def test_a_value_that_the_schema_overruled_is_no_success():
     result = run(Turn(CHAT, "Well?", PERSON), '{"name": "Bob", "age": 400}')
     assert (result.finish, result.overruled_by) == ("overruled", {"/age": "maximum"})
-    with pytest.raises(UnfinishedError, match="/age"):
+    with pytest.raises(UnfinishedError, match="/age .*over the maximum of"):
         _ = result.value
     result = run(Turn(CHAT, "Well?", PERSON, confidence=True), '{"name": "Bob", "age": 40}')
     assert result.confidence == pytest.approx({"/name": 1, "/age": 1})
