@@ -29,6 +29,9 @@ function drawing(text, name) {
   svg.style.maxWidth = `max(100%, ${Number(width) * 0.75}px)`;
   svg.role = "group";
   svg.ariaLabel = `Diagram of ${name}`;
+  // The style sheet keeps a label's spaces, so it would also show the line break before each.
+  for (const label of svg.querySelectorAll("text"))
+    label.textContent = label.textContent.replace(/^\n/, "");
   for (const rule of svg.querySelectorAll("[data-rule]")) {
     rule.setAttribute("tabindex", "0");
     rule.role = "link";

@@ -39,6 +39,12 @@ const refused = StateField.define({
   provide: (field) => EditorView.decorations.from(field),
 });
 
+/**
+ * A link beside the reason names its line.
+ * @param {string} message
+ */
+const withoutLine = (message) => message.replace(/ on line \d+$/, " on");
+
 function match() {
   showVerdict(async (signal) => {
     /** @type {{offset: number, reason: import("./api.js").Finding | null, next: string[]}} */
@@ -64,7 +70,12 @@ function match() {
         ),
       reason &&
         !isUnfinished &&
-        make("p", "", make("span", "bad", `✗ ${reason.message} `), linkTo(reason.place)),
+        make(
+          "p",
+          "",
+          make("span", "bad", `✗ ${withoutLine(reason.message)} `),
+          linkTo(reason.place),
+        ),
       make("p", "words", label, ...words, more),
     ];
   });

@@ -36,7 +36,11 @@ test("errors and lints are shown at their places", async (t) => {
   await shoot(page, "lint");
 
   await page.selectOption("#kind", "json_schema");
-  await write(page, "editor", '{"anyOf": [{"const": 1}, {"properties": {"a/b": {"minimum": "1"}}}]}');
+  await write(
+    page,
+    "editor",
+    '{"anyOf": [{"const": 1}, {"properties": {"a/b": {"minimum": "1"}}}]}',
+  );
   await see(page, ".cm-lintRange-error", /^"minimum"$/);
   await page.locator("#problems .where").click();
   assert.equal(await page.evaluate(() => String(getSelection())), '"minimum"');

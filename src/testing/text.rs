@@ -1,5 +1,7 @@
 //! Matches a whole text.
 
+use std::ops::Range;
+
 use crate::error::{Error, ErrorKind, Result};
 use crate::matcher::Matcher;
 
@@ -21,4 +23,11 @@ pub(super) fn matches(matcher: &mut Matcher, text: &[u8]) -> Result<bool> {
         }
     }
     Ok(matcher.is_accepting())
+}
+
+/// Whether cutting `span` out of a text runs two of its words together. An example is then shorter, but hard to read.
+pub(super) fn joins_words(text: &str, span: &Range<usize>) -> bool {
+    text[span.clone()].contains(' ')
+        && text[..span.start].ends_with(char::is_alphanumeric)
+        && text[span.end..].starts_with(char::is_alphanumeric)
 }

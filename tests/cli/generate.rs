@@ -168,7 +168,7 @@ fn explain_marks_where_the_model_wanted_something_else() {
         ["-p", QUESTION, "--choice", "The capital of France is Rome", "--temp", "0", "--explain"];
     let table = generate(&Folder::new(), &args, "").expect(0).stderr;
     assert!(table.lines().any(|row| row.contains("\" Paris\"") && row.ends_with('<')), "{table}");
-    assert!(table.contains("found 'Paris'"), "{table}");
+    assert!(table.contains("found 'The capital of France is Paris'"), "{table}");
     let steps =
         &generate(&Folder::new(), &[&args[..], &["--json"]].concat(), "").json_lines()[0]["steps"];
     assert!(steps[5]["wanted"] == " Paris" && steps[5]["removed"].as_f64() > Some(0.5), "{steps}");

@@ -47,16 +47,13 @@ fn a_mismatch_shows_the_place_and_what_was_expected() {
     let folder = Folder::new().with("g.regex", "é\n[a-c]é(x|yz)?");
     for (text, expected) in [
         ("é\nd".as_bytes(), "line 2, column 1: expected 'a' to 'c', found 'd'"),
-        ("é\naè".as_bytes(), "line 2, column 2: expected certain non-ASCII characters, found 'è'"),
+        ("é\naè".as_bytes(), "line 2, column 2: expected 'é', found 'è'"),
         ("é\naéy".as_bytes(), "line 2, column 4: expected 'z', found the end of the text"),
         (
             "é\naé\u{1b}".as_bytes(),
             r"line 2, column 3: expected 'x', 'y' or the end of the text, found '\u{1b}'",
         ),
-        (
-            b"\xC3",
-            "line 1, column 1: expected certain non-ASCII characters, found the byte 0xC3, which is not UTF-8",
-        ),
+        (b"\xC3", "line 1, column 1: expected 'é', found the byte 0xC3, which is not UTF-8"),
     ] {
         let outcome = folder.run(&["match", "g.regex"], text).expect(1);
         assert_eq!(outcome.stdout, format!("mismatch at {expected}\n"));

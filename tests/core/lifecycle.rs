@@ -229,7 +229,7 @@ fn a_limit_error_harms_neither_the_matcher_nor_its_clones() {
     let limits = Limits::default().with(Limit::MaskWork, 20_000);
     let grammar = Grammar::builder()
         .limits(limits)
-        .gbnf("root ::= \"x\" | s\ns ::= s s s | s s | \"a\"")
+        .gbnf("root ::= \"x\" | s\ns ::= \"a\" s \"a\" | s s \"b\" | \"a\"")
         .unwrap();
     on_each_engine(&grammar, |mut matcher| {
         let mut sibling = matcher.clone();

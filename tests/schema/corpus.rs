@@ -107,3 +107,27 @@ fn samples_of_the_suite_validate() {
     assert_samples_validate(&schema_cases(&shared_cases("schema-suite.jsonl")), 20);
     assert_samples_validate(&schema_cases(&shared_cases("schema-formats.jsonl")), 500);
 }
+
+#[test]
+#[ignore = "needs the public case files"]
+fn covers_of_maskbench_validate_and_near_misses_do_not() {
+    let (mut schemas, mut covered, mut missed, mut faults) = (0, 0, 0, Vec::new());
+    for case in maskbench_share().iter().step_by(3) {
+        let compiled = compile(&case.grammar, &SchemaOptions::default());
+        let (Ok(grammar), Some(judge)) = (compiled, judge(&case.grammar)) else { continue };
+        let is_valid = |text: &str| serde_json::from_str(text).map(|it| judge.is_valid(&it)).ok();
+        let mut sampler = TextSampler::new(&grammar).unwrap();
+        schemas += 1;
+        let both = sampler.cover().and_then(|cover| Ok((cover, sampler.violations()?)));
+        let Ok((cover, misses)) = both.inspect_err(|it| println!("{}: {it}", case.name)) else {
+            continue;
+        };
+        (covered, missed) = (covered + 1, missed + misses.len());
+        let invalid = cover.iter().filter(|text| is_valid(text) == Some(false)).cloned();
+        let valid = misses.iter().filter(|miss| is_valid(&miss.text) == Some(true));
+        let wrong = invalid.chain(valid.map(ToString::to_string));
+        faults.extend(wrong.map(|text| format!("{}: {text}", case.name)));
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    assert!(100 * covered >= 98 * schemas && missed > 5 * schemas, "{covered} {missed} {schemas}");
+}

@@ -208,3 +208,15 @@ fn the_mutator_keeps_to_the_grammar_and_swaps_subtrees() {
     let len = sampler.mutate(&mut data, 10, 10, 1);
     assert!(accepts(&mut matcher(&grammar), str::from_utf8(&data[..len]).unwrap()));
 }
+
+#[test]
+fn a_cover_has_no_keys_that_the_schema_only_tolerates() {
+    let schema = json!({"type": "object", "properties": {"a": {"type": "null"}, "b": {}}});
+    for options in [tokenmask::SchemaOptions::default(), crate::common::any_order()] {
+        let grammar = crate::common::compile(&schema, &options).unwrap();
+        let texts = TextSampler::new(&grammar).unwrap().cover().unwrap();
+        let objects = texts.iter().map(|text| serde_json::from_str(text).unwrap());
+        let keys = objects.flat_map(|it: serde_json::Map<_, _>| it.into_iter().map(|it| it.0));
+        assert_eq!(Vec::from_iter(std::collections::BTreeSet::from_iter(keys)), ["a", "b"]);
+    }
+}

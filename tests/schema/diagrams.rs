@@ -42,7 +42,7 @@ fn a_schema_has_a_diagram_for_each_definition() {
         "properties": {"age": {"type": "integer", "maximum": 130}, "pet": {"$ref": "#/$defs/pet"}},
         "$defs": {"pet": {"enum": ["cat", "dog"]}}});
     let found = drawn(Grammar::json_schema(&schema), &[r#"{"age": 1, "pet": "cat"}"#]);
-    assert!(found[0].contains("integer, at most 130") && found[0].contains("#1"), "{found:?}");
+    assert!(found[0].contains("integer, ≤ 130") && found[0].contains("#1"), "{found:?}");
     assert_eq!(found[1..], [r#"pet = ('"cat"' | <'"dog"'>)"#]);
 }
 

@@ -84,7 +84,7 @@ fn a_shadowed_terminal_in_lark_is_a_dead_end() {
 
 #[test]
 fn the_walks_stop_early_where_matching_takes_much_work() {
-    let ambiguous = "start: any\nany: any any | any any any | \"a\" | \"b\"";
+    let ambiguous = "start: any\nany: any any | \"a\" any \"a\" | \"b\" any \"b\" | \"a\" | \"b\"";
     let limits = Limits::default().with(Limit::MaskWork, 30_000);
     let findings = lint(&Grammar::builder().limits(limits).lark(ambiguous).unwrap()).unwrap();
     assert_findings(&findings, &["the search for faults stopped after", "`any` is ambiguous"]);
@@ -188,7 +188,8 @@ fn coverage_counts_only_parses_of_the_whole_text() {
         "root ::= root \",\" item | item\nitem ::= a \"x\" | b \"y\"\na ::= \"1\"\nb ::= \"1\"",
     )
     .unwrap();
-    assert_findings(&unreached(&grammar, &["1x,1x", "1y,"]).unwrap(), &["the rule `b`"]);
+    let gaps = unreached(&grammar, &["1x,1x", "1y,"]).unwrap();
+    assert_findings(&gaps, &["the alternative `b \"y\"`", "the rule `b`"]);
     assert_findings(&unreached(&grammar, &["1x", "1y,1x"]).unwrap(), &[]);
 }
 

@@ -101,7 +101,7 @@ fn keys_are_missing_misplaced_repeated_or_undeclared() {
 #[test]
 fn the_jsonschema_crate_agrees_with_each_near_miss() {
     let mut checked = 0;
-    for seed in 0..150 {
+    for seed in 0..300 {
         let schema = random_schema::schema(&mut fastrand::Rng::with_seed(seed));
         let (Ok(grammar), Some(judge)) = (compile(&schema, &any_order()), judge(&schema)) else {
             continue;
@@ -109,9 +109,11 @@ fn the_jsonschema_crate_agrees_with_each_near_miss() {
         for miss in TextSampler::new(&grammar).unwrap().violations().unwrap() {
             let value: Value = serde_json::from_str(&miss.text).unwrap();
             let pointer = miss.reason.pointer.as_deref().unwrap();
-            let is_there = judge
-                .iter_errors(&value)
-                .any(|error| pointer.starts_with(error.instance_path().as_str()));
+            // For an item that may not be there at all, we name its array.
+            let is_ours = |path: &str| {
+                pointer.starts_with(path) || path.rsplit_once('/').is_some_and(|it| it.0 == pointer)
+            };
+            let is_there = judge.iter_errors(&value).any(|it| is_ours(it.instance_path().as_str()));
             assert!(is_there, "{miss} under {schema}");
             assert!(!reason(&grammar, &miss.text).message.is_empty());
             checked += 1;

@@ -30,7 +30,7 @@ pub struct Diagram {
 pub enum Shape {
     /// This very text.
     Text(String),
-    /// Any of the texts that this describes, such as `[a-z]` or `integer, at most 130`.
+    /// Any of the texts that this describes, such as `[a-z]` or `integer, ≤ 130`.
     Class(String),
     /// The texts of the diagram with this index.
     Rule(usize),

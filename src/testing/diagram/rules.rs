@@ -1,5 +1,6 @@
 //! Diagrams of GBNF, Lark and regular expressions.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -34,7 +35,8 @@ pub(super) fn diagrams(grammar: &Grammar, texts: &[impl AsRef<str>]) -> Result<V
     };
     let mut shown =
         Vec::from_iter((0..).map(RuleId).zip(rules.rules()).filter(|(_, rule)| is_shown(rule)));
-    shown.sort_by_key(|(_, rule)| offset(rule));
+    // Rules that have no place in a text were made from the inside out.
+    shown.sort_by_key(|(id, rule)| (offset(rule), Reverse(id.0)));
     let mut all = Vec::from_iter(
         shown.iter().map(|(_, rule)| (rule.name.clone(), rule.place.clone(), rule.body)),
     );

@@ -7,7 +7,7 @@ use crate::grammar::front::schema::Excess;
 use crate::grammar::{Form, Grammar};
 use crate::limits::{Limit, Limits};
 use crate::matcher::Matcher;
-use crate::testing::text::matches;
+use crate::testing::text::{joins_words, matches};
 use crate::testing::{TextSampler, find_mismatch};
 use crate::vocab::Vocabulary;
 
@@ -170,7 +170,9 @@ impl<'a> Search<'a> {
                         return Ok(());
                     };
                     bytes_left = left;
-                    if self.is_only_in(side, &shorter)? {
+                    if !joins_words(text, &(starts[at]..starts[at + run]))
+                        && self.is_only_in(side, &shorter)?
+                    {
                         *text = shorter;
                         starts =
                             text.char_indices().map(|(at, _)| at).chain([text.len()]).collect();

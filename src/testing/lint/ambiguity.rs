@@ -19,6 +19,7 @@ use crate::testing::TextSampler;
 use crate::testing::chart::{Chart, ItemId, Parser};
 use crate::testing::graph::{Contexts, Graph, Node};
 use crate::testing::sample::{Seeded, Size, complexity, derive, spliced};
+use crate::testing::text::joins_words;
 
 /// The random texts for each rule, and their most bytes beyond the rule's shortest.
 const TEXTS_PER_RULE: u64 = 60;
@@ -146,7 +147,9 @@ impl Search {
             for (span, new) in self.sampler.simplifications(&text) {
                 let edited = spliced(&text, &span, &new);
                 self.spent += 100;
-                if self.spent >= most || complexity(&edited) >= complexity(&text) {
+                let is_simpler =
+                    complexity(&edited) < complexity(&text) && !joins_words(&text, &span);
+                if self.spent >= most || !is_simpler {
                     continue;
                 }
                 if let Some(same) =
@@ -208,9 +211,10 @@ fn readings(chart: &Chart<'_>, ways: &[Vec<ItemId>; 2]) -> [String; 2] {
     };
     let [plain, bracketed] = [false, true]
         .map(|brackets| ways.each_ref().map(|it| format!("`{}`", show(chart, it, brackets))));
+    let [one, other] = plain.each_ref().map(|it| it.replace(' ', ""));
     match ways.each_ref().map(|it| source(it)) {
+        [Some(first), Some(second)] if one == other => [first, second],
         _ if plain[0] != plain[1] => plain,
-        [Some(first), Some(second)] => [first, second],
         _ => bracketed,
     }
 }

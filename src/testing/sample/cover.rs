@@ -14,7 +14,7 @@ use super::derivation::{Size, derive};
 use super::numbers;
 use crate::error::Result;
 use crate::grammar::ir::regex::{CharSet, Regexes, Rx, UNBOUNDED};
-use crate::grammar::ir::rules::Expr;
+use crate::grammar::ir::rules::{Expr, Rule};
 use crate::limits::{Fuel, Limit, deeper};
 use crate::testing::graph::{Contexts, Graph, NEVER, Node, NodeId, Value, Writer};
 
@@ -43,8 +43,11 @@ pub(super) fn cover(
     mut is_match: impl FnMut(&str) -> Result<bool>,
 ) -> Result<Vec<String>> {
     let is_schema = graph.written.rules.is_from_schema() && !graph.written.is_from_text();
-    // A schema's spellings and its layout are ours, and not its author's.
-    let is_closed = |id| is_schema && graph.is_blank_run(id) || matches!(graph[id], Node::Value(_));
+    // A schema's spellings, its layout and the values that it leaves free are ours, and not its author's.
+    let is_free = |id| graph.is_any_value(id) && graph.inner(id) != graph.inner(graph.start);
+    let is_ours =
+        |id| is_schema && (graph.is_blank_run(id) || is_free(id) || graph.is_free_entry(id));
+    let is_closed = |id| is_ours(id) || matches!(graph[id], Node::Value(_));
     let mut cover = Cover {
         graph,
         contexts: Contexts::new(graph, is_closed),
@@ -58,7 +61,7 @@ pub(super) fn cover(
         heading_for: FxHashSet::default(),
         filler: None,
     };
-    for id in graph.ids().filter(|&id| !(is_schema && graph.is_blank_run(id))) {
+    for id in graph.ids().filter(|&id| !is_ours(id)) {
         if let Some(around) = cover.contexts.len(id) {
             let goals = cover.goals_of(id, max_len.min(MOST_BYTES).saturating_sub(around))?;
             cover.count(id, goals.len() as isize)?;
@@ -90,12 +93,32 @@ impl Graph {
         matches!(self[id], Node::Repeat { item, .. } if self.is_blank(item))
     }
 
-    /// Whether an entry is that of an open object, which takes any key with any value.
-    fn takes_any_value(&self, entry: NodeId) -> bool {
+    fn made_up_rule(&self, id: NodeId) -> Option<&Rule> {
         let rules = &self.written.rules;
-        rules.parts(entry).into_iter().any(|part| {
-            matches!(*rules.expr(part), Expr::Rule(rule) if rules.rule(rule).name == "value" && rules.rule(rule).place.is_none())
-        })
+        let &Expr::Rule(rule) = rules.exprs().get(id.0 as usize)? else { return None };
+        Some(rules.rule(rule)).filter(|rule| rule.place.is_none())
+    }
+
+    fn is_any_value(&self, id: NodeId) -> bool {
+        self.made_up_rule(id).is_some_and(|rule| rule.name == "value")
+    }
+
+    /// Whether a node is a key with any value.
+    fn is_free_entry(&self, id: NodeId) -> bool {
+        matches!(&self[id], Node::Seq(parts) if parts.iter().any(|&part| self.is_any_value(part))
+            && parts.iter().any(|&part| self.len(part) == 1 && self.shortest(part) == ":"))
+    }
+
+    /// Whether a node only adds undeclared keys to an open object, with their commas.
+    fn adds_free_entry(&self, id: NodeId, depth: usize) -> bool {
+        let is_inside = |part| depth < 6 && self.adds_free_entry(part, depth + 1);
+        match &self[id] {
+            &Node::Rule(body) => self.made_up_rule(id).is_some() && is_inside(body),
+            Node::Seq(parts) if parts.len() <= 6 => {
+                self.is_free_entry(id) || parts.iter().copied().any(is_inside)
+            }
+            _ => false,
+        }
     }
 }
 
@@ -122,7 +145,13 @@ impl Cover<'_> {
     fn goals_of(&mut self, id: NodeId, room: usize) -> Result<Vec<Goal>> {
         let graph = self.graph;
         Ok(match &graph[id] {
-            Node::Choice(options) => options.iter().copied().map(Goal::Option).collect(),
+            Node::Choice(options) => {
+                let declared = options.iter().filter(|&&it| !graph.adds_free_entry(it, 0));
+                declared.copied().map(Goal::Option).collect()
+            }
+            &Node::Repeat { item, max: None | Some(1), .. } if graph.adds_free_entry(item, 0) => {
+                Vec::new()
+            }
             &Node::Repeat { item, min, max } if graph.len(item) != NEVER && Some(min) != max => {
                 let fits = |&count: &u32| {
                     count <= min.max(1)
@@ -135,12 +164,8 @@ impl Cover<'_> {
                 );
                 counts.into_iter().filter(fits).map(Goal::Rounds).collect()
             }
-            Node::Entries(set, spare) => {
-                let is_plain = |&entry: &NodeId| {
-                    set.members.is_empty()
-                        || Some(entry) != set.other
-                        || !graph.takes_any_value(entry)
-                };
+            Node::Entries(_, spare) => {
+                let is_plain = |&entry: &NodeId| !graph.adds_free_entry(entry, 0);
                 let entries =
                     Vec::from_iter(graph.parts(*spare).into_iter().filter(is_plain).map(Some));
                 let fewest = (!entries.is_empty()).then_some(None);
@@ -254,7 +279,7 @@ impl Cover<'_> {
 
     fn node(&mut self, id: NodeId) -> Result<()> {
         let graph = self.graph;
-        if !self.writer.step() {
+        if graph.len(id) == NEVER || !self.writer.step() {
             return Ok(());
         }
         self.fuel.spend(1)?;

@@ -37,9 +37,6 @@ const PLAIN: Length = Length { whole: 39, places: Some(21) };
 /// Zeros may fill a quoted number's fraction up to so many places.
 const PADDED_PLACES: usize = 4;
 
-/// The mantissas that may come with the exponent 308.
-const LAST_MANTISSA: &str = r"1(\.([0-6]\d*|7([0-8]\d*|976931348623157)?))?";
-
 static NUMBER: LazyLock<Fixed> = LazyLock::new(|| number(Length::ANY));
 static PLAIN_NUMBER: LazyLock<Fixed> = LazyLock::new(|| number(PLAIN));
 static INTEGER: LazyLock<Fixed> = LazyLock::new(|| integer(Length::ANY));
@@ -49,13 +46,18 @@ static INTEGER_64: LazyLock<Fixed> = LazyLock::new(|| {
     Fixed::build(|regexes| signed(regexes, &range, Style::default(), Half::integers))
 });
 
+/// The mantissas that may come with the exponent 308.
+fn last_mantissa(length: Length) -> String {
+    let digits = if length.places.is_some() { r"\d{0,15}" } else { r"\d*" };
+    format!(r"1(\.([0-6]{digits}|7([0-8]{digits}|976931348623157)?))?")
+}
+
 fn number(length: Length) -> Fixed {
-    let (fraction, last) = match length.places {
-        None => (r"(\.\d+)?".to_owned(), LAST_MANTISSA.to_owned()),
-        Some(places) => {
-            (format!(r"(\.\d{{1,{places}}})?"), LAST_MANTISSA.replace(r"\d*", r"\d{0,15}"))
-        }
+    let fraction = match length.places {
+        None => r"(\.\d+)?".to_owned(),
+        Some(places) => format!(r"(\.\d{{1,{places}}})?"),
     };
+    let last = last_mantissa(length);
     let whole = format!(r"(0|[1-9]\d{{0,{}}})", length.whole - 1);
     let usual = format!(r"{whole}{fraction}([eE](-\d{{1,3}}|\+?\d{{1,2}}))?");
     let huge = format!(r"[1-9]{fraction}[eE]\+?([12]\d\d|30[0-7])");
@@ -360,9 +362,7 @@ impl Half {
             let least = if order == first { low.max(least_mantissa) } else { least_mantissa };
             let top = match high {
                 _ if order < last => None,
-                None if least == Decimal::ONE && !self.style.plain => {
-                    return whole(regexes, LAST_MANTISSA);
-                }
+                None if least == Decimal::ONE => return whole(regexes, &last_mantissa(length)),
                 _ => Some(high.unwrap_or_else(|| Decimal::of_float(f64::MAX)).shifted(-last)),
             };
             match top.into_iter().chain(most_mantissa).min() {
