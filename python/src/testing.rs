@@ -23,6 +23,9 @@ type ReasonFields =
 /// For one direction of a diff: the example, why the other grammar refuses it, and whether there is proof that none exists.
 type Direction = (Option<String>, Option<Finding>, bool);
 
+/// Whether a case has passed, the error, and the indexes of the texts that were wrongly rejected and wrongly accepted.
+type Report = (bool, Option<PyErr>, Vec<usize>, Vec<usize>);
+
 fn reason_fields(reason: &Reason) -> ReasonFields {
     let Reason { pointer, keyword, rule, place, expected, .. } = reason.clone();
     (reason.to_string(), pointer, keyword, rule, place.as_ref().map(place_fields), expected)
@@ -184,8 +187,7 @@ impl Case {
         compiling(py, || Ok(Grammar(self.0.grammar(&self.1)?)))
     }
 
-    /// Whether it has passed, the error, and the indexes of the texts that were wrongly rejected and wrongly accepted.
-    fn run(&self, py: Python<'_>) -> Result<(bool, Option<PyErr>, Vec<usize>, Vec<usize>)> {
+    fn run(&self, py: Python<'_>) -> Result<Report> {
         let report = interruptible(py, || Ok(self.0.run(&self.1, Engine::Auto)))?;
         let error = report.error.map(|error| Failure::from(error).into());
         Ok((report.ok, error, report.wrongly_rejected, report.wrongly_accepted))

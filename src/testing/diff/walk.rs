@@ -28,6 +28,9 @@ type View = ([u32; 8], bool);
 /// Hashes of the last few different views of both matchers, the latest first.
 type History = [u64; 3];
 
+/// A prefix and its history, after what it is ordered by: how many with that history came before, and its length.
+type Queued = (usize, usize, Vec<u8>, History);
+
 /// How far a walk got.
 #[derive(Default)]
 pub(super) struct Reach {
@@ -44,8 +47,7 @@ pub(super) struct Walk<'a> {
     reach: &'a mut Reach,
     /// For each side, whether some of its texts have been passed over.
     has_gaps: [bool; 2],
-    /// By how many prefixes with the same history came before, and then by length.
-    queue: BinaryHeap<Reverse<(usize, usize, Vec<u8>, History)>>,
+    queue: BinaryHeap<Reverse<Queued>>,
     visits: FxHashMap<History, usize>,
     /// For the hash of two views, one byte for each pair of views that came next.
     distinct_bytes: FxHashMap<u64, Vec<u8>>,

@@ -32,7 +32,7 @@ pub(in crate::testing) fn complexity(text: &str) -> (usize, Vec<(u8, char)>) {
 impl TextSampler {
     /// Those that would gain the most come first.
     pub(in crate::testing) fn simplifications(&mut self, text: &str) -> Vec<Edit> {
-        let mut edits = self.to_derivation(text);
+        let mut edits = self.edits_of_derivation(text);
         let bounds = Vec::from_iter(text.char_indices().map(|(at, _)| at).chain([text.len()]));
         let halves = std::iter::successors(Some(bounds.len() / 2), |width| Some(width / 2));
         for width in halves.take_while(|&width| width > WIDEST_CUT).chain((1..=WIDEST_CUT).rev()) {
@@ -70,7 +70,7 @@ impl TextSampler {
         edits
     }
 
-    fn to_derivation(&mut self, text: &str) -> Vec<Edit> {
+    fn edits_of_derivation(&mut self, text: &str) -> Vec<Edit> {
         let tree = self.tree(text);
         let Some(graph) = &self.graph else { return Vec::new() };
         let is_rule = |expr| matches!(graph.written.rules.expr(expr), Expr::Rule(_));

@@ -19,7 +19,7 @@ pub(super) fn reserved_names() -> impl Iterator<Item = &'static str> {
 pub(super) fn literal(terms: &mut Terms, text: &str) -> TermId {
     let stay_together = |&first: &char, &second: &char| {
         let is_hex_escape = matches!(first, ..' ' | '\x7F'..='\u{FF}') && !"\t\n\r".contains(first);
-        ![first, second].contains(&'\0') && !(is_hex_escape && second.is_ascii_hexdigit())
+        !([first, second].contains(&'\0') || is_hex_escape && second.is_ascii_hexdigit())
     };
     let symbols = Vec::from_iter(text.chars());
     let pieces = symbols.chunk_by(stay_together).map(|piece| match piece {
