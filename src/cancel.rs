@@ -101,8 +101,9 @@ pub(crate) fn obeying<T>(switches: Vec<Cancel>, work: impl FnOnce() -> T) -> T {
 /// Counts steps of work against this thread's switches.
 pub(crate) fn spend(steps: u64) {
     let less = |left: u64| Some(left.saturating_sub(steps));
-    ACTIVE.with_borrow(|switches| {
-        for Cancel { work_left } in switches {
+    // A `Fuel` may be dropped while its thread ends.
+    let _ = ACTIVE.try_with(|switches| {
+        for Cancel { work_left } in switches.borrow().iter() {
             let _ = work_left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, less);
         }
     });

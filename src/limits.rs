@@ -180,6 +180,15 @@ impl Fuel {
     }
 }
 
+/// Many calls that each end before their next check add up too. The quickest are not worth counting.
+impl Drop for Fuel {
+    fn drop(&mut self) {
+        if self.spent - self.checked > 64 {
+            cancel::spend(self.spent - self.checked);
+        }
+    }
+}
+
 /// Runs one level of a recursion whose depth the input decides, on a new stack segment if this
 /// one is nearly used up.
 pub(crate) fn deeper<T>(level: impl FnOnce() -> T) -> T {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 use tokenmask::testing::{TextSampler, unreached};
-use tokenmask::{Dialect, Grammar, Warning};
+use tokenmask::{Dialect, ErrorKind, Grammar, Limit, Limits, Warning};
 
 use crate::common::{accepts, compile, matcher};
 use crate::random_schema;
@@ -219,4 +219,25 @@ fn a_cover_has_no_keys_that_the_schema_only_tolerates() {
         let keys = objects.flat_map(|it: serde_json::Map<_, _>| it.into_iter().map(|it| it.0));
         assert_eq!(Vec::from_iter(std::collections::BTreeSet::from_iter(keys)), ["a", "b"]);
     }
+}
+
+#[test]
+fn texts_that_would_take_for_ever_are_refused_or_left_out() {
+    let doubling = |start: &str, last: &str| {
+        let rules = (0..40).map(|at| format!("r{at} ::= r{0} r{0}\n", at + 1));
+        let source = format!("root ::= {start}\n{}r40 ::= {last}", String::from_iter(rules));
+        let limits = Limits::default().with(Limit::CompileWork, 1_000_000);
+        sampler(&Grammar::builder().limits(limits).gbnf(&source).unwrap())
+    };
+    assert_eq!(doubling("r0 | \"x\"", "\"a\" | \"bc\"").cover().unwrap(), ["x"]);
+    let huge =
+        json!({"type": "array", "minItems": 9000, "items": {"type": "string", "minLength": 9000}});
+    let mut huge = sampler(&Grammar::json_schema(&huge).unwrap());
+    assert_eq!(huge.sample(0).unwrap_err().kind(), ErrorKind::Limit);
+    let mut ambiguous = doubling("r0", "\"a\"?");
+    assert_eq!(
+        (0..20).find_map(|seed| ambiguous.sample(seed).err()).unwrap().kind(),
+        ErrorKind::Limit
+    );
+    assert_eq!(sampler(&Grammar::lark("start: \"a\" start").unwrap()).cover().ok(), None);
 }

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 
 use super::duplicates::Duplicate;
-use crate::cancel;
+use crate::cancel::{self, Cancel};
 use crate::error::{ErrorKind, Place, Result, Warning};
 use crate::grammar::Grammar;
 use crate::grammar::ir::rules::{Expr, ExprId, Rules};
@@ -111,7 +111,8 @@ impl Search {
                 })
             });
         let (mut found, mut tried) = (IndexMap::<_, (String, _)>::new(), FxHashSet::default());
-        for text in self.sampler.cover().unwrap_or_default().into_iter().chain(random) {
+        let covering = Cancel::after_work(SEARCH_WORK / 2).run(|| self.sampler.cover());
+        for text in covering.unwrap_or_default().into_iter().chain(random) {
             self.spent += 100 + text.len() as u64;
             if self.spent > SEARCH_WORK || found.len() >= MOST_FINDINGS {
                 break;

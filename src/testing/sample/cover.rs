@@ -24,7 +24,7 @@ const FULL_BYTES: usize = 160;
 /// How often a goal is tried with random parts around it, if the grammar refuses it among the shortest ones.
 const RANDOM_TRIES: u64 = 12;
 
-/// The longest count that is written out, in bytes.
+/// The longest count or alternative that is written out, in bytes.
 const MOST_BYTES: usize = 1 << 20;
 
 #[derive(Clone)]
@@ -61,8 +61,10 @@ pub(super) fn cover(
         heading_for: FxHashSet::default(),
         filler: None,
     };
+    let longest = graph.len(graph.start).saturating_add(MOST_BYTES);
     for id in graph.ids().filter(|&id| !is_ours(id)) {
-        if let Some(around) = cover.contexts.len(id) {
+        let is_writable = |&around: &usize| around.saturating_add(graph.len(id)) <= longest;
+        if let Some(around) = cover.contexts.len(id).filter(is_writable) {
             let goals = cover.goals_of(id, max_len.min(MOST_BYTES).saturating_sub(around))?;
             cover.count(id, goals.len() as isize)?;
             cover.goals.insert(id, goals.into());
@@ -146,8 +148,9 @@ impl Cover<'_> {
         let graph = self.graph;
         Ok(match &graph[id] {
             Node::Choice(options) => {
-                let declared = options.iter().filter(|&&it| !graph.adds_free_entry(it, 0));
-                declared.copied().map(Goal::Option).collect()
+                let is_goal =
+                    |&it: &NodeId| graph.len(it) <= MOST_BYTES && !graph.adds_free_entry(it, 0);
+                options.iter().copied().filter(is_goal).map(Goal::Option).collect()
             }
             &Node::Repeat { item, max: None | Some(1), .. } if graph.adds_free_entry(item, 0) => {
                 Vec::new()

@@ -270,14 +270,19 @@ impl Derivation<'_> {
         }
         let depth = Depth { rounds: depth.rounds + f64::from(max > 1), ..depth };
         for round in 0..max {
-            self.choices.enter(item.0);
+            // Hypothesis makes new examples by swapping parts, and swapping whitespace would give it nothing new.
+            if !is_blank {
+                self.choices.enter(item.0);
+            }
             let goes_on = self.writer.step()
                 && (round < min
                     || self.slack >= len && self.choices.chance(chance) && self.spend(len));
             if goes_on {
                 self.node(item, depth);
             }
-            self.choices.leave();
+            if !is_blank {
+                self.choices.leave();
+            }
             if !goes_on {
                 break;
             }

@@ -21,9 +21,9 @@ pub(super) use self::mutate::spliced;
 pub(super) use self::shrink::complexity;
 pub use self::violations::NearMiss;
 use super::chart::{Parser, Subtree};
-use super::graph::Graph;
+use super::graph::{Graph, NEVER};
 use super::text::matches;
-use crate::cancel;
+use crate::cancel::{self, Cancel};
 use crate::error::{Error, ErrorKind, Result};
 use crate::grammar::Grammar;
 use crate::grammar::ir::regex::Regexes;
@@ -36,6 +36,12 @@ const STRAYING: f64 = 0.1;
 
 /// A sampler's arena starts afresh once it has grown by this many expressions.
 const MOST_DERIVATIVES: usize = 100_000;
+
+/// One call may do this many times the work of the `compile-work` limit, since it matches many texts.
+const COMPILES_PER_CALL: u64 = 4;
+
+/// What a byte counts as, for a grammar whose shortest text is huge.
+const WORK_PER_BYTE: usize = 8;
 
 /// The byte vocabulary's tokens from here on are no text.
 const BYTES: TokenId = 256;
@@ -100,7 +106,7 @@ impl TextSampler {
     /// # Errors
     ///
     /// [`ErrorKind::DeadEnd`] if the walk meets one, as it can in a Lark grammar. The message
-    /// shows the text that leads there.
+    /// shows the text that leads there. [`ErrorKind::Limit`] as for [`TextSampler::cover`].
     pub fn sample(&mut self, seed: u64) -> Result<String> {
         let choices: &mut dyn Choices = &mut Seeded::new(seed);
         let (eagerness, strays) = (choices.pick(&[0.5, 0.6, 0.7, 0.85]), choices.chance(STRAYING));
@@ -133,9 +139,11 @@ impl TextSampler {
     /// # Errors
     ///
     /// [`ErrorKind::Unsupported`] for Lark that only llguidance can follow, and [`ErrorKind::Limit`] if it takes
-    /// more than the `compile-work` limit.
+    /// more than the `compile-work` limit to write the texts, or four times that with matching them.
     pub fn cover(&mut self) -> Result<Vec<String>> {
-        let mut texts = cover::cover(&*self.graph()?, self.max_len, |text| self.is_match(text))?;
+        let mut texts = self.bounded(|this| {
+            cover::cover(&*this.graph()?, this.max_len, |text| this.is_match(text))
+        })?;
         if texts.is_empty() {
             texts.push(self.draw(&mut Bytes(&[]))?);
         }
@@ -174,6 +182,21 @@ impl TextSampler {
         })
     }
 
+    /// Each step of the matcher has a limit, but a call may take millions of steps.
+    fn bounded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let limits = self.grammar.limits();
+        let shortest = self.graph.as_ref().map(|graph| graph.len(graph.start));
+        let bytes = shortest.filter(|&len| len != NEVER).unwrap_or(0);
+        limits.check(Limit::CompileWork, bytes.saturating_mul(WORK_PER_BYTE))?;
+        let most = limits.get(Limit::CompileWork);
+        match Cancel::after_work(most.saturating_mul(COMPILES_PER_CALL)).run(|| work(self)) {
+            Err(error) if error.kind() == ErrorKind::Cancelled => {
+                cancel::check().and(Err(Limit::CompileWork.exceeded(most)))
+            }
+            outcome => outcome,
+        }
+    }
+
     pub(super) fn is_match(&mut self, text: &str) -> Result<bool> {
         matches(&mut self.matcher, text.as_bytes())
     }
@@ -189,7 +212,9 @@ impl TextSampler {
 
     fn walk(&mut self, choices: &mut dyn Choices, eagerness: f64, strays: bool) -> Result<String> {
         self.matcher.reset();
-        let walked = self.wander(choices, eagerness, strays).and_then(|()| self.finish(choices));
+        let walked = self.bounded(|this| {
+            this.wander(choices, eagerness, strays).and_then(|()| this.finish(choices))
+        });
         walked.map_err(|error| match error.kind() {
             ErrorKind::DeadEnd => {
                 let text = String::from_utf8_lossy(&self.bytes()).into_owned();

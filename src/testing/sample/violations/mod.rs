@@ -45,9 +45,9 @@ impl TextSampler {
     /// As for [`TextSampler::cover`].
     pub fn violations(&mut self) -> Result<Vec<NearMiss>> {
         let grammar = self.grammar.clone();
-        match grammar.with_schema_input(|input| schema::violations(self, input)) {
+        self.bounded(|this| match grammar.with_schema_input(|it| schema::violations(this, it)) {
             Some(found) => found,
-            None => rules::violations(self),
-        }
+            None => rules::violations(this),
+        })
     }
 }
