@@ -26,7 +26,7 @@ from tokenmask import Grammar
 from tokenmask.testing import strategy
 
 SEEDS = range(5)
-EXAMPLES = 300
+EXAMPLES = 1000
 SETTINGS = settings(database=None, deadline=None, suppress_health_check=list(HealthCheck))
 
 PERSON = {

@@ -19,8 +19,9 @@ use crate::grammar::ir::rules::Unordered;
 use crate::limits::{Fuel, Limit, deeper};
 use crate::testing::graph::{Graph, NEVER, Node, NodeId, Value, Writer};
 
-/// The chance that a schema's string, number or layout may take a rare form, like a leap second.
-const RARE: f64 = 0.04;
+/// The chance that a text has rare forms, like a leap second, and then that one string, number or layout takes such a
+/// form. Most texts thus need one choice for all of them, and Hypothesis is slow at choices.
+const RARE: f64 = 0.2;
 
 /// The chance of the highest count that a repetition allows, where faults tend to be.
 const HIGHEST_COUNT: f64 = 0.04;
@@ -77,6 +78,7 @@ pub(in crate::testing) fn derive(
         open_rules: FxHashMap::default(),
         seen: FxHashSet::default(),
         has_blanks: None,
+        has_rare_forms: None,
         has_ignored_text: None,
     };
     derivation.node(id, Depth::default());
@@ -99,6 +101,7 @@ struct Derivation<'a> {
     /// chosen once, when it first matters.
     has_blanks: Option<bool>,
     has_ignored_text: Option<bool>,
+    has_rare_forms: Option<bool>,
 }
 
 impl Derivation<'_> {
@@ -144,6 +147,11 @@ impl Derivation<'_> {
                 self.write_or_shortest(id, Some(text));
             }
         });
+    }
+
+    fn is_rare(&mut self) -> bool {
+        *self.has_rare_forms.get_or_insert_with(|| self.choices.chance(RARE))
+            && self.choices.chance(RARE)
     }
 
     /// Takes `bytes` of the slack, if there is that much.
@@ -197,7 +205,7 @@ impl Derivation<'_> {
         if let Some(plain) = self.wide_class(&options).filter(|_| options.len() > 1) {
             let is_plain = !self.choices.chance(0.15);
             options.to_mut().retain(|&option| (option == plain) == is_plain);
-        } else if graph.is_blank(id) && options.len() > 1 && !self.choices.chance(RARE) {
+        } else if graph.is_blank(id) && options.len() > 1 && !self.is_rare() {
             options.to_mut().truncate(1);
         } else if options[1..].iter().any(|&option| graph.recurs(id, option)) {
             // The first option leads to an end, even if it is recursive.
@@ -236,7 +244,7 @@ impl Derivation<'_> {
         let is_blank = graph.is_blank(item);
         if is_blank
             && min < max
-            && !*self.has_blanks.get_or_insert_with(|| self.choices.chance(0.25))
+            && !*self.has_blanks.get_or_insert_with(|| self.choices.chance(0.15))
         {
             return self.writer.rounds(item, min);
         }
@@ -391,7 +399,7 @@ impl Derivation<'_> {
     }
 
     fn value(&mut self, id: NodeId, value: &Value, depth: Depth) {
-        if value.usual != value.any && self.choices.chance(RARE) {
+        if value.usual != value.any && self.is_rare() {
             let text = self.aside(value.any, depth);
             return self.write_or_shortest(id, Some(text));
         }
