@@ -58,9 +58,9 @@ pub(crate) use self::emit::{Arguments, GAP_RULE, Notation, Values, Xml, XmlStyle
 pub(crate) use self::formats::date as date_pattern;
 pub(crate) use self::options::{Document, Objects, Spelling};
 pub use self::options::{KeyOrder, NumberStyle, SchemaOptions, Whitespace};
-pub(crate) use self::read::check::{
-    Checker, Fault, Open, Tail, Visit, either, phrase, with_checker,
-};
+#[cfg(feature = "chat")]
+pub(crate) use self::read::check::phrase;
+pub(crate) use self::read::check::{Checker, Fault, Open, Tail, Visit, either, with_checker};
 pub(crate) use self::wrappers::PARAMETER_FIELDS;
 pub(crate) use self::wrappers::{located, schema_inside};
 use crate::error::{Result, Warning};
