@@ -25,9 +25,14 @@ pub(super) fn matches(matcher: &mut Matcher, text: &[u8]) -> Result<bool> {
     Ok(matcher.is_accepting())
 }
 
-/// Whether cutting `span` out of a text runs two of its words together. An example is then shorter, but hard to read.
-pub(super) fn joins_words(text: &str, span: &Range<usize>) -> bool {
-    text[span.clone()].contains(' ')
-        && text[..span.start].ends_with(char::is_alphanumeric)
-        && text[span.end..].starts_with(char::is_alphanumeric)
+/// Whether putting `new` in the place of `span` runs two words together. An example is then shorter, but hard to read.
+pub(super) fn joins_words(text: &str, span: &Range<usize>, new: &str) -> bool {
+    let (before, old, after) = (&text[..span.start], &text[span.clone()], &text[span.end..]);
+    let touch = |left: &str, right: &str| {
+        left.ends_with(char::is_alphanumeric) && right.starts_with(char::is_alphanumeric)
+    };
+    match new {
+        "" => old.contains(' ') && touch(before, after),
+        _ => old.starts_with(' ') && touch(before, new) || old.ends_with(' ') && touch(new, after),
+    }
 }

@@ -170,7 +170,7 @@ impl<'a> Search<'a> {
                         return Ok(());
                     };
                     bytes_left = left;
-                    if !joins_words(text, &(starts[at]..starts[at + run]))
+                    if !joins_words(text, &(starts[at]..starts[at + run]), "")
                         && self.is_only_in(side, &shorter)?
                     {
                         *text = shorter;

@@ -149,7 +149,7 @@ impl Search {
                 let edited = spliced(&text, &span, &new);
                 self.spent += 100;
                 let is_simpler =
-                    complexity(&edited) < complexity(&text) && !joins_words(&text, &span);
+                    complexity(&edited) < complexity(&text) && !joins_words(&text, &span, &new);
                 if self.spent >= most || !is_simpler {
                     continue;
                 }
