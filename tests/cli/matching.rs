@@ -48,10 +48,13 @@ fn a_mismatch_shows_the_place_and_what_was_expected() {
     for (text, expected) in [
         ("é\nd".as_bytes(), "line 2, column 1: expected 'a' to 'c', found 'd'"),
         ("é\naè".as_bytes(), "line 2, column 2: expected 'é', found 'è'"),
-        ("é\naéy".as_bytes(), "line 2, column 4: expected 'z', found the end of the text"),
+        (
+            "é\naéy".as_bytes(),
+            "line 2, column 4: expected 'x', 'yz' or the end of the text, found only 'y'",
+        ),
         (
             "é\naé\u{1b}".as_bytes(),
-            r"line 2, column 3: expected 'x', 'y' or the end of the text, found '\u{1b}'",
+            r"line 2, column 3: expected 'x', 'yz' or the end of the text, found '\u{1b}'",
         ),
         (b"\xC3", "line 1, column 1: expected 'é', found the byte 0xC3, which is not UTF-8"),
     ] {

@@ -142,7 +142,8 @@ mod tests {
     fn a_guess_is_taken_only_where_it_pays() {
         let chances = [0.9, 0.8, 0.6, 0.3, 0.2];
         assert_eq!(taken(&Costs::USUAL, &chances, 1), 3);
-        assert_eq!(taken(&Costs::USUAL, &chances, 8), 2);
+        assert_eq!(taken(&Costs::USUAL, &chances, 8), 0);
+        assert_eq!(taken(&Costs::USUAL, &[0.95, 0.95, 0.95, 0.95, 0.5], 8), 4);
         assert_eq!(taken(&Costs::USUAL, &[0.6, 0.4], 1), 0);
     }
 
