@@ -45,7 +45,8 @@ fn a_scheduler_writes_what_single_requests_do_on_each_kind_of_cache() {
 
 /// Each forced `a` has more parses than the one before it, so the work for 20,000 would take hours.
 fn costly(start: &str, count: usize) -> Request {
-    let source = format!("root ::= {start} s \"a\"{{{count}}} [b-z]{{9}}\ns ::= s s | \"a\"");
+    let ambiguous = r#"s ::= "a" s "a" | s s "a"{30000} "b" | "a""#;
+    let source = format!("root ::= {start} s \"a\"{{{count}}} [b-z]{{9}}\n{ambiguous}");
     let limits = Limits::default().with(Limit::MaskWork, u64::MAX);
     let grammar = Grammar::builder().limits(limits).gbnf(&source).unwrap();
     Request::raw("go\n").grammar(&grammar).sampling(Sampling::greedy()).steer(false)

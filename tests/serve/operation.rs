@@ -123,7 +123,7 @@ fn costly_grammars_hold_up_nobody_and_end_with_their_clients() {
     ];
     let server = start(&[&["--parallel", "1"], &limits[..], &LARGE_CONTEXT[..]].concat());
     // Each forced `a` has more parses than the one before it.
-    let ambiguous = "s \"a\"{20000} \"!\"\ns ::= s s | \"a\"";
+    let ambiguous = "s \"a\"{20000} \"!\"\ns ::= \"a\" s \"a\" | s s \"a\"{30000} \"b\" | \"a\"";
     let in_a_step = ask(json!({"grammar": format!("root ::= [xy] {ambiguous}"), "stream": true}));
     let at_the_start = ask(json!({"grammar": format!("root ::= {ambiguous}")}));
     let schema =
