@@ -239,5 +239,7 @@ fn texts_that_would_take_for_ever_are_refused_or_left_out() {
         (0..20).find_map(|seed| ambiguous.sample(seed).err()).unwrap().kind(),
         ErrorKind::Limit
     );
-    assert_eq!(sampler(&Grammar::lark("start: \"a\" start").unwrap()).cover().ok(), None);
+    let endless = Grammar::lark("start: \"a\" /[ab]*/+ start").unwrap();
+    assert_eq!(sampler(&endless).cover().unwrap_err().kind(), ErrorKind::DeadEnd);
+    assert_eq!(sampler(&endless).sample(0).unwrap_err().kind(), ErrorKind::DeadEnd);
 }

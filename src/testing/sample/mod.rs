@@ -40,7 +40,7 @@ const MOST_DERIVATIVES: usize = 100_000;
 /// One call may do this many times the work of the `compile-work` limit, since it matches many texts.
 const COMPILES_PER_CALL: u64 = 4;
 
-/// What a byte counts as, for a grammar whose shortest text is huge.
+/// What a byte of a text counts as, where the matcher has not counted it.
 const WORK_PER_BYTE: usize = 8;
 
 /// The byte vocabulary's tokens from here on are no text.
@@ -185,9 +185,11 @@ impl TextSampler {
     /// Each step of the matcher has a limit, but a call may take millions of steps.
     fn bounded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let limits = self.grammar.limits();
-        let shortest = self.graph.as_ref().map(|graph| graph.len(graph.start));
-        let bytes = shortest.filter(|&len| len != NEVER).unwrap_or(0);
-        limits.check(Limit::CompileWork, bytes.saturating_mul(WORK_PER_BYTE))?;
+        let shortest = self.graph.as_ref().map_or(0, |graph| graph.len(graph.start));
+        if shortest == NEVER {
+            return Err(Error::new(ErrorKind::DeadEnd, "the start rule can never finish"));
+        }
+        limits.check(Limit::CompileWork, shortest.saturating_mul(WORK_PER_BYTE))?;
         let most = limits.get(Limit::CompileWork);
         match Cancel::after_work(most.saturating_mul(COMPILES_PER_CALL)).run(|| work(self)) {
             Err(error) if error.kind() == ErrorKind::Cancelled => {
@@ -258,6 +260,9 @@ impl TextSampler {
     /// Takes any allowed byte, if there is one. A kind of byte is drawn first, or letters would
     /// drown out the one quote that ends a string.
     pub(super) fn step(&mut self, choices: &mut dyn Choices) -> Result<bool> {
+        // llguidance counts no work, and under an ambiguous grammar its steps grow with the text.
+        cancel::spend((WORK_PER_BYTE * self.matcher.tokens().len()) as u64);
+        cancel::check()?;
         let kind = |token: TokenId| match token as u8 {
             b'a'..=b'z' | b'A'..=b'Z' => 0,
             b'0'..=b'9' => 1,
