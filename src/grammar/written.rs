@@ -71,6 +71,14 @@ impl GrammarBuilder {
 }
 
 impl Grammar {
+    /// Whether it names a model's tokens, which its texts as written can't show.
+    pub(crate) fn names_tokens(&self) -> bool {
+        match &self.form {
+            Form::Program(program) => !program.tokens.is_empty(),
+            Form::Lark(lark) => lark.names_tokens,
+        }
+    }
+
     /// The rules as written or, failing that, as they are run. `None` for Lark that only llguidance can follow.
     pub(crate) fn as_written(&self) -> Option<Written> {
         let reread = match &self.source {

@@ -3,8 +3,8 @@
 use super::walk::{Reach, Walk};
 use crate::cancel::{self, Cancel};
 use crate::error::{ErrorKind, Result, Warning};
+use crate::grammar::Grammar;
 use crate::grammar::front::schema::Excess;
-use crate::grammar::{Form, Grammar};
 use crate::limits::{Limit, Limits};
 use crate::matcher::Matcher;
 use crate::testing::text::{joins_words, matches};
@@ -53,7 +53,7 @@ fn refusal(matcher: &mut Matcher, text: &str) -> Result<Option<Warning>> {
 impl<'a> Search<'a> {
     pub(super) fn new(grammars: [&'a Grammar; 2], limits: Limits) -> Result<Self> {
         let matcher = |side: usize| Matcher::new(&Vocabulary::bytes(), grammars[side]);
-        let has_texts = !grammars.into_iter().any(names_tokens);
+        let has_texts = !grammars.into_iter().any(Grammar::names_tokens);
         Ok(Self {
             grammars,
             matchers: if has_texts { Some([matcher(0)?, matcher(1)?]) } else { None },
@@ -185,12 +185,5 @@ impl<'a> Search<'a> {
                 return Ok(());
             }
         }
-    }
-}
-
-fn names_tokens(grammar: &Grammar) -> bool {
-    match &grammar.form {
-        Form::Program(program) => !program.tokens.is_empty(),
-        Form::Lark(lark) => lark.names_tokens,
     }
 }

@@ -185,7 +185,8 @@ impl TextSampler {
     /// Each step of the matcher has a limit, but a call may take millions of steps.
     fn bounded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let limits = self.grammar.limits();
-        let shortest = self.graph.as_ref().map_or(0, |graph| graph.len(graph.start));
+        let graph = self.graph.as_ref().filter(|_| !self.grammar.names_tokens());
+        let shortest = graph.map_or(0, |graph| graph.len(graph.start));
         if shortest == NEVER {
             return Err(Error::new(ErrorKind::DeadEnd, "the start rule can never finish"));
         }
